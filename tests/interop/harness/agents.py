@@ -1,0 +1,62 @@
+"""Runs an agent as a child process, and describes the bridge's routes to it."""
+
+import json
+import socket
+import subprocess
+
+from . import cards, environments
+from .plain_http import fetch
+
+
+class AgentProcess:
+    def __init__(self, peer, scratch):
+        self.peer = peer
+        self.log_file = scratch / f"agent-{peer}.log"
+        command = environments.command(peer.sdk, peer.sdk.agent_file, scratch)
+        # The agent inherits a socket that already listens: nobody can take its port, and early
+        # calls wait until it has started.
+        with socket.create_server(("127.0.0.1", 0)) as listener, self.log_file.open("w") as log:
+            self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+            command += self.flags(listener.fileno())
+            self.process = subprocess.Popen(
+                command, pass_fds=[listener.fileno()], stdout=log, stderr=log
+            )
+
+    def flags(self, descriptor):
+        return [
+            f"--socket={descriptor}",
+            f"--binding={self.peer.binding}",
+            f"--card={json.dumps(cards.card(self.peer, self.url, ['public']))}",
+            f"--extended-card={json.dumps(cards.card(self.peer, self.url, ['public', 'secret']))}",
+        ]
+
+    def wait_until_ready(self):
+        try:
+            fetch(self.url)
+        except OSError as error:
+            raise AssertionError(f"{self.peer} is down:\n{self.log_file.read_text()}") from error
+
+    def routes(self):
+        """Two routes, since the depth of base64 is a setting of the route."""
+        agent = {"rest_base64": base64_depth(self.peer)}
+        return [
+            {"name": route_name(self.peer, depth), "upstream": self.url, "rest_base64": depth}
+            | {"agent": agent}
+            for depth in ("once", "twice")
+        ]
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+
+
+def base64_depth(peer):
+    return "twice" if peer.encodes_files_twice else "once"
+
+
+def route_name(agent, depth):
+    return f"{agent}-{depth}".replace(".", "")
+
+
+def route_url(bridge, pair):
+    return f"{bridge.url}/{route_name(pair.agent, base64_depth(pair.client))}/"
