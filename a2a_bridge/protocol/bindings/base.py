@@ -1,0 +1,75 @@
+"""What every binding does, towards agents and towards callers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from a2a_bridge.protocol import sse
+from a2a_bridge.protocol.dialects import Dialect
+from a2a_bridge.protocol.errors import A2AError
+from a2a_bridge.protocol.hub import Json, Operation
+
+
+class HttpRequest(NamedTuple):
+    verb: str
+    path: str  # below the agent's endpoint, percent-encoded
+    query: str
+    body: bytes | None
+
+
+class Binding:
+    """One dialect in one envelope. There is one instance for each pair."""
+
+    name: str  # as cards spell it
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self.version = dialect.version
+
+    def request(self, operation: Operation, params: Json) -> HttpRequest:
+        raise NotImplementedError
+
+    def forwarded(self, incoming: "Incoming", body: bytes) -> HttpRequest:
+        """A caller's own request, for an agent that speaks as the caller does."""
+        raise NotImplementedError
+
+    def open_reply(self, reply: Any, status: int) -> Any:
+        """The result inside a reply or an event. Raises the error inside it, if it holds one."""
+        raise NotImplementedError
+
+    def reply(self, call_id: Any, result: Any) -> bytes:
+        raise NotImplementedError
+
+    def events(self, call_id: Any, results: list[Json]) -> bytes:
+        raise NotImplementedError
+
+    def error(self, call_id: Any, error: A2AError) -> tuple[int, bytes]:
+        """The HTTP status and the body."""
+        raise NotImplementedError
+
+    def error_event(self, call_id: Any, error: A2AError) -> bytes:
+        return sse.frame(self.error(call_id, error)[1], sse.ERROR_LABEL)
+
+    def streams_early_errors(self) -> bool:
+        """Whether an error before a stream's first event has to be an event too."""
+        return False
+
+
+@dataclass(slots=True)
+class Incoming:
+    """A caller's request, out of its envelope but still in its own dialect."""
+
+    binding: Binding
+    operation: Operation | None = None
+    params: Any = None
+    id: Any = None
+    path_params: Mapping[str, str] = field(default_factory=dict)
+    verb: str = "POST"
+    query: str = ""  # what is left of it for the agent
+    extensions: tuple[str, ...] = ()  # those that the query names
+    query_params: Mapping[str, str] = field(default_factory=dict)
+    own_query: str = ""  # the operation's parameters, as they were written
+    # 0.1 and 0.3 share three methods. This is the other reading of such a request.
+    twin: Binding | None = None
+    # Why it cannot be translated, though it could pass unchanged.
+    inexact: A2AError | None = None

@@ -1,0 +1,84 @@
+"""The JSON-RPC 2.0 binding."""
+
+from itertools import count
+from typing import Any
+
+from a2a_bridge.protocol import jsontext, sse
+from a2a_bridge.protocol.bindings.base import Binding, HttpRequest, Incoming
+from a2a_bridge.protocol.dialects import Dialect
+from a2a_bridge.protocol.errors import (
+    INTERNAL_ERROR,
+    UNSUPPORTED_OPERATION,
+    A2AError,
+    Malformed,
+    agent_error,
+)
+from a2a_bridge.protocol.hub import Json, Operation
+from a2a_bridge.protocol.vocabulary import OPERATIONS
+
+_call_ids = count(1)
+
+
+class JsonRpc(Binding):
+    name = "JSONRPC"
+
+    def __init__(self, dialect: Dialect) -> None:
+        super().__init__(dialect)
+        self.methods = {
+            Operation(name): names.jsonrpc[self.version]
+            for name, names in OPERATIONS.items()
+            if self.version in names.jsonrpc
+        }
+        self.operations = {method: operation for operation, method in self.methods.items()}
+
+    def envelope(self, call_id: Any, operation: Operation, params: Json) -> Json:
+        if operation not in self.methods:
+            raise UNSUPPORTED_OPERATION(f"A2A {self.version} has no {operation} operation")
+        envelope = {"jsonrpc": "2.0", "id": call_id, "method": self.methods[operation]}
+        return envelope | {"params": params} if params or self.version == "1.0" else envelope
+
+    def request(self, operation: Operation, params: Json) -> HttpRequest:
+        envelope = self.envelope(next(_call_ids), operation, params)
+        return HttpRequest("POST", "", "", jsontext.dumps(envelope))
+
+    def forwarded(self, incoming: Incoming, body: bytes) -> HttpRequest:
+        return HttpRequest("POST", "", "", body)
+
+    def open_reply(self, reply: Any, status: int) -> Any:
+        if type(reply) is not dict:
+            raise Malformed("the body", "is not a JSON-RPC response")
+        if (error := reply.get("error")) is not None:
+            raise self.dialect.read_error(_read_error(error, "jsonrpc" in reply))
+        if "result" in reply:
+            return reply["result"]
+        # The Python 0.3 SDK answers a delete with neither member. Others skip the envelope.
+        return None if "jsonrpc" in reply else reply
+
+    def reply(self, call_id: Any, result: Any) -> bytes:
+        return jsontext.dumps({"jsonrpc": "2.0", "id": call_id, "result": result})
+
+    def events(self, call_id: Any, results: list[Json]) -> bytes:
+        opening = b'{"jsonrpc":"2.0","id":%b,"result":' % jsontext.dumps(call_id)
+        return sse.frames(map(jsontext.dumps, results), opening, b"}")
+
+    def error(self, call_id: Any, error: A2AError) -> tuple[int, bytes]:
+        response = {"jsonrpc": "2.0", "id": call_id, "error": self.dialect.write_error(error)}
+        return error.status or 200, jsontext.dumps(response)
+
+    def error_event(self, call_id: Any, error: A2AError) -> bytes:
+        # Unnamed, because some clients lose the code of an event that is named `error`.
+        return sse.frame(self.error(call_id, error)[1])
+
+    def streams_early_errors(self) -> bool:
+        return not self.dialect.reads_plain_stream_errors
+
+
+def _read_error(error: Any, enveloped: bool) -> A2AError:
+    fields = error if type(error) is dict else {"message": error}
+    code, message = fields.get("code"), fields.get("message")
+    if type(code) is not int or (code > 0 and not enveloped):
+        if not enveloped:
+            raise Malformed("the body", "holds an error that is not JSON-RPC's")
+        code = INTERNAL_ERROR.code
+    text = message if type(message) is str else "The agent reported an error"
+    return agent_error(code, text, fields.get("data"))

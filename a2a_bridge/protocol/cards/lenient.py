@@ -1,0 +1,36 @@
+"""One wrong field in a card should not make its agent unreachable."""
+
+from typing import Any
+
+from a2a_bridge.protocol.errors import Malformed
+from a2a_bridge.protocol.fields import Fields, Strings
+from a2a_bridge.protocol.hub import Json
+from a2a_bridge.protocol.losses import lose
+
+
+def salvage(value: Any, fields: Fields, **defaults: Any) -> Json:
+    """Tidies an object, mending or dropping what has the wrong type, and fills in `defaults`."""
+    card: Json = value if type(value) is dict else {}
+    while True:
+        try:
+            fields.tidy(card)
+        except Malformed as fault:
+            _mend(card, fields, fault.field)
+        else:
+            return defaults | card
+
+
+def objects(items: list[Any]) -> list[Json]:
+    return [item for item in items if type(item) is dict]
+
+
+def _mend(value: Json, fields: Fields, name: str) -> None:
+    plain = name.lower()
+    given = next(key for key in value if key.replace("_", "").lower() == plain)
+    item, expected = value.pop(given), fields.types[name]
+    if expected is Strings and type(item) in (str, list):
+        value[name] = [item] if type(item) is str else [one for one in item if type(one) is str]
+    elif expected is str and type(item) not in (dict, list, bool):
+        value[name] = str(item)
+    else:
+        lose(f"{fields.label}.{name}")

@@ -1,0 +1,149 @@
+"""Reads a card of any version into the parts that the bridge treats differently."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from a2a_bridge.protocol import ids
+from a2a_bridge.protocol.bindings import JsonRpc, Rest
+from a2a_bridge.protocol.bindings.negotiation import major_minor
+from a2a_bridge.protocol.cards import security
+from a2a_bridge.protocol.cards.lenient import objects, salvage
+from a2a_bridge.protocol.errors import Malformed
+from a2a_bridge.protocol.fields import Fields, Strings
+from a2a_bridge.protocol.hub import Json
+
+CARD_FIELDS = Fields(
+    "card",
+    name=str,
+    description=str,
+    version=str,
+    provider=dict,
+    documentationUrl=str,
+    iconUrl=str,
+    capabilities=dict,
+    defaultInputModes=Strings,
+    defaultOutputModes=Strings,
+    skills=list,
+    securitySchemes=dict,
+    supportedInterfaces=list,
+    signatures=list,
+    url=str,
+    preferredTransport=str,
+    additionalInterfaces=list,
+    protocolVersion=str,
+    supportsAuthenticatedExtendedCard=bool,
+)
+SKILL_FIELDS = Fields(
+    "skill",
+    id=str,
+    name=str,
+    description=str,
+    tags=Strings,
+    examples=Strings,
+    inputModes=Strings,
+    outputModes=Strings,
+)
+CAPABILITY_FIELDS = Fields(
+    "capabilities",
+    streaming=bool,
+    pushNotifications=bool,
+    extensions=list,
+    extendedAgentCard=bool,
+    stateTransitionHistory=bool,
+)
+EXTENSION_FIELDS = Fields("extension", uri=str, description=str, required=bool, params=dict)
+PROVIDER_FIELDS = Fields("provider", organization=str, url=str)
+_INTERFACE = Fields(
+    "interface", url=str, protocolBinding=str, transport=str, protocolVersion=str, tenant=str
+)
+_BINDINGS = {"JSON-RPC": JsonRpc.name, "": JsonRpc.name, "REST": Rest.name, "HTTP_JSON": Rest.name}
+
+
+class Interface(NamedTuple):
+    url: str
+    binding: str
+    version: str  # blank if the card does not say
+    tenant: str = ""
+
+
+@dataclass(frozen=True)
+class Card:
+    about: Json  # what is passed on, under 1.0's names; each skill has its `security`
+    interfaces: list[Interface]
+    schemes: dict[str, Json]
+    requirements: list[security.Requirement]
+    stated_version: str  # `protocolVersion`, as written
+    has_0_1_marks: bool
+
+    def can(self, capability: str) -> bool:
+        return bool(self.about["capabilities"].get(capability))
+
+    @property
+    def required_extensions(self) -> list[str]:
+        extensions = self.about["capabilities"].get("extensions", ())
+        return [extension["uri"] for extension in extensions if extension.get("required")]
+
+
+def read_card(value: Any) -> Card:
+    if type(value) is not dict or not value.keys() & {"name", "skills", "capabilities"}:
+        raise Malformed("", "is not an agent card")
+    about = salvage(value, CARD_FIELDS, name="", description="", version="", skills=[])
+    for modes in ("defaultInputModes", "defaultOutputModes"):
+        about.setdefault(modes, ["text/plain"])
+    about.pop("signatures", None)  # no signature survives a change of address
+    stated_version = about.pop("protocolVersion", "")
+    has_0_1_marks = "authentication" in about and not stated_version
+    interfaces = _take_interfaces(about, stated_version)
+    schemes, requirements = _take_security(about)
+    about["capabilities"] = _read_capabilities(about)
+    about["skills"] = [_read_skill(skill) for skill in objects(about["skills"])]
+    if "provider" in about:
+        about["provider"] = salvage(about["provider"], PROVIDER_FIELDS, organization="", url="")
+    return Card(about, interfaces, schemes, requirements, stated_version, has_0_1_marks)
+
+
+def _take_interfaces(about: Json, stated_version: str) -> list[Interface]:
+    main = {"url": about.pop("url", None), "transport": about.pop("preferredTransport", None)}
+    older = [main, *objects(about.pop("additionalInterfaces", []))]
+    newer = objects(about.pop("supportedInterfaces", []))
+    found = [_read_interface(one, "1.0") for one in newer]
+    found += [_read_interface(one, stated_version) for one in older]
+    return [interface for interface in dict.fromkeys(found) if interface.url]
+
+
+def _read_interface(given: Json, usual_version: str) -> Interface:
+    fields = salvage(given, _INTERFACE, url="", tenant="")
+    binding = (fields.get("protocolBinding") or fields.get("transport", "")).strip().upper()
+    version = major_minor(fields.get("protocolVersion") or usual_version)
+    return Interface(
+        fields["url"].strip(), _BINDINGS.get(binding, binding), version, fields["tenant"]
+    )
+
+
+def _take_security(about: Json) -> tuple[dict[str, Json], list[security.Requirement]]:
+    given = about.pop("securitySchemes", {})
+    schemes = {name: security.read_scheme(scheme) for name, scheme in given.items()}
+    requirements = security.take_requirements(about)
+    if not schemes:
+        schemes = security.from_authentication(about.get("authentication"))
+        requirements = requirements or [{name: []} for name in schemes]
+    return schemes, requirements
+
+
+def _read_capabilities(about: Json) -> Json:
+    capabilities = salvage(about.get("capabilities"), CAPABILITY_FIELDS)
+    if about.pop("supportsAuthenticatedExtendedCard", False):
+        capabilities["extendedAgentCard"] = True
+    if "extensions" in capabilities:
+        extensions = objects(capabilities["extensions"])
+        capabilities["extensions"] = [salvage(one, EXTENSION_FIELDS, uri="") for one in extensions]
+    return capabilities
+
+
+def _read_skill(given: Json) -> Json:
+    skill = salvage(given, SKILL_FIELDS, description="", tags=[])
+    skill.setdefault("id", skill.get("name") or ids.derived(skill))
+    skill.setdefault("name", skill["id"])
+    if requirements := security.take_requirements(skill):
+        skill["security"] = requirements
+    return skill

@@ -1,0 +1,171 @@
+"""Parts: flat in the hub, and tagged with a nested file in every older dialect."""
+
+import binascii
+from typing import Any
+
+import pybase64
+
+from a2a_bridge.protocol.errors import Malformed
+from a2a_bridge.protocol.fields import Fields, Stray, drop, forget, inside, park, rename, unpark
+from a2a_bridge.protocol.hub import Json
+
+# How the official SDKs carry data that is not an object through 0.3.
+WRAPPED_DATA = "data_part_compat"
+
+_CONTENTS = ("text", "raw", "url", "data")
+_TAGS = ("text", "file", "data")
+_FLAT = Fields(
+    "part", text=str, raw=str, url=str, data=object, mediaType=str, filename=str, metadata=dict
+)
+_TAGGED = Fields(
+    "part",
+    kind=str,
+    text=str,
+    file=dict,
+    data=object,
+    metadata=dict,
+    raw=Stray,
+    url=Stray,
+    mediaType=Stray,
+    filename=Stray,
+)
+# Beside the schema's names stand those of the 0.3 proto, and of fasta2a's 0.1.
+_FILE_NAMES = {
+    "bytes": "raw",
+    "fileWithBytes": "raw",
+    "data": "raw",
+    "uri": "url",
+    "fileWithUri": "url",
+    "url": "url",
+    "mimeType": "mediaType",
+    "name": "filename",
+}
+_FILE = Fields("file", **dict.fromkeys(_FILE_NAMES, str))
+
+
+def read_flat(part: Any, strict: bool) -> None:
+    """A part from a 1.0 peer, which may yet have an older shape."""
+    _FLAT.tidy(part)
+    if len(part) == 1 and "text" in part:
+        return
+    if part.get("file") and all(part.get(name) is None for name in _CONTENTS):
+        read_tagged(part, strict)
+        return
+    part.pop("kind", None)
+    drop(part, "part", "file")
+    _check_content(part, strict)
+
+
+def read_tagged(part: Any, strict: bool) -> None:
+    """A part from an older peer, which may yet have the 1.0 shape."""
+    if type(part) is not dict:
+        raise Malformed("", "must be an object")
+    tag = part.pop("kind", None)
+    if len(part) == 1 and tag == "text" and type(part.get("text")) is str:
+        return
+    if tag is None and part.get("type") in _TAGS:
+        tag = part.pop("type")
+    if strict and tag is not None and (tag not in _TAGS or tag not in part):
+        raise Malformed("kind", "must be text, file or data, and name the part's content")
+    if part.get("file") is not None or tag in ("text", "data"):
+        _TAGGED.tidy(part)
+    else:
+        _FLAT.tidy(part)
+        part.pop("file", None)
+    if "file" in part:
+        _flatten_file(part)
+    else:
+        _unwrap_data(part)
+        unpark(part, mediaType=str, filename=str)
+    _check_content(part, strict)
+
+
+def unnest_data(part: Any) -> None:
+    """The 0.3 proto nests a data part's content one level deeper."""
+    if type(part) is dict and type(part.get("data")) is dict and part["data"].keys() <= {"data"}:
+        part["data"] = part["data"].get("data", {})
+
+
+def _flatten_file(part: Json) -> None:
+    inside(part, "file", _FILE.tidy)
+    file = part["file"]
+    for name in [name for name in file if name in _FILE_NAMES]:
+        if part.setdefault(_FILE_NAMES[name], file[name]) != file.pop(name):
+            raise Malformed("file", "has two contents")
+    if file:
+        park(part, "file")
+    else:
+        del part["file"]
+
+
+def _unwrap_data(part: Json) -> None:
+    data = part.get("data")
+    wrapped = type(data) is dict and data.keys() == {"value"}
+    if wrapped and part.get("metadata", {}).get(WRAPPED_DATA) is True:
+        part["data"] = part["data"]["value"]
+        forget(part, WRAPPED_DATA)
+
+
+def _check_content(part: Json, strict: bool) -> None:
+    present = [name for name in _CONTENTS if name in part]
+    if len(present) > 1 and part.get("data", ...) is None:
+        del part[present.pop()]  # beside another content, null means absent
+    if len(present) > 1:
+        raise Malformed("", f"has two contents, {present[0]} and {present[1]}")
+    if not present:
+        if strict or part.keys() - _FLAT.types.keys():
+            raise Malformed("", "has no content")
+        part["data"] = None  # the JavaScript 1.0 SDK writes null data as no content at all
+    elif "raw" in part:
+        part["raw"] = _standard_base64(part["raw"])
+    if part.get("type") in _TAGS:
+        del part["type"]
+
+
+def _standard_base64(text: str) -> str:
+    """1.0 also allows the URL alphabet and no padding; its SDKs read rubbish as an empty file."""
+    if _is_base64(text):
+        return text
+    text = "".join(text.split()).replace("-", "+").replace("_", "/").rstrip("=")
+    text += "=" * (-len(text) % 4)
+    if not _is_base64(text):
+        raise Malformed("", "holds a file that is not base64")
+    return text
+
+
+def _is_base64(text: str) -> bool:
+    try:
+        pybase64.b64decode(text, validate=True)
+    except (binascii.Error, ValueError):
+        return False
+    return True
+
+
+def write_tagged(part: Json) -> None:
+    """Gives a hub part the shape of 0.3."""
+    if "text" in part:
+        part["kind"] = "text"
+        if len(part) > 2:
+            park(part, "mediaType", "filename")
+    elif "data" in part:
+        part["kind"] = "data"
+        park(part, "mediaType", "filename")
+        if type(part["data"]) is not dict:
+            part["data"] = {"value": part["data"]}
+            part.setdefault("metadata", {})[WRAPPED_DATA] = True
+    else:
+        part["kind"] = "file"
+        _nest_file(part)
+
+
+def _nest_file(part: Json) -> None:
+    unpark(part, file=dict)
+    file = {name: item for name, item in part.get("file", {}).items() if name not in _FILE_NAMES}
+    file |= {
+        name: part.pop(name) for name in ("raw", "url", "mediaType", "filename") if name in part
+    }
+    rename(file, "raw", "bytes")
+    rename(file, "url", "uri")
+    rename(file, "mediaType", "mimeType")
+    rename(file, "filename", "name")
+    part["file"] = file

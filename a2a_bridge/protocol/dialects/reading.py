@@ -1,0 +1,234 @@
+"""Reads messages, tasks and events into the hub, by their shape rather than their label."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from a2a_bridge.protocol import ids, timestamps
+from a2a_bridge.protocol.dialects.parts import unnest_data
+from a2a_bridge.protocol.errors import Malformed
+from a2a_bridge.protocol.fields import Enum, Fields, Strings, each, inside, rename, require
+from a2a_bridge.protocol.hub import (
+    ARTIFACT_UPDATE,
+    MESSAGE,
+    STATUS_UPDATE,
+    TASK,
+    UNKNOWN,
+    Event,
+    Json,
+)
+from a2a_bridge.protocol.losses import lose
+from a2a_bridge.protocol.vocabulary import ENUMS, readings
+
+MESSAGE_FIELDS = Fields(
+    "message",
+    kind=str,
+    messageId=str,
+    contextId=str,
+    taskId=str,
+    role=Enum,
+    parts=list,
+    metadata=dict,
+    extensions=Strings,
+    referenceTaskIds=Strings,
+)
+ARTIFACT_FIELDS = Fields(
+    "artifact",
+    artifactId=str,
+    name=str,
+    description=str,
+    parts=list,
+    metadata=dict,
+    extensions=Strings,
+)
+STATUS_FIELDS = Fields("status", state=Enum, message=dict, timestamp=str)
+TASK_FIELDS = Fields(
+    "task", id=str, contextId=str, status=dict, artifacts=list, history=list, metadata=dict
+)
+STATUS_UPDATE_FIELDS = Fields(
+    "statusUpdate", taskId=str, contextId=str, status=dict, final=bool, metadata=dict
+)
+ARTIFACT_UPDATE_FIELDS = Fields(
+    "artifactUpdate",
+    taskId=str,
+    contextId=str,
+    artifact=dict,
+    append=bool,
+    lastChunk=bool,
+    metadata=dict,
+)
+
+_STATES = readings(ENUMS.states)
+_ROLES = readings(ENUMS.roles)
+_NO_ROLE = ("", "0", "ROLE_UNSPECIFIED")
+_KINDS = {tag: kind for kind, tag in ENUMS.events.items()}
+WRAPPERS = {kind: kind for kind in ENUMS.events} | {
+    "status_update": STATUS_UPDATE,
+    "artifact_update": ARTIFACT_UPDATE,
+    "msg": MESSAGE,
+}
+
+
+@dataclass(slots=True)
+class Thread:
+    """The ids that a call has shown so far, for the replies and events that leave them out."""
+
+    task_id: str = ""
+    context_id: str = ""
+    artifact_id: str = ""
+
+
+class Reader:
+    """A strict reader is for callers, who can mend a request. An agent's gaps are filled in."""
+
+    def __init__(self, read_part: Callable[[Any, bool], None], *, strict: bool) -> None:
+        self.strict = strict
+        self._read_part = read_part
+
+    def part(self, part: Any) -> None:
+        self._read_part(part, self.strict)
+
+    def message(self, message: Any) -> None:
+        MESSAGE_FIELDS.tidy(message)
+        message.pop("kind", None)
+        message["role"] = _ROLES.get(message.get("role")) or self._odd_role(message)
+        if not message.get("parts"):
+            self._find_parts(message)
+        each(message, "parts", self.part)
+        if not message.get("messageId"):
+            if self.strict:
+                raise Malformed("messageId", "is required")
+            message["messageId"] = ids.derived(message["role"], message["parts"])
+
+    def _odd_role(self, message: Json) -> str:
+        role = message.get("role", "")
+        if self.strict:
+            raise Malformed("role", "must be the user or the agent" if role else "is required")
+        if role in _NO_ROLE or role.lower() == "assistant":
+            return ENUMS.roles["agent"].hub
+        return _loosely(role, _ROLES, "role")
+
+    def _find_parts(self, message: Json) -> None:
+        if type(message.get("content")) is list:
+            rename(message, "content", "parts")
+            each(message, "parts", unnest_data)
+        if not message.setdefault("parts", []) and (self.strict or message.get("content")):
+            raise Malformed("parts", "must hold at least one part")
+
+    def artifact(self, artifact: Any) -> None:
+        ARTIFACT_FIELDS.tidy(artifact)
+        artifact.setdefault("parts", [])
+        each(artifact, "parts", self.part)
+
+    def status(self, status: Any) -> None:
+        STATUS_FIELDS.tidy(status)
+        state = status.get("state", UNKNOWN)
+        status["state"] = _STATES.get(state) or _loosely(state, _STATES, "state")
+        if "message" in status:
+            inside(status, "message", self.message)
+        if "timestamp" in status:
+            status["timestamp"] = timestamps.in_utc(status["timestamp"])
+            if status["timestamp"] is None:
+                del status["timestamp"]
+                lose("status.timestamp")
+
+    def task(self, task: Json, thread: Thread) -> None:
+        TASK_FIELDS.tidy(task)
+        require(task, "status")
+        inside(task, "status", self.status)
+        each(task, "history", self.message)
+        each(task, "artifacts", self.artifact)
+        for position, artifact in enumerate(task.get("artifacts", ())):
+            if not artifact.get("artifactId"):
+                artifact["artifactId"] = _artifact_id(artifact, position)
+        if not task.get("id"):
+            task["id"] = thread.task_id or ids.derived(task)
+        thread.task_id = task["id"]
+        _share_context(task, thread)
+
+    def event(self, value: Any, thread: Thread) -> Event:
+        kind, value = _unwrapped(value)
+        if kind == ARTIFACT_UPDATE:
+            self.artifact_update(value, thread)
+        elif kind == STATUS_UPDATE:
+            self.status_update(value, thread)
+            return Event(kind, value, value.pop("final", False))
+        elif kind == TASK:
+            self.task(value, thread)
+        else:
+            self.message(value)
+        return Event(kind, value)
+
+    def status_update(self, update: Json, thread: Thread) -> None:
+        STATUS_UPDATE_FIELDS.tidy(update)
+        require(update, "status")
+        inside(update, "status", self.status)
+        _share_ids(update, thread)
+
+    def artifact_update(self, update: Json, thread: Thread) -> None:
+        ARTIFACT_UPDATE_FIELDS.tidy(update)
+        update.pop("final", None)
+        if "artifact" not in update:
+            raise Malformed("artifact", "is required")
+        inside(update, "artifact", self.artifact)
+        artifact = update["artifact"]
+        if not artifact.get("artifactId"):
+            goes_on = update.get("append") and thread.artifact_id
+            artifact["artifactId"] = goes_on or _artifact_id(artifact, 0)
+        thread.artifact_id = artifact["artifactId"]
+        _share_ids(update, thread)
+
+
+def _unwrapped(value: Any) -> tuple[str, Json]:
+    """Which of the four kinds of event a value is, and the object itself."""
+    if type(value) is not dict:
+        raise Malformed("", "must be an object")
+    tag = value.pop("kind", None)
+    if type(tag) is str and tag in _KINDS and type(value.get(_KINDS[tag])) is not dict:
+        return _KINDS[tag], value
+    if "status" not in value:
+        for name, inner in value.items():
+            if name in WRAPPERS and type(inner) is dict:
+                if len(value) > 1 and sum(item is not None for item in value.values()) > 1:
+                    lose("event.(unknown)")
+                inner.pop("kind", None)
+                return WRAPPERS[name], inner
+    return _kind_by_fields(value), value
+
+
+def _kind_by_fields(value: Json) -> str:
+    if "artifact" in value:
+        return ARTIFACT_UPDATE
+    if "status" in value:
+        is_update = value.keys() & {"final", "taskId", "task_id"} and "artifacts" not in value
+        return STATUS_UPDATE if is_update else TASK
+    if "parts" in value or "role" in value:
+        return MESSAGE
+    raise Malformed("", "is no task, message or update")
+
+
+def _loosely(text: str, table: dict[str, str], field: str) -> str:
+    """An enum value in a letter case or with a separator that no version uses."""
+    word = text.strip().lower().replace("_", "-").removeprefix("task-state-").removeprefix("role-")
+    if value := table.get(word.replace("cancelled", "canceled")):
+        return value
+    raise Malformed(field, "is not one that A2A defines")
+
+
+def _artifact_id(artifact: Json, position: int) -> str:
+    return ids.derived(position, artifact.get("name") or artifact["parts"])
+
+
+def _share_ids(update: Json, thread: Thread) -> None:
+    if not update.get("taskId"):
+        update["taskId"] = update.pop("id") if type(update.get("id")) is str else thread.task_id
+        require(update, "taskId")
+    thread.task_id = update["taskId"]
+    _share_context(update, thread)
+
+
+def _share_context(value: Json, thread: Thread) -> None:
+    if not value.get("contextId"):
+        session = value.pop("sessionId") if type(value.get("sessionId")) is str else ""
+        value["contextId"] = session or thread.context_id or ids.context_of(thread.task_id)
+    thread.context_id = value["contextId"]

@@ -1,0 +1,245 @@
+"""A2A 0.1, the `tasks/send` dialect: callers name the tasks, and little else has an id."""
+
+from typing import Any
+
+from a2a_bridge.protocol import ids, tasks
+from a2a_bridge.protocol.dialects import older, parts
+from a2a_bridge.protocol.dialects.base import EventWriter
+from a2a_bridge.protocol.dialects.reading import Reader, Thread
+from a2a_bridge.protocol.errors import KINDS, A2AError
+from a2a_bridge.protocol.fields import (
+    Fields,
+    Stray,
+    Strings,
+    drop,
+    inside,
+    park,
+    rename,
+    require,
+    unpark,
+)
+from a2a_bridge.protocol.hub import (
+    ARTIFACT_UPDATE,
+    MESSAGE,
+    PUSH_CALLS,
+    SENDS,
+    TASK,
+    Event,
+    Json,
+    Operation,
+    Traits,
+)
+from a2a_bridge.protocol.losses import lose
+from a2a_bridge.protocol.vocabulary import ENUMS, ERRORS
+
+_PARAMS = Fields(
+    "params",
+    id=str,
+    sessionId=str,
+    message=dict,
+    pushNotification=dict,
+    historyLength=int,
+    acceptedOutputModes=Strings,
+    configuration=Stray,
+    tenant=Stray,
+)
+_PLACE = Fields("artifact", index=int, append=bool, lastChunk=bool)
+_FASTA2A_NAMES = (("bytes", "data"), ("uri", "url"))
+_APPROXIMATED = {ENUMS.states[name].hub for name in ("rejected", "auth_required")}
+
+
+class _Reader(Reader):
+    def message(self, message: Any) -> None:
+        if type(message) is dict:
+            unpark(message, messageId=str, extensions=list, referenceTaskIds=list)
+            if self.strict and not message.get("messageId"):
+                # Not derived: an agent may drop a second "yes" that bears the first one's id.
+                message["messageId"] = ids.fresh()
+        super().message(message)
+
+    def artifact(self, artifact: Any) -> None:
+        _PLACE.tidy(artifact)
+        unpark(artifact, artifactId=str, extensions=list)
+        artifact.setdefault("artifactId", ids.derived("artifact", artifact.pop("index", 0)))
+        super().artifact(artifact)
+
+    def task(self, task: Json, thread: Thread) -> None:
+        super().task(task, thread)
+        if "artifacts" in task:
+            task["artifacts"] = _joined(task["artifacts"])
+
+    def artifact_update(self, update: Json, thread: Thread) -> None:
+        super().artifact_update(update, thread)
+        update |= _take(update["artifact"], "append", "lastChunk")
+
+
+def _joined(chunks: list[Json]) -> list[Json]:
+    """Agents store chunks as they sent them, and give unrelated artifacts the same index."""
+    artifacts: list[Json] = []
+    latest: dict[str, Json] = {}
+    for chunk in chunks:
+        place = chunk["artifactId"]
+        if _take(chunk, "append", "lastChunk").get("append") and place in latest:
+            latest[place]["parts"] += chunk["parts"]
+            continue
+        if place in latest:
+            chunk["artifactId"] = ids.derived(place, len(artifacts))
+        latest[place] = chunk
+        artifacts.append(chunk)
+    return artifacts
+
+
+class V01(older.OlderDialect):
+    name = version = "0.1"
+    traits = Traits(
+        webhook_dialect="0.1",
+        has_default_push_config=True,
+        notifies_whole_tasks=True,
+        callers_name_tasks=True,
+    )
+    request_reader = _Reader(parts.read_tagged, strict=True)
+    reply_reader = _Reader(parts.read_tagged, strict=False)
+
+    def read_params(self, operation: Operation, params: Any) -> Json:
+        _PARAMS.tidy(params)
+        older.zero_means_all(params)
+        if operation in SENDS:
+            _read_send(params)
+        elif operation is Operation.SET_PUSH:
+            params = older.flatten_push_config(params, "id")
+        elif operation in PUSH_CALLS:
+            params = older.read_config_address(operation, params)
+        return super().read_params(operation, params)
+
+    def read_event(self, value: Any, thread: Thread) -> Event:
+        if (
+            type(value) is dict
+            and "status" in value
+            and not value.keys() & {"artifacts", "history"}
+        ):
+            value.setdefault("final", False)  # without it, an update looks like a task
+        return super().read_event(value, thread)
+
+    def read_error(self, error: A2AError) -> A2AError:
+        if name := ERRORS.from_0_1.get(error.code):
+            return KINDS[name](error.message, error.data).but(from_agent=True)
+        return error
+
+    def write_params(self, operation: Operation, params: Json, thread: Thread) -> Json:
+        drop(params, "params", "tenant")
+        if operation in SENDS:
+            self._write_send(params, thread)
+        elif operation is Operation.SET_PUSH:
+            return self.write_push_config(params)
+        elif operation in PUSH_CALLS:
+            rename(params, "taskId", "id")
+        older.zero_means_all(params)
+        return params
+
+    def _write_send(self, params: Json, thread: Thread) -> None:
+        message, configuration = params["message"], params.pop("configuration", {})
+        drop(params, "params", "id", "sessionId", "pushNotification", "historyLength")
+        params["id"] = thread.task_id = message.get("taskId") or ids.fresh()
+        thread.context_id = message.get("contextId") or ids.context_of(thread.task_id)
+        params["sessionId"] = thread.context_id
+        self.write_message(message)
+        params |= _take(configuration, "historyLength", "acceptedOutputModes")
+        if config := configuration.pop("taskPushNotificationConfig", None):
+            params["pushNotification"] = self.write_push_config(config)["pushNotificationConfig"]
+        if configuration.pop("returnImmediately", False):
+            lose("configuration.returnImmediately")
+        Fields("configuration").only(configuration)
+
+    def write_part(self, part: Json) -> None:
+        drop(part, "part", "type")
+        parts.write_tagged(part)
+        rename(part, "kind", "type")
+        # fasta2a has its own names for a file's content, and each side ignores the other's.
+        file = part.get("file", {})
+        file |= {theirs: file[name] for name, theirs in _FASTA2A_NAMES if name in file}
+
+    def write_message(self, message: Json) -> None:
+        super().write_message(message)
+        _take(message, "taskId", "contextId")  # whatever holds the message names these
+        _park_id(message, "messageId")
+        park(message, "extensions", "referenceTaskIds")
+
+    def write_artifact(self, artifact: Json) -> None:
+        super().write_artifact(artifact)
+        drop(artifact, "artifact", "index", "append", "lastChunk")
+        _park_id(artifact, "artifactId")
+        park(artifact, "extensions")
+
+    def write_status(self, status: Json) -> None:
+        if status["state"] in _APPROXIMATED:
+            lose("status.state")
+        super().write_status(status)
+
+    def write_task(self, task: Json) -> None:
+        super().write_task(task)
+        drop(task, "task", "sessionId")
+        rename(task, "contextId", "sessionId")
+        for index, artifact in enumerate(task.get("artifacts", ())):
+            artifact["index"] = index
+
+    def write_event(self, event: Event) -> Json:
+        if event.kind == MESSAGE:
+            event = Event(TASK, tasks.from_message(event.value))
+        value = super().write_event(event)
+        if event.kind != TASK:
+            rename(value, "taskId", "id")
+            del value["contextId"]
+        if event.kind == ARTIFACT_UPDATE:
+            value["artifact"] |= {"index": 0} | _take(value, "append", "lastChunk")
+        return value
+
+    def event_writer(self) -> EventWriter:
+        indexes: dict[str, int] = {}
+
+        def write(update: Event) -> Json:
+            if update.kind != ARTIFACT_UPDATE:
+                return self.write_event(update)
+            index = indexes.setdefault(update.value["artifact"]["artifactId"], len(indexes))
+            written = self.write_event(update)
+            written["artifact"]["index"] = index
+            return written
+
+        return lambda events: [write(update) for event in events for update in _updates(event)]
+
+    def write_push_config(self, config: Json) -> Json:
+        config.pop("id", None)  # a task has one config
+        return {"id": config.get("taskId"), "pushNotificationConfig": older.write_webhook(config)}
+
+    def write_error(self, error: A2AError) -> Json:
+        stand_in = ERRORS.to_0_1.get(error.kind.name)
+        return super().write_error(error) | ({"code": KINDS[stand_in].code} if stand_in else {})
+
+
+def _read_send(params: Json) -> None:
+    require(params, "id", "message")
+    message = params["message"]
+    drop(message, "message", "taskId", "contextId")
+    message["taskId"] = params.pop("id")
+    if session := params.pop("sessionId", ""):
+        message["contextId"] = session
+    params["configuration"] = _take(params, "historyLength", "acceptedOutputModes")
+    if "pushNotification" in params:
+        inside(params, "pushNotification", older.read_webhook)
+        params["configuration"]["taskPushNotificationConfig"] = params.pop("pushNotification")
+
+
+def _updates(event: Event) -> list[Event]:
+    """A 0.1 stream holds nothing but updates."""
+    if event.kind == MESSAGE:
+        return tasks.as_updates(tasks.from_message(event.value), last=True)
+    return tasks.as_updates(event.value) if event.kind == TASK else [event]
+
+
+def _take(value: Json, *names: str) -> Json:
+    return {name: value.pop(name) for name in names if name in value}
+
+
+def _park_id(value: Json, name: str) -> None:
+    if ids.is_invented(value[name]):
+        del value[name]
+    park(value, name)

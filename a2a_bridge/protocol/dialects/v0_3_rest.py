@@ -1,0 +1,183 @@
+"""A2A 0.3 over HTTP+JSON: the JSON form of its proto, with `content`, wrappers and 1.0's enums.
+
+The Python and JavaScript SDKs differ here. This reads both, and writes what both accept: no
+unknown field, which Python refuses. Python also encodes files in base64 twice, which no
+inspection can tell from a file that holds base64, so that is a setting.
+"""
+
+from typing import Any
+
+import pybase64
+
+from a2a_bridge.protocol.dialects import older, parts, reading, v0_3
+from a2a_bridge.protocol.dialects.params import AUTHENTICATION_FIELDS, PUSH_FIELDS
+from a2a_bridge.protocol.dialects.reading import Reader, Thread
+from a2a_bridge.protocol.errors import Malformed
+from a2a_bridge.protocol.fields import Fields, Stray, drop, inside, park, rename, unpark
+from a2a_bridge.protocol.hub import (
+    ARTIFACT_UPDATE,
+    SENDS,
+    STATUS_UPDATE,
+    Event,
+    Json,
+    Operation,
+)
+
+_PARAMS = Fields(
+    "params", request=dict, configuration=dict, config=dict, configId=str, tenant=Stray
+)
+_SEND = Fields("params", message=dict, configuration=dict, metadata=dict)
+_CONFIGURATION = Fields(
+    "configuration",
+    acceptedOutputModes=list,
+    historyLength=int,
+    blocking=bool,
+    pushNotification=dict,
+)
+_PART = Fields("part", text=str, file=dict, data=dict, metadata=dict)
+_FILE = Fields("file", fileWithBytes=str, fileWithUri=str, mimeType=str, name=str)
+
+
+class _Reader(Reader):
+    def __init__(self, *, strict: bool, base64_twice: bool) -> None:
+        super().__init__(parts.read_tagged, strict=strict)
+        self._base64_twice = base64_twice
+
+    def part(self, part: Any) -> None:
+        parts.unnest_data(part)
+        super().part(part)
+        if self._base64_twice and "raw" in part:
+            inner = {"raw": pybase64.b64decode(part["raw"]).decode("latin-1")}
+            try:
+                super().part(inner)
+            except Malformed:
+                raise Malformed(
+                    "", "holds a file in base64 once, but rest_base64 is twice"
+                ) from None
+            part |= inner
+
+    def message(self, message: Any) -> None:
+        if type(message) is dict:
+            if message.get("parts") and self.strict and "content" not in message:
+                # Parts in another dialect's shape are not nested, so they must not be unnested.
+                return v0_3.V03.request_reader.message(message)
+            rename(message, "content", "parts")
+            unpark(message, referenceTaskIds=list)
+        return super().message(message)
+
+
+class V03Rest(older.OlderDialect):
+    name = "0.3-rest"
+    version = "0.3"
+    traits = v0_3.TRAITS
+
+    def __init__(self, *, base64_twice: bool) -> None:
+        super().__init__()
+        self._base64_twice = base64_twice
+        self.request_reader = _Reader(strict=True, base64_twice=base64_twice)
+        self.reply_reader = _Reader(strict=False, base64_twice=base64_twice)
+
+    def read_params(self, operation: Operation, params: Any) -> Json:
+        _PARAMS.tidy(params)
+        if operation in SENDS:
+            rename(params, "request", "message")
+            if "configuration" in params:
+                inside(params, "configuration", _read_configuration)
+        elif operation is Operation.SET_PUSH:
+            params = _read_push_config(params)
+        else:
+            params.pop("name", None)  # it repeats the path
+            older.zero_means_all(params)
+        return super().read_params(operation, params)
+
+    def write_params(self, operation: Operation, params: Json, thread: Thread) -> Json:
+        drop(params, "params", "tenant")
+        if operation in SENDS:
+            self.write_message(params["message"])
+            _write_configuration(params.setdefault("configuration", {}))
+            return _SEND.only(params)
+        if operation is Operation.SET_PUSH:
+            task_id, config_id = params["taskId"], params.get("id", "")
+            body = {"parent": f"tasks/{task_id}", "configId": config_id}
+            return body | {"config": self.write_push_config(params), "taskId": task_id}
+        older.zero_means_all(params)
+        return Fields("params", id=str, taskId=str, historyLength=int).only(params)
+
+    def write_result(self, operation: Operation, result: Any) -> Any:
+        written = super().write_result(operation, result)
+        if operation is Operation.LIST_PUSH:
+            return {"configs": written, "nextPageToken": result.get("nextPageToken", "")}
+        return {} if written is None else written
+
+    def write_part(self, part: Json) -> None:
+        parts.write_tagged(part)
+        if (kind := part.pop("kind")) == "data":
+            part["data"] = {"data": part["data"]}
+        elif kind == "file":
+            file = part["file"]
+            if self._base64_twice and "bytes" in file:
+                file["bytes"] = pybase64.b64encode_as_string(file["bytes"].encode())
+            rename(file, "bytes", "fileWithBytes")
+            rename(file, "uri", "fileWithUri")
+            _FILE.only(file)
+        _PART.only(part)
+
+    def write_message(self, message: Json) -> None:
+        super().write_message(message)
+        if not message.get("referenceTaskIds", True):
+            del message["referenceTaskIds"]
+        park(message, "referenceTaskIds")
+        rename(reading.MESSAGE_FIELDS.only(message), "parts", "content")
+
+    def write_artifact(self, artifact: Json) -> None:
+        super().write_artifact(reading.ARTIFACT_FIELDS.only(artifact))
+
+    def write_status(self, status: Json) -> None:
+        super().write_status(reading.STATUS_FIELDS.only(status))
+
+    def write_task(self, task: Json) -> None:
+        super().write_task(reading.TASK_FIELDS.only(task))
+
+    def write_event(self, event: Event) -> Json:
+        if event.kind == STATUS_UPDATE:
+            reading.STATUS_UPDATE_FIELDS.only(event.value)
+        elif event.kind == ARTIFACT_UPDATE:
+            reading.ARTIFACT_UPDATE_FIELDS.only(event.value)
+        return {event.kind: super().write_event(event)}
+
+    def write_push_config(self, config: Json) -> Json:
+        name = f"tasks/{config['taskId']}/pushNotificationConfigs/{config.get('id', '')}"
+        return {"name": name, "pushNotificationConfig": _known(older.write_webhook(config))}
+
+
+def _read_configuration(configuration: Json) -> None:
+    drop(configuration, "configuration", "pushNotificationConfig")
+    _CONFIGURATION.tidy(configuration)
+    rename(configuration, "pushNotification", "pushNotificationConfig")
+    configuration.setdefault("blocking", False)  # ProtoJSON leaves out a false
+    v0_3.read_configuration(configuration)
+
+
+def _write_configuration(configuration: Json) -> None:
+    drop(configuration, "configuration", "pushNotification")
+    v0_3.write_configuration(configuration)
+    if "pushNotificationConfig" in configuration:
+        configuration["pushNotification"] = _known(configuration.pop("pushNotificationConfig"))
+    _CONFIGURATION.only(configuration)
+
+
+def _read_push_config(params: Json) -> Json:
+    """Python wraps the body once more than JavaScript does, and may name the config outside."""
+    body = params.get("config", params)
+    nested = body.get("pushNotificationConfig", body.get("push_notification_config"))
+    named = {"taskId": params.get("taskId", ""), "pushNotificationConfig": nested}
+    config = older.flatten_push_config(named, "taskId")
+    in_name = str(body.get("name", "")).partition("/pushNotificationConfigs/")[2]
+    if config_id := config.get("id") or params.get("configId") or in_name:
+        config["id"] = config_id
+    return config
+
+
+def _known(config: Json) -> Json:
+    AUTHENTICATION_FIELDS.only(config.get("authentication", {}))
+    return PUSH_FIELDS.only(config)

@@ -1,0 +1,164 @@
+"""Checks and tidies the fields of one JSON object, without looking into what users own."""
+
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from pydantic.alias_generators import to_snake
+
+from a2a_bridge.protocol.errors import Malformed
+from a2a_bridge.protocol.hub import Json
+from a2a_bridge.protocol.losses import lose
+
+PARKING_KEY = "a2a-bridge/parked"
+
+
+class Strings:
+    """Marks a field that holds a list of strings."""
+
+
+class Enum:
+    """Marks a field that holds an enum value, by its name or by its number."""
+
+
+class Stray:
+    """Marks a name that means nothing to the sender but would to the receiver. It is dropped."""
+
+
+_INTEGER = re.compile(r"-?[0-9]{1,18}")
+_TYPE_NAMES = {
+    str: "a string",
+    Enum: "a string",
+    int: "an integer",
+    bool: "true or false",
+    dict: "an object",
+    list: "a list",
+    Strings: "a list of strings",
+}
+
+
+class Fields:
+    """The known fields of one kind of object, and their types."""
+
+    def __init__(self, label: str, /, **types: type) -> None:
+        self.label = label
+        self.types = types
+        self._usual = {name: str if kind is Enum else kind for name, kind in types.items()}
+        self._camel = {to_snake(name): name for name in types if not name.islower()}
+
+    def tidy(self, value: Any) -> None:
+        """Makes `value` hold its known fields in camelCase, of the right types, and never null."""
+        if type(value) is not dict:
+            raise Malformed("", "must be an object")
+        usual = self._usual
+        for name, item in value.items():
+            if usual.get(name) is not type(item):
+                return self._mend(value)
+        return None
+
+    def only(self, value: Json) -> Json:
+        """Drops the unknown fields of `value`, for a peer that refuses them."""
+        for name in value.keys() - self.types.keys():
+            del value[name]
+            lose(f"{self.label}.(unknown)")
+        return value
+
+    def _mend(self, value: Json) -> None:
+        for given in list(value):
+            name = self._camel.get(given, given)
+            expected = self.types.get(name, object)
+            if expected is object:
+                if name != given:
+                    value.setdefault(name, value.pop(given))
+            elif value[given] is None:
+                del value[given]
+            elif expected is Stray or (name != given and value.get(name) is not None):
+                del value[given]
+                lose(f"{self.label}.{name}")
+            else:
+                value[name] = self._coerced(name, value[given], expected)
+                if name != given:
+                    del value[given]
+
+    def _coerced(self, name: str, item: Any, expected: type) -> Any:
+        """ProtoJSON and query strings spell integers and booleans as text, and enums as numbers."""
+        if type(item) is expected:
+            return item
+        if expected is Strings and type(item) is list and all(type(one) is str for one in item):
+            return item
+        if expected is int and isinstance(item, str | float | Decimal):
+            digits = str(item).removesuffix(".0")
+            if _INTEGER.fullmatch(digits):
+                return int(digits)
+        if expected is bool and item in ("true", "false"):
+            return item == "true"
+        if expected is Enum and type(item) in (str, int):
+            return str(item)
+        raise Malformed(name, f"must be {_TYPE_NAMES[expected]}")
+
+
+def require(value: Json, *names: str) -> None:
+    for name in names:
+        if value.get(name, "") == "":
+            raise Malformed(name, "is required")
+
+
+def inside(owner: Json, name: str, read: Callable[[Any], object]) -> None:
+    """Reads one field, so that a fault names its whole path."""
+    try:
+        read(owner[name])
+    except Malformed as fault:
+        raise fault.within(name) from None
+
+
+def each(owner: Json, name: str, read: Callable[[Any], object]) -> None:
+    """Reads the items of one list, so that a fault names its whole path."""
+    items = owner.get(name, ())
+    try:
+        for item in items:
+            read(item)
+    except Malformed as fault:
+        position = next(index for index, other in enumerate(items) if other is item)
+        raise fault.within(f"{name}[{position}]") from None
+
+
+def rename(value: Json, old: str, new: str) -> None:
+    if old in value:
+        value[new] = value.pop(old)
+
+
+def drop(value: Json, label: str, *names: str) -> None:
+    """Drops fields that cannot cross, in either casing, and counts them."""
+    for name in names:
+        for spelling in {name, to_snake(name)}:
+            if value.pop(spelling, None) not in (None, ""):
+                lose(f"{label}.{name}")
+
+
+def park(value: Json, *names: str) -> None:
+    """Moves fields that the receiver cannot hold into its metadata, where they survive an echo."""
+    if moved := {name: value.pop(name) for name in names if name in value}:
+        metadata = value.setdefault("metadata", {})
+        earlier = metadata.get(PARKING_KEY)
+        metadata[PARKING_KEY] = earlier | moved if type(earlier) is dict else moved
+
+
+def unpark(value: Json, **types: type) -> None:
+    """Restores the named fields, and no others: anyone can write to metadata."""
+    metadata = value.get("metadata")
+    parked = metadata.get(PARKING_KEY) if type(metadata) is dict else None
+    if type(parked) is not dict:
+        return
+    for name, expected in types.items():
+        if type(parked.get(name)) is expected:
+            value[name] = parked.pop(name)
+    if not parked:
+        forget(value, PARKING_KEY)
+
+
+def forget(value: Json, key: str) -> None:
+    """Removes a key that the bridge put in metadata, and the metadata if that was all it held."""
+    del value["metadata"][key]
+    if not value["metadata"]:
+        del value["metadata"]

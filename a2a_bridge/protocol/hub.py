@@ -1,0 +1,145 @@
+"""The values that cross the layers: A2A 1.0 objects, and the calls and events that carry them."""
+
+from collections.abc import AsyncGenerator, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from typing import Any, Final, NotRequired, TypedDict
+
+from multidict import CIMultiDict
+
+from a2a_bridge.protocol.vocabulary import ENUMS
+
+Json = dict[str, Any]
+
+
+def _states(phase: str) -> frozenset[str]:
+    return frozenset(state.hub for state in ENUMS.states.values() if state.phase == phase)
+
+
+ACTIVE = _states("active")
+INTERRUPTED = _states("interrupted")
+TERMINAL = _states("terminal")
+STATES = frozenset(state.hub for state in ENUMS.states.values())
+UNKNOWN = ENUMS.states["unknown"].hub
+WORKING = ENUMS.states["working"].hub
+COMPLETED = ENUMS.states["completed"].hub
+INPUT_REQUIRED = ENUMS.states["input_required"].hub
+# Where a version marks the end of a stream, a status update in one of these states is that end.
+FINAL = TERMINAL | {INPUT_REQUIRED}
+
+# Some 0.3 agents give no history unless they are asked for a number. This is the largest allowed.
+ALL_HISTORY = 2**31 - 1
+
+TASK: Final = "task"
+MESSAGE: Final = "message"
+STATUS_UPDATE: Final = "statusUpdate"
+ARTIFACT_UPDATE: Final = "artifactUpdate"
+
+
+class Operation(StrEnum):
+    SEND = auto()
+    STREAM = auto()
+    SUBSCRIBE = auto()
+    CANCEL = auto()
+    GET = auto()
+    LIST = auto()
+    SET_PUSH = auto()
+    GET_PUSH = auto()
+    LIST_PUSH = auto()
+    DELETE_PUSH = auto()
+    EXTENDED_CARD = auto()
+
+
+SENDS = frozenset({Operation.SEND, Operation.STREAM})
+STREAMS = frozenset({Operation.STREAM, Operation.SUBSCRIBE})
+TASK_CALLS = frozenset({Operation.GET, Operation.CANCEL, Operation.SUBSCRIBE})
+PUSH_CALLS = frozenset(
+    {Operation.SET_PUSH, Operation.GET_PUSH, Operation.LIST_PUSH, Operation.DELETE_PUSH}
+)
+READS = frozenset(Operation) - SENDS - {Operation.CANCEL, Operation.SET_PUSH, Operation.DELETE_PUSH}
+
+
+# These name the fields that the bridge works with. All others travel along unnamed.
+class Message(TypedDict):
+    messageId: str
+    role: str
+    parts: list[Json]
+    taskId: NotRequired[str]
+    contextId: NotRequired[str]
+
+
+class Artifact(TypedDict):
+    artifactId: str
+    parts: list[Json]
+
+
+class Status(TypedDict):
+    state: str
+    message: NotRequired[Message]
+    timestamp: NotRequired[str]
+
+
+class Task(TypedDict):
+    id: str
+    contextId: str
+    status: Status
+    artifacts: NotRequired[list[Artifact]]
+    history: NotRequired[list[Message]]
+    metadata: NotRequired[Json]
+
+
+@dataclass(slots=True)
+class Event:
+    """A stream event, or the reply to a send. `last` stands in for the `final` that 1.0 lacks."""
+
+    kind: str
+    value: Any
+    last: bool = False
+
+    @property
+    def task_id(self) -> str:
+        return str(self.value.get("id" if self.kind == TASK else "taskId", ""))
+
+
+# All the events from one read of the socket move together, and leave in one write.
+Batches = AsyncGenerator[list[Event], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Traits:
+    """What a version promises. The bridge supplies what a caller's has and its agent's lacks."""
+
+    webhook_dialect: str
+    waits: bool = False
+    guards_tasks: bool = False
+    checks_capabilities: bool = False
+    trims_history: bool = False
+    lists_tasks: bool = False
+    sends_snapshot: bool = False
+    has_default_push_config: bool = False
+    notifies_whole_tasks: bool = False
+    callers_name_tasks: bool = False
+
+
+@dataclass(slots=True)
+class Call:
+    """One operation on its way to the agent. Methods that no version defines have none."""
+
+    operation: Operation | None
+    params: Json
+    traits: Traits
+    headers: CIMultiDict[str] = field(default_factory=CIMultiDict)
+    query: str = ""
+    identity: str = ""  # blank for an anonymous caller
+    tenant: str = ""
+    extensions: tuple[str, ...] = ()
+    alias: str = ""  # the caller's own name for the task, where callers choose one
+    reply_headers: Mapping[str, str] | None = None
+    acted: bool = False  # the agent has accepted it, so it must not be made again
+
+    def aside(self, operation: Operation, params: Json) -> "Call":
+        """A call of the bridge's own, made with this caller's credentials."""
+        headers = self.headers.copy()
+        # A gateway would answer the caller's real call with what it remembers of this one.
+        headers.popall("Idempotency-Key", None)
+        return Call(operation, params, self.traits, headers, self.query, self.identity, self.tenant)

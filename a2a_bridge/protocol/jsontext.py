@@ -1,0 +1,80 @@
+"""JSON bytes to values and back, with every number kept exact.
+
+jiter reads, because orjson would round an integer past 64 bits, and finding out would take
+another pass over each body. Fractions become `Decimal`s for the same reason. orjson writes.
+"""
+
+import re
+from codecs import BOM_UTF8
+from decimal import Decimal
+from typing import Any
+
+import jiter
+import orjson
+
+from a2a_bridge.protocol.errors import Malformed
+
+MAX_DEPTH = 200  # jiter's own limit
+
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
+
+
+class NotJson(Malformed):
+    """The bytes break JSON's grammar, as opposed to one of the bridge's limits."""
+
+
+class HalfSurrogate(Malformed):
+    """JSON that UTF-8 cannot hold. Its `outline` says what it is, but must not be sent on."""
+
+    def __init__(self, outline: Any) -> None:
+        super().__init__("a string", "holds half of a UTF-16 surrogate pair")
+        self.outline = outline
+
+
+def loads(text: bytes) -> Any:
+    try:
+        return jiter.from_json(
+            text.removeprefix(BOM_UTF8), allow_inf_nan=False, float_mode="decimal"
+        )
+    except (ValueError, ArithmeticError) as error:
+        raise _explain(text, str(error)) from None
+
+
+def _explain(text: bytes, complaint: str) -> Malformed:
+    if "recursion limit" in complaint:
+        return Malformed("the JSON", f"is nested past the limit of {MAX_DEPTH} levels")
+    if "number out of range" in complaint or "decimal." in complaint:
+        return Malformed("a number", "is too large to carry exactly")
+    if "hex escape" in complaint and _SURROGATE.search(text):
+        return HalfSurrogate(loads(_SURROGATE.sub(rb"\\ufffd", text)))
+    return NotJson("the body", f"is not JSON: {complaint}")
+
+
+def dumps(value: Any, option: int = 0) -> bytes:
+    try:
+        return orjson.dumps(value, _verbatim, option)
+    except orjson.JSONEncodeError:
+        return orjson.dumps(_with_long_integers_verbatim(value), _verbatim, option)
+
+
+def canonical(value: Any) -> bytes:
+    """The same bytes for equal values, whatever the order of their keys."""
+    return dumps(value, orjson.OPT_SORT_KEYS)
+
+
+def pretty(value: Any) -> str:
+    return dumps(value, orjson.OPT_INDENT_2).decode()
+
+
+def _verbatim(number: object) -> orjson.Fragment:
+    if not isinstance(number, Decimal | int):
+        raise TypeError(f"{type(number).__name__} is not a JSON type")
+    return orjson.Fragment(str(number))
+
+
+def _with_long_integers_verbatim(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_long_integers_verbatim(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_long_integers_verbatim(item) for item in value]
+    return _verbatim(value) if type(value) is int else value

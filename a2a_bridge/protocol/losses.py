@@ -1,0 +1,9 @@
+"""Counts what could not cross. Names come from the code, never from a peer, so they are few."""
+
+from collections import Counter
+
+LOSSES: Counter[str] = Counter()
+
+
+def lose(what: str) -> None:
+    LOSSES[what] += 1

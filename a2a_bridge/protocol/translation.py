@@ -1,0 +1,166 @@
+"""Translates a value that stands alone, with no call to say what it is."""
+
+import copy
+from typing import Any
+
+from a2a_bridge.protocol import cards, dialects, jsontext, sse
+from a2a_bridge.protocol.bindings import JSONRPC, rest_bindings
+from a2a_bridge.protocol.bindings.negotiation import major_minor
+from a2a_bridge.protocol.dialects import Dialect, Thread
+from a2a_bridge.protocol.dialects.base import EventWriter
+from a2a_bridge.protocol.errors import A2AError, Malformed
+from a2a_bridge.protocol.hub import FINAL, STATUS_UPDATE, Event, Json, Operation
+
+
+class TranslationError(ValueError):
+    """The value cannot be translated. The message names the field at fault."""
+
+
+def translate(value: Any, to: str) -> Any:
+    """Returns a request, reply, event, task, message or card in the dialect `to`.
+
+    `to` is "1.0", "0.3", "0.3-rest" or "0.1". The value's own dialect is told from its shape, and
+    the value is left unchanged.
+    """
+    target = dialect_named(to)
+    try:
+        return _translated(copy.deepcopy(value), target)
+    except (Malformed, A2AError) as fault:
+        raise TranslationError(str(fault)) from None
+    except RecursionError:
+        raise TranslationError("the value is nested too deeply") from None
+
+
+def translate_text(text: bytes, to: str) -> str:
+    """The same for the bytes of a JSON document, or of a stream's transcript."""
+    try:
+        try:
+            value = jsontext.loads(text)
+        except jsontext.NotJson as fault:
+            return _transcript(text, dialect_named(to), fault)
+        return jsontext.pretty(translate(value, to)) + "\n"
+    except (Malformed, A2AError) as fault:
+        raise TranslationError(str(fault)) from None
+
+
+def dialect_named(name: str) -> Dialect:
+    if dialect := dialects.BY_NAME.get(major_minor(name.lower())):
+        return dialect
+    raise TranslationError(f"{name!r} is not one of {', '.join(dialects.BY_NAME)}")
+
+
+def _translated(value: Any, target: Dialect) -> Any:
+    if type(value) is not dict:
+        raise Malformed("", "must be a JSON object")
+    if "method" in value:
+        return _request(value, target)
+    if value.get("error") is not None:
+        return _error(value, target)
+    if "result" in value or "jsonrpc" in value:
+        return _enveloped(value, _result(value.get("result"), target), target)
+    message = value.get("message")
+    if type(message) is dict and _is_send(value, message):
+        source = dialects.recognise({"message": message} if "content" in message else message)
+        return _params(Operation.SEND, value, source, target)
+    return _result(value, target)
+
+
+def _is_send(value: Json, message: Json) -> bool:
+    """A reply wraps a message in the same way, but that one is the agent's."""
+    from_user = str(message.get("role")).lower().endswith("user")
+    return "status" not in value and (from_user or "configuration" in value)
+
+
+def _request(envelope: Json, target: Dialect) -> Json:
+    method = envelope["method"]
+    source = next((each for each in JSONRPC.values() if str(method) in each.operations), None)
+    if source is None:
+        raise Malformed("method", "is not one that A2A defines")
+    if target is dialects.V03_REST:
+        raise Malformed("0.3-rest", "has no JSON-RPC requests; give it the params alone")
+    operation, params = source.operations[method], envelope.get("params")
+    try:
+        params = _params(operation, {} if params is None else params, source.dialect, target)
+    except Malformed as fault:
+        raise fault.within("params") from None
+    return JSONRPC[target.version].envelope(envelope.get("id"), operation, params)
+
+
+def _params(operation: Operation, params: Any, source: Dialect, target: Dialect) -> Json:
+    return target.write_params(operation, source.read_params(operation, params), Thread())
+
+
+def _error(value: Json, target: Dialect) -> Any:
+    is_rpc = "jsonrpc" in value
+    source = JSONRPC["1.0"] if is_rpc else rest_bindings("once")["1.0"]
+    bindings = JSONRPC if is_rpc else rest_bindings("once")
+    try:
+        source.open_reply(value, 200)
+    except A2AError as error:
+        binding = bindings.get(target.version, JSONRPC[target.version])
+        return jsontext.loads(binding.error(value.get("id"), error)[1])
+    raise Malformed("error", "must be an object")
+
+
+def _enveloped(envelope: Json, result: Any, target: Dialect) -> Any:
+    if target is dialects.V03_REST:
+        return result
+    return {"jsonrpc": "2.0", "id": envelope.get("id"), "result": result}
+
+
+def _result(result: Any, target: Dialect) -> Any:
+    if operation := _operation_of(result):
+        first_task = result["tasks"][:1] if operation is Operation.LIST else None
+        source = dialects.recognise(first_task[0]) if first_task else dialects.V10
+        return target.write_result(operation, source.read_result(operation, result, Thread()))
+    if type(result) is dict and result.keys() & {"skills", "capabilities"}:
+        card = cards.read_card(result)
+        write = cards.pure_card if target is dialects.V10 else cards.combined_card
+        return write(card, cards.as_version(card.interfaces, target.version))
+    return target.write_event(_event(result, Thread()))
+
+
+def _operation_of(result: Any) -> Operation | None:
+    if result is None or result == {}:
+        return Operation.DELETE_PUSH
+    if type(result) is not dict:
+        return Operation.LIST_PUSH if type(result) is list else None
+    if type(result.get("tasks")) is list:
+        return Operation.LIST
+    if "configs" in result:
+        return Operation.LIST_PUSH
+    is_flat_config = "url" in result and "taskId" in result
+    return Operation.GET_PUSH if is_flat_config or "pushNotificationConfig" in result else None
+
+
+def _event(value: Any, thread: Thread) -> Event:
+    source = dialects.recognise(value)
+    event = source.read_event(value, thread)
+    if event.kind == STATUS_UPDATE and source is dialects.V10:
+        event.last = event.value["status"]["state"] in FINAL
+    return event
+
+
+def _transcript(text: bytes, target: Dialect, not_json: Malformed) -> str:
+    reader, thread, write = sse.EventReader(len(text)), Thread(), target.event_writer()
+    written: list[Any] = []
+    for number, (data, labels) in enumerate([*reader.feed(text), *reader.finish()], 1):
+        try:
+            if not sse.is_filler(data, labels):
+                written += _frame(jsontext.loads(data), thread, write, target)
+        except Malformed as fault:
+            if not written and data.startswith(b"{") and b"data:" not in text:
+                raise not_json from None
+            raise TranslationError(f"event {number}: {fault}") from None
+    if not written:
+        raise not_json
+    return sse.frames(map(jsontext.dumps, written)).decode()
+
+
+def _frame(value: Any, thread: Thread, write: EventWriter, target: Dialect) -> list[Any]:
+    if type(value) is dict and value.get("error") is not None:
+        return [_error(value, target)]
+    if type(value) is dict and "result" in value:
+        results = write([_event(value["result"], thread)])
+        return [_enveloped(value, result, target) for result in results]
+    return list(write([_event(value, thread)]))
