@@ -1,0 +1,18 @@
+"""The operator's YAML: its models, and the loader that reports every fault at once."""
+
+from a2a_bridge.config.loading import ConfigError, load_config
+from a2a_bridge.config.models import Config, Limits, Log, Push, Route, Timeouts
+from a2a_bridge.config.values import Network, host_and_port
+
+__all__ = [
+    "Config",
+    "ConfigError",
+    "Limits",
+    "Log",
+    "Network",
+    "Push",
+    "Route",
+    "Timeouts",
+    "host_and_port",
+    "load_config",
+]

@@ -1,0 +1,157 @@
+"""Reads a config, expands its variables, and collects every fault with its YAML path."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
+from ruamel.yaml.error import YAMLError
+
+from a2a_bridge.config.models import Config, Section
+from a2a_bridge.config.values import route_path
+
+Place = tuple[str | int, ...]
+Fault = tuple[Place, str]
+
+_VARIABLE = re.compile(r"\$(\$?)\{([^}:]*)(?::-([^}]*))?\}")
+_MAX_VALUES = 100_000  # YAML aliases can make a small file stand for a huge one
+_WORDING = {
+    "missing": "is required",
+    "model_type": "must be a mapping of keys to values",
+    "dict_type": "must be a mapping of keys to values",
+    "list_type": "must be a list",
+}
+
+
+class ConfigError(ValueError):
+    """The config cannot be used. `faults` has a line for each reason."""
+
+    def __init__(self, faults: list[str]) -> None:
+        super().__init__("\n".join(faults))
+        self.faults = faults
+
+
+def load_config(source: str | os.PathLike[str] | Mapping[str, Any]) -> Config:
+    """Validates a YAML file, or a mapping with the same keys. Raises `ConfigError`."""
+    if isinstance(source, Mapping):
+        return _validated(dict(source), Path())
+    return _validated(_read(Path(source)), Path(source).parent)
+
+
+class _ScalarsAsTyped(SafeConstructor):
+    """Leaves scalars to the models, which know that 1.10 is no 1.1 and 007 no 7."""
+
+
+for _tag in ("int", "float", "bool", "timestamp"):
+    _ScalarsAsTyped.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_scalar)
+
+
+def _read(path: Path) -> Any:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _ScalarsAsTyped
+    try:
+        content = yaml.load(path.read_bytes())
+    except OSError as error:
+        raise ConfigError([f"cannot be read: {error.strerror}"]) from None
+    except (YAMLError, RecursionError, TypeError) as error:
+        raise ConfigError([_describe_yaml(error)]) from None
+    return {} if content is None else content
+
+
+def _describe_yaml(error: Exception) -> str:
+    """Without the snippet that the parser would quote, which could hold a secret."""
+    mark = getattr(error, "problem_mark", None)
+    problem = str(getattr(error, "problem", None) or getattr(error, "reason", "cannot be parsed"))
+    if isinstance(error, DuplicateKeyError):
+        problem = problem.partition(" with value")[0]
+    where = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
+    return f"{where}not valid YAML in UTF-8: {problem}"
+
+
+def _validated(content: Any, folder: Path) -> Config:
+    expansion = _Expansion()
+    content = expansion.expand(content, ())
+    faults = expansion.faults
+    unexpanded = {place for place, _ in faults}
+    try:
+        config = Config.model_validate(content, context={"folder": folder})
+    except ValidationError as error:
+        faults += [_describe(one) for one in error.errors() if one["loc"] not in unexpanded]
+    faults += _conflicts(_keys(content))
+    if faults:
+        raise ConfigError([f"{_path(place)}: {problem}" for place, problem in faults])
+    return config
+
+
+class _Expansion:
+    """Variables expand after parsing, so that their content is never taken for YAML."""
+
+    def __init__(self) -> None:
+        self.faults: list[Fault] = []
+        self._seen = 0
+
+    def expand(self, value: Any, place: Place) -> Any:
+        self._seen += 1
+        if self._seen > _MAX_VALUES or len(place) > 20:
+            raise ConfigError([f"{_path(place[:4])}: the config is too large or refers to itself"])
+        if isinstance(value, dict):
+            return {key: self.expand(item, (*place, str(key))) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.expand(item, (*place, index)) for index, item in enumerate(value)]
+        if isinstance(value, str):
+            return _VARIABLE.sub(lambda found: self._value(found, place), value).strip()
+        return value
+
+    def _value(self, found: re.Match[str], place: Place) -> str:
+        escaped, name, default = found.groups()
+        if escaped:
+            return found[0][1:]
+        value = os.environ.get(name.strip()) or default
+        if value is None:
+            self.faults.append((place, f"the environment variable {name} is not set, or is empty"))
+        return found[0] if value is None else value
+
+
+def _describe(error: ErrorDetails) -> Fault:
+    place = tuple(step for step in error["loc"] if step != "[key]")
+    if error["type"] == "extra_forbidden":
+        known = {key for section in Section.__subclasses__() for key in section.model_fields}
+        close = get_close_matches(str(place[-1]), known - {place[-1]}, n=1, cutoff=0.75)
+        return place, "is not a known key here" + (f"; did you mean {close[0]}?" if close else "")
+    message = error["msg"].removeprefix("Value error, ")
+    return place, _WORDING.get(error["type"]) or re.sub(
+        r"^(Input|List|Value) should", "must", message
+    )
+
+
+def _conflicts(content: dict[str, Any]) -> Iterator[Fault]:
+    """Checked on the raw values, so that other faults do not hide these."""
+    if content.get("store") and not content.get("secret"):
+        yield ("secret",), "is required with store, since every replica needs the same one"
+    if content.get("signing") and not content.get("public_url"):
+        yield ("public_url",), "is required with signing: a request's Host must never be signed"
+    routes = content.get("routes")
+    taken: dict[tuple[str, str], int] = {}
+    for index, route in enumerate(map(_keys, routes if isinstance(routes, list) else [])):
+        name = str(route.get("name") or "")
+        claims = {"name": name, "path": route_path(str(route.get("path") or name))}
+        for key, claim in claims.items() if name else ():
+            if taken.setdefault((key, claim), index) != index:
+                yield ("routes", index, key), f"{claim} is also that of routes[{taken[key, claim]}]"
+                break
+
+
+def _keys(value: Any) -> dict[str, Any]:
+    items = value.items() if isinstance(value, dict) else ()
+    return {str(key).strip().lower(): item for key, item in items}
+
+
+def _path(place: Place) -> str:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
+    return "".join(steps).removeprefix(".") or "the top level"

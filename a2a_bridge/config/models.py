@@ -1,0 +1,245 @@
+"""Every config key, with its default and its meaning."""
+
+import os
+import ssl
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from platformdirs import user_state_path
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
+
+from a2a_bridge.config import values as v
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        str_strip_whitespace=True,
+        use_attribute_docstrings=True,
+        validate_default=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_typed(cls, given: Any) -> Any:
+        """Keys may be in any letter case, and a key with no value counts as not set."""
+        if not isinstance(given, dict):
+            return given
+        keys = {str(key).strip().lower(): item for key, item in given.items()}
+        if len(keys) < len(given):
+            raise ValueError("has the same key twice, in different letter case")
+        unset = {key for key in cls.model_fields if keys.get(key) in (None, "")}
+        return {key: item for key, item in keys.items() if key not in unset}
+
+
+class Limits(Section):
+    body_bytes: v.Count = 32 * 1024 * 1024
+    """The largest request, reply, card or single event, after decompression."""
+    concurrent_calls: v.Count = 10_000
+    """Calls and streams under way on one route."""
+
+
+class Timeouts(Section):
+    connect: v.Seconds = 5
+    """To connect to an agent or a webhook."""
+    request: v.Seconds = 30
+    """For a caller to send its request, and for an agent to answer anything but a message."""
+    reply: v.Seconds = 600
+    """For an agent to answer a message."""
+    stream_idle: v.Seconds = 3600
+    """The longest that a stream may stand still, on either side."""
+    heartbeat: v.Seconds = 15
+    """Between the comments that keep a quiet stream open."""
+    drain: v.Seconds = 25
+    """For calls to finish when the bridge stops."""
+
+
+class ListenerTls(Section):
+    cert_file: v.File
+    key_file: v.File
+    client_ca_file: v.File | None = None
+    """If set, callers must present a certificate that this CA signed."""
+
+    @model_validator(mode="after")
+    def _loads(self) -> Self:
+        self.context()
+        return self
+
+    def context(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.verify_mode = ssl.CERT_REQUIRED if self.client_ca_file else ssl.CERT_NONE
+        return _loaded(context, self.client_ca_file, self.cert_file, self.key_file)
+
+
+class AgentTls(Section):
+    ca_file: v.File | None = None
+    """Trusted in place of the system's CAs."""
+    cert_file: v.File | None = None
+    key_file: v.File | None = None
+
+    @model_validator(mode="after")
+    def _loads(self) -> Self:
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        self.context()
+        return self
+
+    def context(self) -> ssl.SSLContext:
+        own_ca = self.ca_file is not None
+        context = (
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if own_ca else ssl.create_default_context()
+        )
+        return _loaded(context, self.ca_file, self.cert_file, self.key_file)
+
+
+def _loaded(
+    context: ssl.SSLContext, ca: Path | None, cert: Path | None, key: Path | None
+) -> ssl.SSLContext:
+    try:
+        if ca:
+            context.load_verify_locations(ca)
+        if cert:
+            context.load_cert_chain(cert, key, password="")  # never prompts
+    except OSError as error:
+        raise ValueError(f"needs PEM files, and an unencrypted key that fits: {error}") from None
+    return context
+
+
+class Signing(Section):
+    key_file: v.File
+    """An unencrypted private key in PEM: EC, RSA or Ed25519."""
+    key_id: str
+
+    @model_validator(mode="after")
+    def _loads(self) -> Self:
+        try:
+            load_pem_private_key(self.key_file.read_bytes(), password=None)
+        except (OSError, TypeError, ValueError):
+            raise ValueError("key_file must be a readable, unencrypted PEM private key") from None
+        return self
+
+
+class Admin(Section):
+    listen: v.Address | None = None
+    """Where /metrics and the migration page are served. Off unless set."""
+
+
+class Log(Section):
+    level: Annotated[Literal["debug", "info", "warning", "error"], v.AnyCase] = "info"
+    format: Annotated[Literal["auto", "json", "console"], v.AnyCase] = "auto"
+    """`auto` is console on a terminal, else JSON."""
+
+
+class Cors(Section):
+    origins: Annotated[list[v.Origin], v.OneOrMore] = []
+    """Browser origins that may call. `*` allows any, without cookies."""
+
+
+class Push(Section):
+    relay_url: v.BaseUrl | None = None
+    """The bridge's URL as agents reach it. Default: public_url, else its own address."""
+    allow_hosts: Annotated[list[v.HostOrNetwork], v.OneOrMore] = []
+    """Names and networks that webhooks may be on, though they are not public."""
+    allow_public: bool = True
+    """Whether webhooks may be on any public address."""
+
+
+class Agent(Section):
+    version: v.AgentVersion = "auto"
+    binding: v.AgentBinding = "auto"
+    endpoint: v.UrlOrPath | None = None
+    """Where calls go, as a URL or as a path on the upstream's origin."""
+    card_url: v.UrlOrPath | None = None
+    """Where the card is, if not at a well-known path."""
+    headers: dict[v.HeaderName, v.HeaderValue] = Field(default={}, repr=False)
+    """Sent to the agent on every request, in place of the caller's."""
+    rest_base64: v.Base64Depth = "once"
+    """How often a 0.3 HTTP+JSON agent encodes files: twice for the Python SDK."""
+    tls: AgentTls | None = None
+
+    @model_validator(mode="after")
+    def _exists(self) -> Self:
+        if (self.version, self.binding) == ("0.1", "http+json"):
+            raise ValueError("version 0.1 has no http+json binding")
+        return self
+
+
+class Route(Section):
+    name: v.RouteName
+    upstream: v.Url
+    """The agent's base URL. All else is discovered."""
+    path: v.RoutePath | None = None
+    """Default: /<name>. The longest matching prefix wins."""
+    versions: Annotated[list[v.Version], v.OneOrMore, Field(min_length=1)] = ["1.0", "0.3", "0.1"]
+    """Offered to callers."""
+    always_wait: bool = False
+    """Ignore a caller's wish not to wait."""
+    caller_header: v.HeaderName | None = None
+    """Names the caller. Honoured from trusted_proxies only, else stripped."""
+    list_anonymous_tasks: bool = False
+    """Let callers with no identity list every anonymous task."""
+    rest_base64: v.Base64Depth = "once"
+    """How often 0.3 HTTP+JSON callers encode files: twice for the Python SDK."""
+    agent: Agent = Agent()
+    limits: Limits = Limits()
+    timeouts: Timeouts = Timeouts()
+
+    @model_validator(mode="after")
+    def _settle(self) -> Self:
+        if self.path is None and self.name in ("healthz", "readyz"):
+            raise ValueError(f"/{self.name} is one of the bridge's own paths; set another path")
+        self.versions = sorted(set(self.versions), reverse=True)
+        return self
+
+    @property
+    def prefix(self) -> str:
+        """The path with no closing slash, so blank for the root."""
+        return (self.path or f"/{self.name}").rstrip("/")
+
+
+def _default_listen() -> str:
+    return os.environ.get("A2A_BRIDGE_LISTEN") or "127.0.0.1:8080"
+
+
+def _default_state_dir() -> Path:
+    return Path(os.environ.get("A2A_BRIDGE_STATE_DIR") or user_state_path("a2a-bridge")).absolute()
+
+
+class Config(Section):
+    """The configuration of a2a-bridge."""
+
+    listen: v.Address = Field(default_factory=_default_listen)
+    """Default: $A2A_BRIDGE_LISTEN, else 127.0.0.1:8080."""
+    public_url: v.BaseUrl | None = None
+    """The bridge's URL in cards. Default: each request's own scheme and Host."""
+    trusted_proxies: Annotated[list[v.NetworkText], v.OneOrMore] = []
+    """Only these may set Forwarded, X-Forwarded-* and a route's caller_header."""
+    state_dir: v.Folder = Field(default_factory=_default_state_dir)
+    """Default: $A2A_BRIDGE_STATE_DIR, else the platform's per-user state folder."""
+    store: v.RedisUrl | None = Field(default=None, repr=False)
+    """A Redis or Valkey URL, for replicas. Default: SQLite in state_dir."""
+    secret: Annotated[SecretStr, Field(min_length=16)] | None = None
+    """Keys all that is stored. Default: made once and kept in state_dir. Required with Redis."""
+    tls: ListenerTls | None = None
+    signing: Signing | None = None
+    admin: Admin = Admin()
+    log: Log = Log()
+    cors: Cors = Cors()
+    retention: v.Seconds = 30 * 24 * 3600
+    """Seconds from last use, for all that is stored."""
+    limits: Limits = Limits()
+    timeouts: Timeouts = Timeouts()
+    push: Push = Push()
+    routes: list[Route] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _inherit(self) -> Self:
+        for route in self.routes:
+            route.limits = self.limits.model_copy(update=_set_in(route.limits))
+            route.timeouts = self.timeouts.model_copy(update=_set_in(route.timeouts))
+        return self
+
+
+def _set_in(section: Section) -> dict[str, Any]:
+    return section.model_dump(exclude_unset=True)

@@ -1,0 +1,137 @@
+"""The kinds of value in a config, each read the way that people type it."""
+
+import re
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
+from yarl import URL
+
+Network = IPv4Network | IPv6Network
+
+_ADDRESS = re.compile(r"(?:(?:\[([0-9a-fA-F:.]+)\]|([\w.-]*)):)?([0-9]{1,5})")
+_RESERVED_PATHS = ("/healthz", "/readyz", "/.well-known", "/~relay")
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    found = _ADDRESS.fullmatch(address)
+    if not found or int(found[3]) > 65535:
+        raise ValueError("must be HOST:PORT, such as 127.0.0.1:8080")
+    return found[1] or found[2] or ("0.0.0.0" if ":" in address else "127.0.0.1"), int(found[3])
+
+
+def route_path(text: str) -> str:
+    return "/" + text.strip().strip("/")
+
+
+def _address(text: Any) -> str:
+    host_and_port(str(text))
+    return str(text)
+
+
+def _url(text: str) -> str:
+    url = URL(text)
+    if url.scheme not in ("http", "https") or not url.host or re.search(r"\s", text):
+        raise ValueError("must be a URL that starts with http:// or https://")
+    if url.user or url.password or url.fragment:
+        raise ValueError("must hold no user, password or fragment; credentials go in agent.headers")
+    return str(url)
+
+
+def _base_url(text: str) -> str:
+    if "?" in text:
+        raise ValueError("must hold no query")
+    return _url(text).rstrip("/")
+
+
+def _origin(text: str) -> str:
+    if text != "*" and URL(_base_url(text)).path != "/":
+        raise ValueError("must be an origin with no path, such as https://app.example, or *")
+    return text if text == "*" else str(URL(text).origin())
+
+
+def _route_path(text: str) -> str:
+    path = route_path(text)
+    if not re.fullmatch(r"/|(/(?!\.\.?(/|$))[A-Za-z0-9._~-]+)+", path):
+        raise ValueError("may hold only letters, digits and . _ ~ - between its slashes")
+    if any(f"{path}/".startswith(f"{reserved}/") for reserved in _RESERVED_PATHS):
+        raise ValueError("is one of the bridge's own paths")
+    return path
+
+
+def _network(text: str) -> str:
+    try:
+        return str(ip_network(text, strict=False))
+    except ValueError:
+        raise ValueError("must be an IP address or a network, such as 10.0.0.0/8") from None
+
+
+def _host_or_network(text: str) -> str:
+    if re.fullmatch(r"(?=.*[A-Za-z])[A-Za-z0-9_.-]+", text):
+        return text.lower().rstrip(".")
+    try:
+        return _network(text)
+    except ValueError:
+        raise ValueError("must be a host name, an IP address or a network, with no port") from None
+
+
+def _located(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return (folder / path.expanduser()).absolute()
+
+
+def _existing(path: Path) -> Path:
+    if not path.is_file():
+        raise ValueError(f"there is no file {path}")
+    return path
+
+
+def _version(given: Any) -> str:
+    text = str(given).strip().lower().removeprefix("v")
+    number = re.fullmatch(r"(\d+)(?:\.(\d+)(?:\.\d+)?)?", text)
+    version = f"{number[1]}.{number[2] or 0}" if number else text
+    return "0.3" if version == "0.2" else version
+
+
+def _binding(given: Any) -> str:
+    text = str(given).strip().lower()
+    return {"rest": "http+json", "json-rpc": "jsonrpc"}.get(text, text)
+
+
+def _matching(pattern: str, complaint: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(complaint)
+        return text
+
+    return AfterValidator(check)
+
+
+AnyCase = BeforeValidator(lambda given: str(given).strip().lower())
+OneOrMore = BeforeValidator(lambda given: [given] if isinstance(given, str | float) else given)
+
+Address = Annotated[str, BeforeValidator(_address)]
+Url = Annotated[str, AfterValidator(_url)]
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
+UrlOrPath = Annotated[str, AfterValidator(lambda text: text if text[:1] == "/" else _url(text))]
+Origin = Annotated[str, AfterValidator(_origin)]
+RoutePath = Annotated[str, AfterValidator(_route_path)]
+RouteName = Annotated[
+    str, _matching(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}", "must be up to 63 letters, digits or . _ -")
+]
+NetworkText = Annotated[str, AfterValidator(_network)]
+HostOrNetwork = Annotated[str, AfterValidator(_host_or_network)]
+Folder = Annotated[Path, AfterValidator(_located)]
+File = Annotated[Folder, AfterValidator(_existing)]
+HeaderName = Annotated[str, _matching(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", "is not a header name")]
+HeaderValue = Annotated[str, _matching(r"[^\x00-\x08\x0a-\x1f\x7f]*", "must be a single line")]
+RedisUrl = Annotated[
+    str, _matching(r"(rediss?|unix)://\S+", "must start with redis://, rediss:// or unix://")
+]
+Seconds = Annotated[float, Field(gt=0, le=10**9)]
+Count = Annotated[int, Field(gt=0)]
+Version = Annotated[Literal["1.0", "0.3", "0.1"], BeforeValidator(_version)]
+AgentVersion = Annotated[Literal["auto", "1.0", "0.3", "0.1"], BeforeValidator(_version)]
+AgentBinding = Annotated[Literal["auto", "jsonrpc", "http+json"], BeforeValidator(_binding)]
+Base64Depth = Annotated[Literal["once", "twice"], AnyCase]
