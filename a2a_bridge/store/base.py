@@ -1,0 +1,96 @@
+"""The interface that both back ends implement."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from a2a_bridge.protocol.errors import STORE_UNAVAILABLE, A2AError
+
+FORMAT = 1
+
+
+class StoreUnusable(Exception):
+    """The bridge cannot start on this store."""
+
+
+class Sighting(NamedTuple):
+    """A task as it passed by. Only one with an owner can add a task to the index."""
+
+    scope: str  # the route and tenant
+    task_id: str
+    owner: str
+    context_id: str
+    state: str
+    time: str  # sortable; blank if the agent gave none
+
+
+class Shelf(NamedTuple):
+    """One owner's tasks. A blank filter lets all through."""
+
+    owner: str
+    context_id: str = ""
+    state: str = ""
+    since: str = ""
+
+
+class Entry(NamedTuple):
+    """A task's place on a shelf. Entries compare in the shelf's order."""
+
+    time: str
+    task_id: str
+
+
+class Store(ABC):
+    """All that is stored expires `retention` seconds after its last use."""
+
+    shared: bool  # whether other processes write to it
+
+    @abstractmethod
+    async def open(self) -> None: ...
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    @abstractmethod
+    async def record(self, sightings: list[Sighting]) -> None:
+        """A task keeps its first owner, and its time never goes back.
+
+        Where the agent gave no time, the time is now if the state changed.
+        """
+
+    @abstractmethod
+    async def page(self, shelf: Shelf, before: Entry | None, limit: int) -> list[Entry]:
+        """Newest first."""
+
+    @abstractmethod
+    async def total(self, shelf: Shelf) -> int: ...
+
+    @abstractmethod
+    async def forget(self, scope: str, task_id: str) -> None: ...
+
+    @abstractmethod
+    async def get(self, bucket: str, key: str) -> bytes | None: ...
+
+    @abstractmethod
+    async def put(self, bucket: str, key: str, value: bytes) -> None: ...
+
+    @abstractmethod
+    async def claim(self, bucket: str, key: str, value: bytes) -> bytes:
+        """Stores the value unless the key has one, and returns whichever now stands."""
+
+    @abstractmethod
+    async def delete(self, bucket: str, key: str) -> None: ...
+
+    @abstractmethod
+    async def count(self, bucket: str) -> int: ...
+
+
+def check_format(found: int) -> None:
+    if found > FORMAT:
+        raise StoreUnusable(
+            f"the store has format {found}, from a newer a2a-bridge; this one reads format {FORMAT}"
+        )
+
+
+def unavailable(cause: Exception) -> A2AError:
+    error = STORE_UNAVAILABLE("This call needs the bridge's store, which is unavailable")
+    return error.but(cause=f"{type(cause).__name__}: {cause}")
