@@ -1,0 +1,79 @@
+"""Where an agent's card and endpoint may be, likeliest first. Never on a host that it names."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from yarl import URL
+
+from a2a_bridge.config import Route
+from a2a_bridge.protocol.bindings import JSONRPC, Binding, JsonRpc, Rest, rest_bindings
+from a2a_bridge.protocol.cards import WELL_KNOWN, Card, Interface
+
+_MAX_INTERFACES = 8
+_ORDER = {JsonRpc.name: 0, Rest.name: 1}
+
+
+class Candidate(NamedTuple):
+    endpoint: URL
+    binding: Binding
+    tenant: str
+
+
+def card_urls(route: Route) -> list[URL]:
+    upstream = URL(route.upstream)
+    if route.agent.card_url:
+        return [upstream.join(URL(route.agent.card_url))]
+    bases = dict.fromkeys([upstream.raw_path.rstrip("/"), ""])
+    paths = [base + name for base in bases for name in WELL_KNOWN]
+    return [upstream.with_path(path, encoded=True, keep_query=True) for path in paths]
+
+
+def candidates(route: Route, card: Card | None) -> list[Candidate]:
+    """The first is what the card and the config claim. The rest allow for a card that is wrong."""
+    by_binding: dict[str, dict[str, Binding]] = {
+        JsonRpc.name: dict(JSONRPC),
+        Rest.name: dict(rest_bindings(route.agent.rest_base64)),
+    }
+    found = (
+        Candidate(endpoint, by_binding[name][version], tenant if version == "1.0" else "")
+        for endpoint, (_, name, claimed, tenant) in _places(route, card)
+        if route.agent.binding in ("auto", name.lower())
+        for version in _versions(route, card, claimed)
+        if version in by_binding[name]
+    )
+    return list(dict.fromkeys(found))
+
+
+def _versions(route: Route, card: Card | None, claimed: str) -> list[str]:
+    if route.agent.version != "auto":
+        return [route.agent.version]
+    if claimed == "0.1" or (card and card.has_0_1_marks and not claimed):
+        return ["0.1", "1.0"]
+    # A read cannot tell 0.3 from 0.1, so only one of the two is a candidate.
+    return ["1.0", "0.3"] if claimed == "1.0" or not card else ["0.3", "1.0"]
+
+
+def _places(route: Route, card: Card | None) -> Iterator[tuple[URL, Interface]]:
+    upstream = URL(route.upstream)
+    pinned = upstream.join(URL(route.agent.endpoint)) if route.agent.endpoint else None
+    usable = [one for one in card.interfaces if one.binding in _ORDER] if card else []
+    usable.sort(key=lambda one: (_ORDER[one.binding], one.version != "1.0"))
+    places = [(pinned or _on(upstream, one.url), one) for one in usable[:_MAX_INTERFACES]]
+    claim = usable[0] if usable else Interface("", "", "")
+    places += [(pinned or upstream, claim._replace(binding=name)) for name in _ORDER]
+    return ((endpoint, one) for endpoint, one in places if endpoint is not None)
+
+
+def _on(upstream: URL, claimed: str) -> URL | None:
+    """The claimed URL's path on the upstream's origin, if that lies under the upstream."""
+    has_bare_host = "//" not in claimed and any(mark in claimed.partition("/")[0] for mark in ":.")
+    with suppress(ValueError):
+        url = URL(f"//{claimed}" if has_bare_host and claimed[0] != "." else claimed)
+        base = upstream.with_path(upstream.raw_path.rstrip("/") + "/", encoded=True)
+        path = "/" + url.raw_path.lstrip("/") if url.absolute else url.raw_path
+        endpoint = base.join(URL.build(path=path, encoded=True))
+        is_under = f"{endpoint.raw_path}/".startswith(base.raw_path) and ".." not in endpoint.parts
+        if is_under and endpoint.origin() == upstream.origin():
+            return endpoint.with_query(url.query or upstream.query)
+    return None

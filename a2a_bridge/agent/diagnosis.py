@@ -1,0 +1,95 @@
+"""Discovery in full, for a person: every candidate is probed, and the card is held against them."""
+
+from dataclasses import dataclass, field
+
+from yarl import URL
+
+from a2a_bridge.agent.candidates import candidates
+from a2a_bridge.agent.discovery import Discovery, Evidence, NoCard, probe
+from a2a_bridge.agent.link import Link
+from a2a_bridge.agent.upstream import Upstream
+from a2a_bridge.config import Route
+from a2a_bridge.protocol.bindings import JSONRPC, rest_bindings
+from a2a_bridge.protocol.cards import WELL_KNOWN, Card
+from a2a_bridge.protocol.errors import A2AError
+
+
+@dataclass
+class Diagnosis:
+    card: Card | None = None
+    card_url: str | None = None
+    speaks: list[Link] = field(default_factory=list)
+    wants_credentials: bool = False
+    problems: list[str] = field(default_factory=list)
+
+    def failing_callers(self) -> dict[str, str]:
+        """Each kind of caller that cannot use the agent directly, and why."""
+        if not self.speaks:
+            return {}
+        spoken = {(link.binding.version, link.binding.name) for link in self.speaks}
+        claimed = {one.version or "0.3" for one in self.card.interfaces} if self.card else set()
+        failing = {}
+        for binding in (*JSONRPC.values(), *rest_bindings("once").values()):
+            caller = f"{binding.version} over {binding.name}"
+            if (binding.version, binding.name) not in spoken:
+                failing[caller] = "the agent does not speak it"
+            elif binding.version not in claimed | {"0.1"}:
+                failing[caller] = "the card does not offer it"
+        return dict(sorted(failing.items(), reverse=True))
+
+
+async def diagnose(route: Route) -> Diagnosis:
+    upstream, found = Upstream(route), Diagnosis()
+    discovery = Discovery(upstream, route)
+    try:
+        await _find_card(discovery, found)
+        await _find_interfaces(discovery, route, found)
+    except A2AError as error:
+        found.problems.append(f"{error.message} ({error.cause})" if error.cause else error.message)
+    finally:
+        await upstream.close()
+    if found.card:
+        found.problems += _card_problems(found.card, found)
+    return found
+
+
+async def _find_card(discovery: Discovery, found: Diagnosis) -> None:
+    try:
+        url, found.card = await discovery.card()
+    except NoCard as reason:
+        found.problems.append(f"There is no card: {reason}")
+    else:
+        found.card_url = str(url)
+
+
+async def _find_interfaces(discovery: Discovery, route: Route, found: Diagnosis) -> None:
+    best = await discovery.link(found.card, None)
+    found.speaks += [best] if best.confirmed else []
+    for candidate in candidates(route, found.card):
+        link = discovery.link_to(candidate, found.card)
+        # A read looks the same in 0.1 and 0.3, and discovery has already chosen between them.
+        taken = {(one.binding.name, one.binding.version == "1.0") for one in found.speaks}
+        if (link.binding.name, link.binding.version == "1.0") not in taken:
+            evidence = await probe(link, None)
+            found.speaks += [link] if evidence is Evidence.CONFIRMED else []
+            found.wants_credentials |= evidence is Evidence.DENIED
+    if found.wants_credentials and not found.speaks:
+        found.problems.append("The agent wants credentials, so only its card could be read")
+
+
+def _card_problems(card: Card, found: Diagnosis) -> list[str]:
+    problems = []
+    if found.card_url and URL(found.card_url).path.endswith(WELL_KNOWN[1]):
+        problems.append("The card is only at agent.json, where newer clients do not look")
+    if not card.interfaces:
+        problems.append("The card names no URL")
+    origin = str(URL(found.card_url or "").origin())
+    for url in dict.fromkeys(one.url for one in card.interfaces if one.binding != "GRPC"):
+        if not f"{url}/".startswith(f"{origin}/"):
+            problems.append(f"The card sends callers to {url}, which is not where it was found")
+    spoken = {link.binding.version for link in found.speaks}
+    for version in sorted({one.version for one in card.interfaces if one.version} - spoken):
+        problems += (
+            [f"The card claims {version}, which the agent does not answer"] if spoken else []
+        )
+    return problems

@@ -1,0 +1,163 @@
+"""Calls to an agent whose endpoint, dialect and binding are known."""
+
+from collections.abc import Awaitable
+from contextlib import aclosing
+from typing import Any
+
+from yarl import URL
+
+from a2a_bridge.agent.replies import Reply, open_event
+from a2a_bridge.agent.upstream import EventSource, Upstream
+from a2a_bridge.config import Route
+from a2a_bridge.protocol import errors, sse
+from a2a_bridge.protocol.bindings import Binding, HttpRequest
+from a2a_bridge.protocol.bindings.negotiation import VERSION_HEADER
+from a2a_bridge.protocol.bindings.rest import routes_of
+from a2a_bridge.protocol.cards import Card, read_card
+from a2a_bridge.protocol.dialects import Thread
+from a2a_bridge.protocol.errors import A2AError, Malformed
+from a2a_bridge.protocol.hub import READS, SENDS, STREAMS, Batches, Call, Event, Operation
+
+_EXTENDED_CARD_0_2 = routes_of("0.2")[Operation.EXTENDED_CARD].template
+
+
+class Link:
+    def __init__(
+        self,
+        upstream: Upstream,
+        route: Route,
+        endpoint: URL,
+        binding: Binding,
+        card: Card | None = None,
+        tenant: str = "",
+    ) -> None:
+        self.endpoint = endpoint
+        self.binding = binding
+        self.traits = binding.dialect.traits
+        self.card = card
+        self.tenant = tenant
+        self.confirmed = False
+        self._upstream = upstream
+        self._route = route
+        self._own_headers = dict(route.agent.headers)
+        if binding.version == "1.0":
+            self._own_headers[VERSION_HEADER] = binding.version
+
+    async def ask(self, call: Call) -> Any:
+        """Makes a call that has one reply, and returns its hub result. The params are used up."""
+        if call.operation is Operation.EXTENDED_CARD:
+            return await self._extended_card(call)
+        thread = thread_of(call)
+        reply = await self._send(call, thread, "application/json")
+        assert isinstance(reply, Reply)
+        return self._read(call, reply, thread)
+
+    async def stream(self, call: Call) -> Batches:
+        """Makes a streaming call. The events before a fault are given before it is raised."""
+        thread, binding = thread_of(call), self.binding
+        source = await self._send(call, thread, "text/event-stream")
+        call.reply_headers = source.headers
+        if isinstance(source, Reply):
+            yield [self._lone_event(call, source, thread)]
+            return
+        read_event = binding.dialect.read_event
+        async with aclosing(source.frames()) as batches:
+            async for frames in batches:
+                events: list[Event] = []
+                try:
+                    for data, labels in frames:
+                        if (data[:1] == b"{" and not labels) or not sse.is_filler(data, labels):
+                            events.append(read_event(open_event(binding, data, labels), thread))
+                except (A2AError, Malformed) as fault:
+                    if events:
+                        call.acted = True
+                        yield events
+                    raise fault.blame_agent() if isinstance(fault, Malformed) else fault from None
+                if events:
+                    call.acted = True
+                    yield events
+        if not call.acted:
+            raise Malformed("the stream", "ended with no event").blame_agent()
+
+    def forward(self, call: Call, request: HttpRequest) -> Awaitable[Reply | EventSource]:
+        """Sends a request that is already in the agent's dialect and binding."""
+        call.headers.update(self._own_headers)
+        is_quick = call.operation is not None and call.operation not in SENDS | STREAMS
+        return self._upstream.request(
+            request.verb,
+            self._url(request.path, request.query, call.query),
+            call.headers,
+            request.body,
+            timeout_name="request" if is_quick else "reply",
+            is_read=call.operation in READS,
+            may_stream=call.operation is None or call.operation in STREAMS,
+        )
+
+    def _send(self, call: Call, thread: Thread, accept: str) -> Awaitable[Reply | EventSource]:
+        assert call.operation
+        params, call.params = call.params, {}
+        if tenant := call.tenant or self.tenant:
+            params["tenant"] = tenant
+        params = self.binding.dialect.write_params(call.operation, params, thread)
+        request = self.binding.request(call.operation, params)
+        call.headers["Accept"] = accept
+        if request.body is None:
+            call.headers.popall("Content-Type", None)
+        else:
+            call.headers["Content-Type"] = "application/json"
+        return self.forward(call, request)
+
+    def _url(self, path: str, *queries: str) -> URL:
+        if not path and not any(queries):
+            return self.endpoint
+        base = self.endpoint
+        return URL.build(
+            scheme=base.scheme,
+            authority=base.raw_authority,
+            path=base.raw_path.rstrip("/") + path if path else base.raw_path,
+            query_string="&".join(filter(None, (base.raw_query_string, *queries))),
+            encoded=True,
+        )
+
+    def _read(self, call: Call, reply: Reply, thread: Thread) -> Any:
+        assert call.operation
+        try:
+            result = reply.result(self.binding)
+            call.acted, call.reply_headers = True, reply.headers
+            return self.binding.dialect.read_result(call.operation, result, thread)
+        except Malformed as fault:
+            raise fault.blame_agent() from None
+
+    def _lone_event(self, call: Call, reply: Reply, thread: Thread) -> Event:
+        result = self._read(call, reply, thread)
+        return result if isinstance(result, Event) else Event("task", result)
+
+    async def _extended_card(self, call: Call) -> Card:
+        try:
+            try:
+                reply = await self._send(call, Thread(), "application/json")
+                assert isinstance(reply, Reply)
+                return read_card(self._read(call, reply, Thread()))
+            except A2AError as error:
+                unknown = error.kind in (errors.METHOD_NOT_FOUND, errors.INVALID_REQUEST)
+                if not unknown or self.binding.version != "0.3":
+                    raise
+                return await self._extended_card_of_0_2(call)
+        except Malformed as fault:
+            raise fault.blame_agent() from None
+
+    async def _extended_card_of_0_2(self, call: Call) -> Card:
+        """Before 0.3 it was a plain document, not a method."""
+        url = URL(self._route.upstream).with_query(None) / _EXTENDED_CARD_0_2[1:]
+        reply = await self._upstream.get(url.with_query(call.query), call.headers)
+        if reply.status == 404:
+            raise errors.EXTENDED_CARD_NOT_CONFIGURED("The agent has no extended card")
+        return read_card(reply.result(self.binding))
+
+
+def thread_of(call: Call) -> Thread:
+    """The ids that a call names."""
+    params = call.params
+    if call.operation in SENDS:
+        return Thread(params["message"].get("taskId", ""), params["message"].get("contextId", ""))
+    return Thread(params.get("taskId") or params.get("id", ""))
