@@ -1,0 +1,66 @@
+"""Posts to callers' webhooks."""
+
+import asyncio
+from typing import Literal
+
+import aiohttp
+
+from a2a_bridge.config import Timeouts
+from a2a_bridge.protocol.errors import Malformed
+from a2a_bridge.protocol.hub import Json
+from a2a_bridge.webhooks.guard import Forbidden, Guard
+
+Outcome = Literal["delivered", "rejected", "forbidden", "failed"]
+
+RETRY_PAUSES = (0.5, 2.0, 5.0)
+_TOKEN_HEADER = "X-A2A-Notification-Token"
+
+
+class Courier:
+    def __init__(self, guard: Guard, timeouts: Timeouts) -> None:
+        self.guard = guard
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(
+                limit=0, resolver=guard, use_dns_cache=False, keepalive_timeout=4
+            ),
+            timeout=aiohttp.ClientTimeout(total=timeouts.request, connect=timeouts.connect),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+        await self.guard.close()
+
+    async def deliver(self, config: Json, body: bytes, content_type: str) -> Outcome:
+        outcome = await self._post(config, body, content_type)
+        for pause in RETRY_PAUSES:
+            if outcome != "failed":
+                break
+            await asyncio.sleep(pause)
+            outcome = await self._post(config, body, content_type)
+        return outcome
+
+    async def _post(self, config: Json, body: bytes, content_type: str) -> Outcome:
+        headers = {"Content-Type": content_type} | _credentials(config)
+        try:
+            url = self.guard.check(config)  # the allowed hosts may have changed since registration
+            url = url.with_user(None) if "Authorization" in headers else url
+            post = self._session.post(url, data=body, headers=headers, allow_redirects=False)
+            async with post as response:
+                status = response.status
+        except (Malformed, ValueError):
+            return "forbidden"
+        except (aiohttp.ClientError, OSError) as error:
+            return "forbidden" if isinstance(error.__cause__, Forbidden) else "failed"
+        if status >= 500 or status in (408, 429):
+            return "failed"
+        return "delivered" if status < 300 else "rejected"
+
+
+def _credentials(config: Json) -> dict[str, str]:
+    headers = {_TOKEN_HEADER: config["token"]} if config.get("token") else {}
+    authentication = config.get("authentication", {})
+    if credentials := authentication.get("credentials"):
+        headers["Authorization"] = f"{authentication.get('scheme', '')} {credentials}".strip()
+    return headers

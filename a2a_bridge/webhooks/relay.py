@@ -1,0 +1,144 @@
+"""Turns what an agent posts to a relay URL into a delivery in the caller's version."""
+
+import asyncio
+from collections import Counter
+from contextlib import suppress
+
+import structlog
+
+from a2a_bridge.agent import Agent
+from a2a_bridge.protocol import dialects, errors, ids, jsontext, tasks
+from a2a_bridge.protocol.errors import A2AError, Malformed
+from a2a_bridge.protocol.hub import (
+    ALL_HISTORY,
+    TASK,
+    TERMINAL,
+    Call,
+    Event,
+    Operation,
+    Task,
+)
+from a2a_bridge.protocol.timestamps import sortable
+from a2a_bridge.webhooks.courier import Courier
+from a2a_bridge.webhooks.registry import Registration, Registry
+from a2a_bridge.webhooks.urls import conceal
+
+log = structlog.get_logger()
+
+_FETCH_SECONDS = 1.5
+_MAX_QUEUED = 100
+
+
+class Relay:
+    def __init__(
+        self, route: str, agent: Agent, registry: Registry, courier: Courier, outcomes: Counter[str]
+    ) -> None:
+        self.deliveries: set[asyncio.Task[None]] = set()
+        self._route = route
+        self._agent = agent
+        self._registry = registry
+        self._courier = courier
+        self._outcomes = outcomes
+        self._turns: dict[str, asyncio.Lock] = {}
+        self._queued: Counter[str] = Counter()
+
+    def accept(self, token: str, body: bytes) -> asyncio.Task[None]:
+        """Starts a delivery, which goes on whether or not the agent waits for it."""
+        if self._queued[token] >= _MAX_QUEUED:
+            raise errors.OVERLOADED(f"{_MAX_QUEUED} notifications already wait for this webhook")
+        self._queued[token] += 1
+        delivery = asyncio.create_task(self._in_turn(token, body))
+        self.deliveries.add(delivery)
+        delivery.add_done_callback(self._finished)
+        return delivery
+
+    def _finished(self, delivery: asyncio.Task[None]) -> None:
+        self.deliveries.discard(delivery)
+        error = None if delivery.cancelled() else delivery.exception()
+        if error and not isinstance(error, A2AError):
+            log.error("a delivery failed unexpectedly", route=self._route, exc_info=error)
+
+    async def _in_turn(self, token: str, body: bytes) -> None:
+        """A webhook gets its notifications in the order in which they came."""
+        try:
+            async with self._turns.setdefault(token, asyncio.Lock()):
+                await self._deliver(token, body)
+        finally:
+            self._queued[token] -= 1
+            if not self._queued[token]:
+                del self._queued[token], self._turns[token]
+
+    async def _deliver(self, token: str, body: bytes) -> None:
+        registration, event = await self._admit(token, body)
+        dialect = dialects.BY_NAME[registration.dialect]
+        if dialect.traits.notifies_whole_tasks:
+            event = Event(TASK, await self._whole_task(registration, event))
+            event.value["id"] = registration.alias or event.value["id"]
+        payload = conceal(jsontext.dumps(dialect.write_event(event)))
+        outcome = await self._courier.deliver(
+            registration.config, payload, dialect.webhook_content_type
+        )
+        self._outcomes[outcome] += 1
+        log.info("webhook", route=self._route, version=dialect.version, outcome=outcome)
+        if outcome != "delivered":
+            raise errors.AGENT_FAILED(f"The webhook was not reached: {outcome}")
+
+    async def _admit(self, token: str, body: bytes) -> tuple[Registration, Event]:
+        """An unknown URL and another task's notification get the same answer."""
+        not_here = errors.NO_SUCH_PATH("There is no such webhook for this task")
+        registration = await self._registry.by_token(token)
+        if registration is None:
+            raise not_here
+        event = _read(body, registration.task_id)
+        if event.task_id and not registration.task_id:
+            await self._registry.confirm(registration, event.task_id)
+        if event.task_id not in ("", registration.task_id):
+            raise not_here
+        await self._registry.keep_alive(registration)
+        return registration, event
+
+    async def _whole_task(self, registration: Registration, event: Event) -> Task:
+        """The agent's own task where it can be had; the updates are folded in case it cannot."""
+        if not registration.task_id:
+            return tasks.from_message(event.value)
+        context_id = event.value.get("contextId") or ids.context_of(registration.task_id)
+        folded = await self._registry.kept_task(registration)
+        folded = folded or tasks.blank(registration.task_id, context_id)
+        tasks.apply(folded, event)
+        if folded["status"]["state"] in TERMINAL:
+            await self._registry.drop_task(registration)
+        else:
+            await self._registry.keep_task(registration, folded)
+        fetched = None if event.kind == TASK else await self._fetch(registration)
+        if fetched and "status" in event.value and _lags(fetched, folded):
+            fetched["status"] = folded["status"]
+        return fetched or folded
+
+    async def _fetch(self, registration: Registration) -> Task | None:
+        params = {"id": registration.task_id, "historyLength": ALL_HISTORY}
+        with suppress(A2AError, TimeoutError):
+            async with asyncio.timeout(_FETCH_SECONDS):
+                link = await self._agent.link()
+                call = Call(Operation.GET, params, link.traits, tenant=registration.tenant)
+                task: Task = await link.ask(call)
+                return task
+        return None
+
+
+def _read(body: bytes, task_id: str) -> Event:
+    try:
+        value = jsontext.loads(body)
+        if type(value) is dict and "jsonrpc" in value:
+            value = value.get("result")
+        dialect = dialects.recognise(value)
+        return dialect.reply_reader.event(value, dialects.Thread(task_id))
+    except Malformed as fault:
+        raise fault.blame_caller() from None
+
+
+def _lags(fetched: Task, notified: Task) -> bool:
+    """An agent may notify before it has saved."""
+    if fetched["status"]["state"] in TERMINAL:
+        return False
+    ours, theirs = notified["status"].get("timestamp"), fetched["status"].get("timestamp")
+    return not (ours and theirs) or sortable(theirs) <= sortable(ours)

@@ -1,0 +1,77 @@
+"""Relay URLs: how they are made, recognised and hidden."""
+
+import asyncio
+import re
+import socket
+
+import structlog
+from yarl import URL
+
+from a2a_bridge.config import Config, Route
+from a2a_bridge.protocol import errors
+
+log = structlog.get_logger()
+
+# The tilde is rare in JSON and absent from base64, which makes a body quick to clear.
+RELAY_PATH = "/~relay/"
+_TOKEN = re.compile(r"/~relay/([\w.-]+)/([\w-]{43})$")
+_IN_JSON = re.compile(rb"(?:https?:[\w.:/\\\[\]%-]{0,300})?~relay\\?/[\w.-]{1,63}\\?/[\w-]{43}")
+
+
+def shows_relay(body: bytes) -> bool:
+    return b"~" in body and b"~relay" in body
+
+
+def conceal(body: bytes) -> bytes:
+    """Blanks any relay URL that an agent has quoted, in an error or anywhere else."""
+    return _IN_JSON.sub(b"[webhook]", body) if shows_relay(body) else body
+
+
+class RelayUrls:
+    """The base is never taken from a request's Host, which any caller can set."""
+
+    def __init__(self, config: Config, route: Route) -> None:
+        self.listener: tuple[str, int] | None = None  # set by the server, from its own socket
+        self._base = config.push.relay_url or config.public_url
+        self._config = config
+        self._route = route
+
+    async def url(self, token: str) -> str:
+        self._base = self._base or await self._own_address()
+        return f"{self._base}{RELAY_PATH}{self._route.name}/{token}"
+
+    def token_in(self, url: str) -> str | None:
+        found = _TOKEN.search(url)
+        return found[2] if found and found[1] == self._route.name else None
+
+    async def _own_address(self) -> str:
+        if self._config.store or self.listener is None:
+            raise errors.PUSH_NOT_SUPPORTED(
+                "The bridge cannot relay webhooks until its operator sets push.relay_url"
+            )
+        host, port = self.listener
+        if host in ("0.0.0.0", "::"):
+            host = await _address_towards(URL(self._route.upstream))
+        base = str(URL.build(scheme="https" if self._config.tls else "http", host=host, port=port))
+        log.warning(
+            "neither push.relay_url nor public_url is set, so agents get the bridge's own address",
+            route=self._route.name,
+            relay_url=base,
+        )
+        return base
+
+
+async def _address_towards(upstream: URL) -> str:
+    """Connecting a datagram socket sends nothing, but picks the address that the agent sees."""
+    try:
+        transport, _ = await asyncio.get_running_loop().create_datagram_endpoint(
+            asyncio.DatagramProtocol,
+            remote_addr=(upstream.host or "", upstream.port or 0),
+            family=socket.AF_INET6 if ":" in (upstream.host or "") else socket.AF_INET,
+        )
+    except OSError as error:
+        failure = errors.AGENT_FAILED("The agent cannot be reached")
+        raise failure.but(refused=True, cause=str(error)) from None
+    address = str(transport.get_extra_info("sockname")[0])
+    transport.close()
+    return address
