@@ -1,0 +1,199 @@
+"""The task ids that 0.1 callers choose, on agents that choose their own.
+
+A name is reserved before its first message is sent, and the outcome is stored even if the caller
+has left by then. That is what makes it safe for the caller to send the same request again.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, suppress
+from typing import Any, NotRequired, TypedDict
+
+from a2a_bridge.agent import Link
+from a2a_bridge.config import Route
+from a2a_bridge.guarantees.reads import get_task, pauses
+from a2a_bridge.guarantees.sending import refuse_if_finished, wait_for
+from a2a_bridge.protocol import errors, ids, tasks
+from a2a_bridge.protocol.errors import A2AError
+from a2a_bridge.protocol.hub import (
+    ACTIVE,
+    INTERRUPTED,
+    PUSH_CALLS,
+    SENDS,
+    TASK,
+    Batches,
+    Call,
+    Event,
+    Operation,
+    Task,
+)
+from a2a_bridge.store import Vault
+
+Answer = Callable[[Call, Link], Awaitable[Any]]
+Stream = Callable[[Call, Link], Batches]
+
+
+class _Record(TypedDict):
+    attempt: str  # tells the request that made the reservation from one that found it
+    message: str  # a digest of the latest message
+    is_first: bool
+    deadline: float  # by when the first message will have had its outcome
+    task_id: NotRequired[str]
+    reply: NotRequired[Task]  # where the agent answered with a message and made no task
+
+
+class Aliases:
+    def __init__(self, route: Route, vault: Vault, answer: Answer, stream: Stream) -> None:
+        self.openings: set[asyncio.Task[Any]] = set()
+        self._records = vault.drawer("alias", route.name)
+        self._patience = route.timeouts.reply
+        self._answer = answer
+        self._stream = stream
+
+    async def knows(self, call: Call, alias: str) -> bool:
+        with suppress(A2AError):
+            return await self._records.get((call.identity, alias)) is not None
+        return False
+
+    async def answer(self, call: Call, agent: Link) -> Any:
+        if call.operation is Operation.SEND:
+            return _renamed(await self._send(call, agent), call.alias)
+        record = await self._resolve(call)
+        if "reply" in record and call.operation is Operation.GET:
+            return record["reply"] | {"id": call.alias}
+        if "reply" in record:
+            refuse_if_finished(record["reply"])
+        result = await self._answer(call, agent)
+        return result | {"taskId" if call.operation in PUSH_CALLS else "id": call.alias}
+
+    async def stream(self, call: Call, agent: Link) -> Batches:
+        is_send = call.operation in SENDS
+        record, is_repeat = (
+            await self._admit(call, agent) if is_send else (await self._resolve(call), True)
+        )
+        if is_repeat:
+            task = record.get("reply") or await get_task(call, agent, record["task_id"])
+            if task["status"]["state"] not in ACTIVE:
+                yield [_renamed(event, call.alias) for event in tasks.as_updates(task, last=True)]
+                return
+            call.operation, call.params = Operation.SUBSCRIBE, {"id": task["id"]}
+        async with aclosing(self._stream(call, agent)) as batches:
+            opening = self._start(call, record, anext(batches))
+            try:
+                events = await asyncio.shield(opening)
+            except asyncio.CancelledError:
+                await asyncio.wait([opening])  # the stream cannot be closed while it is being read
+                raise
+            yield [_renamed(event, call.alias) for event in events]
+            async for events in batches:
+                yield [_renamed(event, call.alias) for event in events]
+
+    async def _send(self, call: Call, agent: Link) -> Event:
+        history = call.params["configuration"].get("historyLength")
+        record, is_repeat = await self._admit(call, agent)
+        if not is_repeat:
+            return (await asyncio.shield(self._start(call, record, self._reply(call, agent))))[0]
+        if "reply" in record:
+            return Event(TASK, record["reply"])
+        task = await get_task(call, agent, record["task_id"], history)
+        return Event(TASK, await wait_for(call, agent, task, history, None, self._patience))
+
+    async def _reply(self, call: Call, agent: Link) -> list[Event]:
+        return [await self._answer(call, agent)]
+
+    async def _admit(self, call: Call, agent: Link) -> tuple[_Record, bool]:
+        """Readdresses a message. Also says whether it only repeats one that was already sent."""
+        message = call.params["message"]
+        call.alias = message.pop("taskId")
+        digest = ids.derived(message["parts"], message.get("metadata"))
+        deadline = time.time() + self._patience
+        ours = _Record(attempt=ids.fresh(), message=digest, is_first=True, deadline=deadline)
+        while (record := await self._records.claim(_name(call), ours)) != ours:
+            if not (record := await self._outcome(call)):
+                continue  # the earlier attempt was refused, so the name is free again
+            if record["message"] == digest and await self._is_repeat(call, agent, record):
+                return record, True
+            if "reply" in record:
+                message.setdefault("contextId", record["reply"]["contextId"])
+                await self._records.delete(_name(call))
+                continue
+            message["taskId"] = record["task_id"]
+            message.pop("contextId", None)  # 0.1 clients make up a session for each message
+            return {**record, "message": digest, "is_first": False}, False
+        return ours, False
+
+    async def _is_repeat(self, call: Call, agent: Link, record: _Record) -> bool:
+        """Later on, the same words may be the answer to a new question."""
+        if record["is_first"]:
+            return True
+        task = await get_task(call, agent, record["task_id"])
+        return task["status"]["state"] not in INTERRUPTED
+
+    async def _resolve(self, call: Call) -> _Record:
+        field = "taskId" if call.operation in PUSH_CALLS else "id"
+        call.alias = call.params[field]
+        record = await self._outcome(call)
+        if record is None:
+            raise errors.TASK_NOT_FOUND("Task not found")
+        call.params[field] = record.get("task_id", "")
+        if call.operation is Operation.GET_PUSH:
+            call.params["id"] = call.params[field]
+        return record
+
+    async def _outcome(self, call: Call) -> _Record | None:
+        """The record of a name, once its first message has had an outcome."""
+        backoff = pauses()
+        while True:
+            record: _Record | None = await self._records.get(_name(call))
+            if record is None or "task_id" in record or "reply" in record:
+                return record
+            if time.time() > record["deadline"]:
+                raise errors.INTERNAL_ERROR(
+                    "The first message for this task id may have reached the agent, but its "
+                    "outcome is unknown. To send it again, use a new id"
+                )
+            await asyncio.sleep(next(backoff))
+
+    def _start(
+        self, call: Call, record: _Record, first_events: Awaitable[list[Event]]
+    ) -> asyncio.Task[list[Event]]:
+        opening = asyncio.create_task(self._learn(call, record, first_events))
+        self.openings.add(opening)
+        opening.add_done_callback(self._forget)
+        return opening
+
+    def _forget(self, opening: asyncio.Task[Any]) -> None:
+        self.openings.discard(opening)
+        if not opening.cancelled():
+            opening.exception()  # a caller who has left cannot be told
+
+    async def _learn(
+        self, call: Call, record: _Record, first_events: Awaitable[list[Event]]
+    ) -> list[Event]:
+        if "task_id" in record:
+            await self._records.put(_name(call), record)
+            return await first_events
+        try:
+            events = await first_events
+        except A2AError as error:
+            if error.refused and not call.acted:
+                await self._records.delete(_name(call))
+            else:
+                await self._records.put(_name(call), record | {"deadline": 0})
+            raise
+        if events[0].task_id:
+            record["task_id"] = events[0].task_id
+        else:
+            record["reply"] = tasks.from_message(events[0].value)
+        await self._records.put(_name(call), record)
+        return events
+
+
+def _name(call: Call) -> tuple[str, str]:
+    return call.identity, call.alias
+
+
+def _renamed(event: Event, alias: str) -> Event:
+    event.value["id" if event.kind == TASK else "taskId"] = alias
+    return event

@@ -1,0 +1,184 @@
+"""Push configs that are found by their id, with the relay standing in for the caller's webhook."""
+
+from contextlib import suppress
+from typing import Any
+
+from a2a_bridge.agent import Link
+from a2a_bridge.guarantees.reads import get_task
+from a2a_bridge.protocol import errors, ids
+from a2a_bridge.protocol.errors import A2AError, Malformed
+from a2a_bridge.protocol.hub import TERMINAL, Call, Json, Operation
+from a2a_bridge.webhooks import Guard, Registration, Registry, RelayUrls
+
+_NO_SUCH_METHOD = (errors.METHOD_NOT_FOUND, errors.UNSUPPORTED_OPERATION, errors.INVALID_REQUEST)
+_MAX_PAGES = 100
+
+
+class PushConfigs:
+    def __init__(self, registry: Registry, urls: RelayUrls, guard: Guard) -> None:
+        self._registry = registry
+        self._urls = urls
+        self._guard = guard
+
+    async def answer(self, call: Call, agent: Link) -> Any:
+        match call.operation:
+            case Operation.SET_PUSH:
+                return await self._set(call, agent)
+            case Operation.GET_PUSH:
+                return await self._get(call, agent)
+            case Operation.LIST_PUSH:
+                return await self._list(call, agent)
+            case _:
+                return await self._delete(call, agent)
+
+    async def register(
+        self, call: Call, agent: Link, config: Json, task_id: str
+    ) -> Registration | None:
+        """Stores the caller's config, and turns `config` into the one for the agent."""
+        if call.traits.webhook_dialect == agent.traits.webhook_dialect:
+            return None
+        try:
+            self._guard.check(config)
+        except Malformed as fault:
+            raise fault.within("pushNotificationConfig").blame_caller() from None
+        own = {name: item for name, item in config.items() if name not in ("taskId", "tenant")}
+        if not own.get("id") and not call.traits.has_default_push_config:
+            own["id"] = ids.fresh()
+        dialect = call.traits.webhook_dialect
+        registration = Registration(own, "", dialect, call.tenant, task_id, call.alias)
+        earlier = task_id and await self._registry.by_name(
+            call.tenant, task_id, registration.config_id
+        )
+        registration.agent_id = (
+            earlier.agent_id if earlier else registration.config_id or ids.fresh()
+        )
+        url = await self._urls.url(registration.token)
+        await self._registry.save(registration)
+        if task_id and call.traits.notifies_whole_tasks:
+            await self._keep_task(call, agent, registration)
+        config.clear()
+        config.update(id=registration.agent_id, url=url)
+        return registration
+
+    async def confirm(self, registration: Registration, task_id: str) -> None:
+        """The agent has accepted, so a store that fails now must not fail the call."""
+        with suppress(A2AError):
+            if task_id or registration.task_id:
+                await self._registry.confirm(registration, task_id)
+            else:
+                await self._registry.withdraw(registration)  # a direct reply: there is no task
+
+    async def withdraw(self, registration: Registration | None, error: A2AError) -> None:
+        """Unless the agent surely refused it, it may yet be used."""
+        if registration and error.refused:
+            with suppress(A2AError):
+                await self._registry.withdraw(registration)
+
+    async def revoke(self, call: Call, task_id: str, config_id: str) -> None:
+        await self._registry.revoke(call.tenant, task_id, config_id)
+
+    async def reveal(self, operation: Operation, result: Json) -> Json:
+        """For a result that the bridge did not ask for itself."""
+        if operation is Operation.LIST_PUSH:
+            return result | {"configs": await self._revealed(result["configs"])}
+        return _first(await self._revealed([result]))
+
+    async def _revealed(self, configs: list[Json]) -> list[Json]:
+        """Each config as its caller registered it. A revoked relay is left out."""
+        shown = []
+        for config in configs:
+            if (token := self._urls.token_in(config["url"])) is None:
+                shown.append(config)
+            elif registration := await self._registry.by_token(token):
+                registration.task_id = registration.task_id or config["taskId"]
+                if registration.task_id == config["taskId"]:
+                    shown.append(registration.as_registered())
+        return shown
+
+    async def _keep_task(self, call: Call, agent: Link, registration: Registration) -> None:
+        """The relay has no credentials to read the task with later. The caller has, now."""
+        with suppress(A2AError):
+            task = await get_task(call, agent, registration.task_id, None)
+            if task["status"]["state"] not in TERMINAL:
+                await self._registry.keep_task(registration, task)
+
+    async def _set(self, call: Call, agent: Link) -> Json:
+        task_id = call.params["taskId"]
+        registration = await self.register(call, agent, call.params, task_id)
+        call.params["taskId"] = task_id
+        try:
+            accepted: Json = await agent.ask(call)
+        except A2AError as error:
+            await self.withdraw(registration, error)
+            raise
+        if registration is None:
+            return accepted
+        if accepted.get("id") not in (None, "", registration.agent_id):
+            registration.agent_id = accepted["id"]
+            await self._registry.save(registration)
+        await self.confirm(registration, task_id)
+        return registration.as_registered()
+
+    async def _get(self, call: Call, agent: Link) -> Json:
+        """From the list, since some agents answer a get with a config that was not asked for."""
+        task_id, wanted = call.params["taskId"], call.params["id"]
+        try:
+            configs = await self._all(call, agent)
+        except A2AError as error:
+            if error.kind not in (*_NO_SUCH_METHOD, errors.INTERNAL_ERROR, errors.AGENT_FAILED):
+                raise
+            configs = await self._one(call, agent, wanted)
+        matches = [config for config in configs if (config.get("id") or task_id) == wanted]
+        if call.traits.has_default_push_config and wanted in (task_id, "default"):
+            matches += configs
+        return _first(matches)
+
+    async def _list(self, call: Call, agent: Link) -> Json:
+        token, size = call.params.get("pageToken") or "0", call.params.get("pageSize", 0)
+        if not (token.isascii() and token.isdigit() and len(token) < 10):
+            raise Malformed("pageToken", "was not given by this agent").blame_caller()
+        try:
+            configs = await self._all(call, agent)
+        except A2AError as error:
+            if error.kind not in _NO_SUCH_METHOD:
+                raise
+            # An agent too old to list holds one config for a task.
+            await get_task(call, agent, call.params["taskId"])
+            configs = await self._one(call, agent, call.params["taskId"])
+        end = int(token) + size if size > 0 else len(configs)
+        more = {"nextPageToken": str(end)} if end < len(configs) else {}
+        return {"configs": configs[int(token) : end]} | more
+
+    async def _delete(self, call: Call, agent: Link) -> None:
+        task_id, config_id = call.params["taskId"], call.params["id"]
+        if registration := await self._registry.by_name(call.tenant, task_id, config_id):
+            call.params["id"] = registration.agent_id
+        await agent.ask(call)
+        await self.revoke(call, task_id, config_id)
+
+    async def _all(self, call: Call, agent: Link) -> list[Json]:
+        configs: list[Json] = []
+        more: Json = {}
+        for _ in range(_MAX_PAGES):
+            params = {"taskId": call.params["taskId"]} | more
+            page = await agent.ask(call.aside(Operation.LIST_PUSH, params))
+            configs += page["configs"]
+            if not page.get("nextPageToken"):
+                return await self._revealed(configs)
+            more = {"pageToken": page["nextPageToken"]}
+        raise Malformed("nextPageToken", f"goes on past {_MAX_PAGES} pages").blame_agent()
+
+    async def _one(self, call: Call, agent: Link, config_id: str) -> list[Json]:
+        params = {"taskId": call.params["taskId"], "id": config_id}
+        try:
+            return await self._revealed([await agent.ask(call.aside(Operation.GET_PUSH, params))])
+        except A2AError as error:
+            if error.kind is not errors.TASK_NOT_FOUND:
+                raise
+            return []
+
+
+def _first(configs: list[Json]) -> Json:
+    if not configs:
+        raise errors.TASK_NOT_FOUND("The task has no push notification config with this id")
+    return configs[0]

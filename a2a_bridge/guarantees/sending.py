@@ -1,0 +1,92 @@
+"""What happens around a message: the checks before it, and the wait after it."""
+
+import asyncio
+from contextlib import suppress
+
+from a2a_bridge.agent import Link
+from a2a_bridge.guarantees.reads import get_task, pauses
+from a2a_bridge.protocol import errors
+from a2a_bridge.protocol.errors import A2AError, Malformed
+from a2a_bridge.protocol.hub import ACTIVE, TERMINAL, Call, Message, Status, Task
+
+_VAGUE_REFUSALS = (errors.INVALID_PARAMS, errors.INVALID_REQUEST)
+_ENDS_THE_WAIT = (errors.UNAUTHENTICATED, errors.FORBIDDEN, errors.TASK_NOT_FOUND)
+_CANNOT_GET = (errors.METHOD_NOT_FOUND, errors.UNSUPPORTED_OPERATION)
+
+
+async def check_task(call: Call, agent: Link, history: int | None) -> Task | None:
+    """Refuses a message that its task cannot take. Returns the task, if it had to be read."""
+    message: Message = call.params["message"]
+    # Such an agent would take an unknown id for the name of a new task.
+    would_create = agent.traits.callers_name_tasks and not call.traits.callers_name_tasks
+    if not message.get("taskId") or not (would_create or _guards(call, agent)):
+        return None
+    try:
+        task = await get_task(call, agent, message["taskId"], history)
+    except A2AError as error:
+        if would_create and error.kind is errors.TASK_NOT_FOUND:
+            raise
+        return None
+    refuse_if_finished(task)
+    message["contextId"] = message.get("contextId") or task["contextId"]
+    if message["contextId"] != task["contextId"]:
+        raise Malformed("message.contextId", "is not the context of the task").blame_caller()
+    return task
+
+
+async def explain_refusal(call: Call, agent: Link, task_id: str, error: A2AError) -> None:
+    """The task may have ended between the check and the message."""
+    if task_id and error.kind in _VAGUE_REFUSALS and _guards(call, agent):
+        try:
+            task = await get_task(call, agent, task_id)
+        except A2AError:
+            return
+        refuse_if_finished(task)
+
+
+async def as_it_stands(
+    call: Call, agent: Link, task_id: str, history: int | None, failure: A2AError
+) -> Task:
+    """The answer to a send that ran out of time, where its task is known."""
+    try:
+        return await get_task(call, agent, task_id, history)
+    except A2AError:
+        raise failure from None
+
+
+def refuse_if_finished(task: Task) -> None:
+    if task["status"]["state"] in TERMINAL:
+        raise errors.UNSUPPORTED_OPERATION(f"The task has ended as {task['status']['state']}")
+
+
+def is_unsettled(task: Task, before: Status | None) -> bool:
+    """An agent that answers at once may still show the pause that this message answers."""
+    status = task["status"]
+    return status["state"] in ACTIVE or (status == before and "timestamp" in status)
+
+
+async def wait_for(
+    call: Call, agent: Link, task: Task, history: int | None, before: Status | None, seconds: float
+) -> Task:
+    """Polls until the task ends or pauses. When time is up, returns it as it stands.
+
+    Subscribing would be quicker, but makes the Python 0.3 SDK double chunks in its stored task.
+    """
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            for pause in pauses():
+                if not is_unsettled(task, before):
+                    break
+                await asyncio.sleep(pause)
+                try:
+                    task = await get_task(call, agent, task["id"], history)
+                except A2AError as error:
+                    if error.kind in _ENDS_THE_WAIT:
+                        raise
+                    if error.kind in _CANNOT_GET:
+                        break
+    return task
+
+
+def _guards(call: Call, agent: Link) -> bool:
+    return call.traits.guards_tasks and not agent.traits.guards_tasks

@@ -1,0 +1,148 @@
+"""The order of a stream's events and the place where it ends, as the caller's version has them."""
+
+from a2a_bridge.guarantees.reads import trimmed
+from a2a_bridge.protocol import tasks
+from a2a_bridge.protocol.hub import (
+    ACTIVE,
+    ARTIFACT_UPDATE,
+    FINAL,
+    INTERRUPTED,
+    MESSAGE,
+    TASK,
+    TERMINAL,
+    WORKING,
+    Event,
+    Status,
+    Task,
+)
+
+
+class StreamRules:
+    """Passes a stream's batches through, and knows when the caller's stream is over."""
+
+    __slots__ = ("_artifacts", "_before", "_history", "ended", "task")
+
+    def __init__(
+        self, *, is_new: bool, before: Task | None = None, history: int | None = None
+    ) -> None:
+        self.ended = False
+        self.task: Task | None = None  # its ids, and its latest state and time
+        self._before = before
+        self._history = history
+        # The artifacts that exist, where that is known.
+        known = [one["artifactId"] for one in before.get("artifacts", ())] if before else []
+        self._artifacts = set(known) if is_new or before else None
+
+    def apply(self, events: list[Event]) -> list[Event]:
+        out: list[Event] = []
+        for event in events:
+            if self.task is None:
+                self._open(event, out)
+            elif event.kind == ARTIFACT_UPDATE:
+                self._chunk(event, out)
+            else:
+                self._follow(self.task, event, out)
+            if self.ended:
+                break
+        return out
+
+    def finish(self) -> list[Event]:
+        """What to add when the agent ends its stream cleanly."""
+        return []
+
+    def _open(self, event: Event, out: list[Event]) -> None:
+        if event.kind == MESSAGE:
+            self.ended = True
+            out.append(event)
+            return
+        self.task = tasks.blank(event.task_id, event.value["contextId"])
+        if event.kind == TASK:
+            self._note_task(self.task, event.value)
+            out.append(event)
+            self._after_first_task(self.task, out)
+        else:
+            out += self._opening(self.task)
+            out += self.apply([event])
+        self._before = None
+
+    def _chunk(self, event: Event, out: list[Event]) -> None:
+        artifact_id = event.value["artifact"]["artifactId"]
+        if self._artifacts is not None and artifact_id not in self._artifacts:
+            self._artifacts.add(artifact_id)
+            if event.value.get("append"):
+                event.value["append"] = False  # clients drop a chunk that has nothing to join
+        out.append(event)
+
+    def _follow(self, task: Task, event: Event, out: list[Event]) -> None:
+        if event.kind == TASK:
+            self._note_task(task, event.value)
+            self._later_task(task, event, out)
+        elif event.kind == MESSAGE:
+            state = task["status"]["state"]
+            status: Status = {
+                "state": state if state in ACTIVE else WORKING,
+                "message": event.value,
+            }
+            out.append(tasks.status_update(task, status))
+        else:
+            task["status"] = _without_message(event.value["status"])
+            self.ended = event.last = event.last or self._ends_at(task["status"]["state"])
+            out.append(event)
+
+    def _note_task(self, task: Task, snapshot: Task) -> None:
+        trimmed(snapshot, self._history)
+        task["status"] = _without_message(snapshot["status"])
+        if self._artifacts is not None:
+            self._artifacts.update(one["artifactId"] for one in snapshot.get("artifacts", ()))
+        self.ended = task["status"]["state"] in TERMINAL
+
+    def _opening(self, task: Task) -> list[Event]:
+        return []
+
+    def _after_first_task(self, task: Task, out: list[Event]) -> None:
+        return
+
+    def _later_task(self, task: Task, event: Event, out: list[Event]) -> None:
+        out.append(event)
+
+    def _ends_at(self, state: str) -> bool:
+        return state in TERMINAL
+
+
+class TaskFirst(StreamRules):
+    """For callers who expect a Task or one Message first, and read until the stream closes."""
+
+    __slots__ = ()
+
+    def _opening(self, task: Task) -> list[Event]:
+        snapshot = (self._before or task).copy()
+        snapshot["status"] = {"state": WORKING}
+        return [Event(TASK, snapshot)]
+
+
+class FinalLast(StreamRules):
+    """For callers who take one Task at most, and expect a last status update that says so."""
+
+    __slots__ = ()
+
+    def finish(self) -> list[Event]:
+        if self.task and self.task["status"]["state"] in INTERRUPTED:
+            return [tasks.status_update(self.task, self.task["status"].copy(), last=True)]
+        return []
+
+    def _after_first_task(self, task: Task, out: list[Event]) -> None:
+        if self.ended:
+            out.append(tasks.status_update(task, task["status"].copy(), last=True))
+
+    def _later_task(self, task: Task, event: Event, out: list[Event]) -> None:
+        out += tasks.as_updates(event.value, last=self.ended)
+
+    def _ends_at(self, state: str) -> bool:
+        return state in FINAL
+
+
+def _without_message(status: Status) -> Status:
+    """A copy that writing the event will not touch. Repeating a message would double it."""
+    copy = status.copy()
+    copy.pop("message", None)
+    return copy
