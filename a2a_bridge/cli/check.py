@@ -1,0 +1,89 @@
+"""Diagnose an agent: what it claims, what it speaks, and who cannot call it. Sends no message."""
+
+import asyncio
+import re
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from yarl import URL
+
+from a2a_bridge.agent.diagnosis import Diagnosis, diagnose
+from a2a_bridge.config import ConfigError, Route, load_config
+from a2a_bridge.protocol import jsontext
+from a2a_bridge.protocol.cards import WELL_KNOWN
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("url", metavar="URL", help="the agent's base URL")
+    parser.add_argument("--json", action="store_true", help="print the findings as JSON")
+
+
+def run(arguments: Namespace) -> int:
+    try:
+        route = _route_to(arguments.url)
+    except ConfigError as error:
+        arguments.usage_error(f"URL {error.faults[0].partition(': ')[2]}")
+    found = asyncio.run(diagnose(route))
+    report = _report(route, found)
+    print(jsontext.pretty(report) if arguments.json else _as_text(report))
+    return 0 if found.speaks or found.wants_credentials else 1
+
+
+def _route_to(url: str) -> Route:
+    for name in WELL_KNOWN:
+        url = url.strip().removesuffix(name)
+    route = {"name": "agent", "upstream": url, "timeouts": {"request": 10}}
+    return load_config({"routes": [route]}).routes[0]
+
+
+def _report(route: Route, found: Diagnosis) -> dict[str, Any]:
+    title = found.card.about["name"] if found.card else ""
+    name = re.sub(r"[^a-z0-9]+", "-", title.lower())[:40].strip("-") or "agent"
+    return {
+        "name": title,
+        "card_url": found.card_url,
+        "claims": [
+            {"version": one.version or "unstated", "binding": one.binding, "url": one.url}
+            for one in (found.card.interfaces if found.card else ())
+        ],
+        "speaks": [
+            {
+                "version": link.binding.version,
+                "binding": link.binding.name,
+                "url": str(link.endpoint),
+            }
+            for link in found.speaks
+        ],
+        "fails_without_bridge": found.failing_callers(),
+        "problems": found.problems,
+        "route": {"name": name, "upstream": str(URL(route.upstream))},
+    }
+
+
+def _as_text(report: dict[str, Any]) -> str:
+    def interfaces(key: str) -> list[str]:
+        return [f"{one['version']} over {one['binding']} at {one['url']}" for one in report[key]]
+
+    failing = [f"{caller}: {why}" for caller, why in report["fails_without_bridge"].items()]
+    rows = {
+        "Agent": [report["name"]] if report["name"] else [],
+        "Card": [report["card_url"] or "none found"],
+        "Claims": interfaces("claims"),
+        "Speaks": interfaces("speaks") or ["nothing that could be confirmed"],
+        "Problems": report["problems"],
+        "Fail today": failing,
+    }
+    lines = [
+        f"{'' if position else label:<12}{_printable(text)}"
+        for label, texts in rows.items()
+        for position, text in enumerate(texts)
+    ]
+    if report["speaks"] or report["card_url"]:
+        route = report["route"]
+        lines += ["", "routes:", f"  - name: {route['name']}", f"    upstream: {route['upstream']}"]
+    return "\n".join(lines)
+
+
+def _printable(text: str) -> str:
+    """A card is a stranger's text, and must not steer the terminal."""
+    return "".join(char if char.isprintable() else "?" for char in text[:300])

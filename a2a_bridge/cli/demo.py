@@ -1,0 +1,80 @@
+"""Put a bridge in front of a small 0.3 agent, and show a 1.0 call and stream on both sides."""
+
+import asyncio
+import json
+import signal
+import tempfile
+from argparse import ArgumentParser, Namespace
+from contextlib import AsyncExitStack
+
+import aiohttp
+
+from a2a_bridge.cli.demo_agent import ShoutingAgent
+from a2a_bridge.config import Log, load_config
+from a2a_bridge.protocol.bindings import JSONRPC
+from a2a_bridge.protocol.hub import Json, Operation
+from a2a_bridge.server import create_app
+from a2a_bridge.server.lifecycle import listening
+from a2a_bridge.server.logs import configure_logging
+
+_ANY_PORT = "127.0.0.1:0"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--serve", action="store_true", help="stay up, to take your own calls")
+
+
+def run(arguments: Namespace) -> int:
+    configure_logging(Log(level="warning"))
+    with tempfile.TemporaryDirectory() as state_dir:
+        asyncio.run(_demo(state_dir, stay=arguments.serve))
+    return 0
+
+
+async def _demo(state_dir: str, *, stay: bool) -> None:
+    agent = ShoutingAgent()
+    agent.overhear = lambda what, value: _show(f"0.3 agent {what}", value)
+    async with AsyncExitStack() as stack:
+        agent_url = (
+            await stack.enter_async_context(listening(agent.application(), _ANY_PORT))
+        ).name
+        route = {"name": "demo", "path": "/", "upstream": agent_url}
+        config = load_config({"state_dir": state_dir, "routes": [route]})
+        bridge = listening(create_app(config), config.listen if stay else _ANY_PORT)
+        url = (await stack.enter_async_context(bridge)).name + "/"
+        print(f"A 0.3 agent is at {agent_url}/ and its bridge at {url}")
+        async with aiohttp.ClientSession(headers={"A2A-Version": "1.0"}) as session:
+            await _call(session, url, "A call", Operation.SEND)
+            await _call(session, url, "A stream", Operation.STREAM)
+        if stay:
+            await _stay(url)
+
+
+async def _call(session: aiohttp.ClientSession, url: str, title: str, operation: Operation) -> None:
+    print(f"\n{title}")
+    request = _request(operation)
+    _show("1.0 caller sends", request)
+    async with session.post(url, json=request, raise_for_status=True) as response:
+        async for line in response.content:
+            if document := line.removeprefix(b"data:").strip():
+                _show("1.0 caller receives", json.loads(document))
+
+
+async def _stay(url: str) -> None:
+    print(f"\nStill serving; Ctrl-C stops it. Try:\n  curl {url}.well-known/agent-card.json")
+    print(f"  curl {url} --json '{json.dumps(_request(Operation.SEND))}'", flush=True)
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    await stop.wait()
+
+
+def _request(operation: Operation) -> Json:
+    message = {"messageId": "m1", "role": "ROLE_USER", "parts": [{"text": "hello bridge"}]}
+    return JSONRPC["1.0"].envelope(1, operation, {"message": message})
+
+
+def _show(who: str, envelope: Json) -> None:
+    """Leaves out the envelope, which is the same on both sides."""
+    content = envelope.get("params") or envelope.get("result") or envelope
+    print(f"  {who:<20}", *filter(None, [envelope.get("method")]), json.dumps(content), flush=True)

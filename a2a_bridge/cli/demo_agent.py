@@ -1,0 +1,111 @@
+"""The demo's agent: it shouts back what it is told, and knows only A2A 0.3."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+from uuid import uuid4
+
+from aiohttp import web
+
+from a2a_bridge.protocol import errors, jsontext, sse
+from a2a_bridge.protocol.bindings import JSONRPC
+from a2a_bridge.protocol.cards import WELL_KNOWN
+from a2a_bridge.protocol.hub import SENDS, Json, Operation
+
+_WIRE = JSONRPC["0.3"]
+_MAX_TASKS = 1000
+
+
+class ShoutingAgent:
+    def __init__(self) -> None:
+        self.overhear: Callable[[str, Json], None] = lambda what, value: None
+        self._tasks: dict[str, Json] = {}
+
+    def application(self) -> web.Application:
+        app = web.Application()
+        app.router.add_get(WELL_KNOWN[0], self._card)
+        app.router.add_post("/", self._call)
+        return app
+
+    async def _card(self, request: web.Request) -> web.Response:
+        skill = {
+            "id": "shout",
+            "name": "Shout",
+            "description": "Upper-cases text",
+            "tags": ["demo"],
+        }
+        return web.json_response({
+            "name": "Shouter",
+            "description": "Shouts back what it is told",
+            "version": "1",
+            "protocolVersion": "0.3.0",
+            "url": f"http://{request.host}/",
+            "capabilities": {"streaming": True},
+            "defaultInputModes": ["text/plain"],
+            "defaultOutputModes": ["text/plain"],
+            "skills": [skill],
+        })  # fmt: skip
+
+    async def _call(self, request: web.Request) -> web.StreamResponse:
+        call = await request.json()
+        operation, params = _WIRE.operations.get(call["method"]), call.get("params", {})
+        if operation in SENDS:
+            self.overhear("receives", call)
+            task, words = self._new_task(params["message"])
+            if operation is Operation.STREAM:
+                return await self._stream(request, call, task, words)
+            return web.json_response(self._said(call, task))
+        if operation is Operation.GET and params.get("id") in self._tasks:
+            return web.json_response(_envelope(call, self._tasks[params["id"]]))
+        is_get = operation is Operation.GET
+        error = (
+            errors.TASK_NOT_FOUND("No such task") if is_get else errors.UNSUPPORTED_OPERATION("No")
+        )
+        error = error if operation else errors.METHOD_NOT_FOUND("No such method")
+        return web.Response(
+            body=_WIRE.error(call.get("id"), error)[1], content_type="application/json"
+        )
+
+    def _new_task(self, message: Json) -> tuple[Json, list[Json]]:
+        text = " ".join(part.get("text", "") for part in message.get("parts", ())).upper()
+        task = {
+            "kind": "task",
+            "id": _short_id(),
+            "contextId": message.get("contextId", _short_id()),
+        }
+        task["status"] = {"state": "completed"}
+        task["artifacts"] = [{"artifactId": "shout", "parts": [{"kind": "text", "text": text}]}]
+        self._tasks[task["id"]] = task
+        if len(self._tasks) > _MAX_TASKS:
+            del self._tasks[next(iter(self._tasks))]
+        return task, [{"kind": "text", "text": word} for word in text.split()]
+
+    async def _stream(
+        self, request: web.Request, call: Json, task: Json, words: list[Json]
+    ) -> web.StreamResponse:
+        ids = {"taskId": task["id"], "contextId": task["contextId"]}
+        events: list[Json] = [task | {"status": {"state": "working"}, "artifacts": []}]
+        for position, word in enumerate(words):
+            artifact = {"artifactId": "shout", "parts": [word]}
+            events.append(
+                {"kind": "artifact-update", **ids, "artifact": artifact, "append": position > 0}
+            )
+        events.append({"kind": "status-update", **ids, "status": task["status"], "final": True})
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        for event in events:
+            await asyncio.sleep(0.15)
+            await response.write(sse.frame(jsontext.dumps(self._said(call, event))))
+        return response
+
+    def _said(self, call: Json, result: Json) -> Json:
+        self.overhear("sends", _envelope(call, result))
+        return _envelope(call, result)
+
+
+def _envelope(call: Json, result: Any) -> Json:
+    return {"jsonrpc": "2.0", "id": call.get("id"), "result": result}
+
+
+def _short_id() -> str:
+    return uuid4().hex[:6]

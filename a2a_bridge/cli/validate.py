@@ -1,0 +1,21 @@
+"""Check a config file, offline, and report every fault in it."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from a2a_bridge.config import load_config
+from a2a_bridge.server.site import signer_for
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, metavar="FILE", required=True)
+
+
+def run(arguments: Namespace) -> int:
+    config = load_config(arguments.config)
+    signer_for(config)
+    print("The config is valid.")
+    for route in config.routes:
+        upstream = route.upstream.partition("?")[0]
+        print(f"  {route.name}: {route.prefix}/ -> {upstream} (offers {', '.join(route.versions)})")
+    return 0

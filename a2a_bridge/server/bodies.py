@@ -1,0 +1,56 @@
+"""Whole bodies, in and out, within the route's limits."""
+
+import asyncio
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from a2a_bridge.protocol import errors
+
+# A smaller body fits the socket's buffer, so that writing it never waits for the caller.
+LARGE_BYTES = 2**16
+
+
+async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> bytes:
+    """The limit counts bytes after decompression."""
+    content = request.content
+    chunks, size = [], 0
+    try:
+        if content.is_eof():  # the usual case, which needs no timer
+            chunks.append(content.read_nowait())
+            size = len(chunks[0])
+        if not content.at_eof():
+            async with asyncio.timeout(seconds):
+                while (request.content_length or 0) <= limit >= size and not content.at_eof():
+                    chunks.append(await content.readany())
+                    size += len(chunks[-1])
+    except TimeoutError:
+        message = f"The request did not arrive within timeouts.request ({seconds:g} s)"
+        raise errors.CALLER_TOO_SLOW(message) from None
+    except (web.RequestPayloadError, HttpProcessingError):
+        error = errors.INVALID_REQUEST("The body's Content-Encoding or framing is broken")
+        raise error.but(status=400) from None
+    if size > limit or not content.at_eof():
+        raise errors.TOO_LARGE(f"The request is larger than limits.body_bytes ({limit})")
+    return b"".join(chunks)
+
+
+async def write_large(
+    request: web.BaseRequest, response: web.StreamResponse, body: bytes, seconds: float
+) -> None:
+    """In slices, so that it is never copied whole, and a caller that stalls can be cut off."""
+    response.content_length = len(body)
+    await response.prepare(request)
+    view, step = memoryview(body), 2**20
+    for start in range(0, len(body), step):
+        try:
+            async with asyncio.timeout(seconds):
+                await response.write(view[start : start + step])
+        except TimeoutError:
+            hang_up(request)
+            raise ConnectionResetError from None
+
+
+def hang_up(request: web.BaseRequest) -> None:
+    if request.transport:
+        request.transport.abort()

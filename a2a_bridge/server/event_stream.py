@@ -1,0 +1,73 @@
+"""A stream to a caller. It opens with its first event, or when a heartbeat is due."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from time import monotonic
+
+from aiohttp import web
+from multidict import CIMultiDict
+
+from a2a_bridge.agent import Watch
+from a2a_bridge.config import Timeouts
+from a2a_bridge.protocol import sse
+from a2a_bridge.server.bodies import hang_up
+
+
+class EventStream:
+    __slots__ = (
+        "_beat",
+        "_headers",
+        "_idle",
+        "_request",
+        "_watch",
+        "_writing_since",
+        "heartbeat",
+        "response",
+    )
+
+    def __init__(
+        self, request: web.BaseRequest, timeouts: Timeouts, headers: Callable[[], CIMultiDict[str]]
+    ) -> None:
+        self.response: web.StreamResponse | None = None
+        self.heartbeat = sse.HEARTBEAT
+        self._request = request
+        self._headers = headers
+        self._idle = timeouts.stream_idle
+        self._watch = Watch(min(timeouts.heartbeat, self._idle), self._when_quiet)
+        self._writing_since = 0.0
+        self._beat: asyncio.Task[None] | None = None
+
+    async def write(self, data: bytes) -> None:
+        """Waits while the caller is behind, which in turn holds back the agent."""
+        if self._beat:
+            await asyncio.shield(self._beat)
+        self._writing_since = self._watch.reset()
+        await (self.response or await self._open()).write(data)
+        self._writing_since = 0.0
+
+    def close(self) -> None:
+        self._watch.stop()
+        if self._beat:
+            self._beat.cancel()
+
+    async def _open(self) -> web.StreamResponse:
+        headers = self._headers()
+        headers["Content-Type"] = "text/event-stream"
+        headers.setdefault("Cache-Control", "no-store")
+        headers["X-Accel-Buffering"] = "no"  # or an nginx in front holds events back
+        self.response = web.StreamResponse(headers=headers)
+        await self.response.prepare(self._request)
+        return self.response
+
+    def _when_quiet(self) -> None:
+        if not self._writing_since:
+            self._writing_since = monotonic()
+            self._beat = asyncio.create_task(self._send_heartbeat())
+        elif monotonic() - self._writing_since >= self._idle:
+            hang_up(self._request)
+
+    async def _send_heartbeat(self) -> None:
+        with suppress(ConnectionError):
+            await (self.response or await self._open()).write(self.heartbeat)
+        self._beat, self._writing_since = None, 0.0

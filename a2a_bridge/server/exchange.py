@@ -1,0 +1,221 @@
+"""One A2A request, from its first byte to its line in the log."""
+
+import asyncio
+import re
+import time
+
+import structlog
+from aiohttp import web
+
+from a2a_bridge.agent import Link
+from a2a_bridge.protocol import errors, ids
+from a2a_bridge.protocol.bindings import Incoming, JsonRpc
+from a2a_bridge.protocol.errors import A2AError
+from a2a_bridge.protocol.hub import Call, Operation
+from a2a_bridge.server import headers
+from a2a_bridge.server.bodies import LARGE_BYTES, read_body
+from a2a_bridge.server.identity import identify
+from a2a_bridge.server.passthrough import Passthrough
+from a2a_bridge.server.responder import Responder
+from a2a_bridge.server.route import Route
+from a2a_bridge.server.stats import Client, Fault, Labels
+from a2a_bridge.server.translating import read_params, translate
+
+log = structlog.get_logger()
+
+# A larger request is not held for a second try, so that it is not in memory twice.
+_MAX_RETRIED_BYTES = 2**20
+_TRACE = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-")
+_TRANSLATION_FAULTS = (errors.INVALID_PARAMS, errors.INVALID_AGENT_RESPONSE)
+
+
+class Exchange:
+    __slots__ = (
+        "_agent",
+        "_body",
+        "_is_cut",
+        "_request",
+        "_responder",
+        "_route",
+        "_task",
+        "_version",
+    )
+
+    def __init__(
+        self, route: Route, request: web.BaseRequest, incoming: Incoming, version: str
+    ) -> None:
+        self._route = route
+        self._request = request
+        self._version = version
+        self._responder = Responder(route, request, incoming)
+        self._agent: Link | None = None
+        self._body: bytes | None = None
+        self._task = asyncio.current_task()
+        self._is_cut = False
+
+    def cut(self) -> None:
+        """Ends the call with an error, because the bridge is stopping."""
+        self._is_cut = True
+        if self._task:
+            self._task.cancel()
+
+    async def run(self) -> web.StreamResponse:
+        route, started = self._route, time.perf_counter()
+        error: A2AError | None = None
+        response: web.StreamResponse | None = None
+        route.calls.add(self)
+        route.stats.under_way += 1
+        try:
+            try:
+                response = await self._answer()
+            except (Exception, asyncio.CancelledError) as failure:
+                error = self._as_error(failure)
+                response = await self._responder.fail(error)
+            return response
+        except ConnectionError:
+            return web.Response(status=499)  # nobody is left to read it
+        finally:
+            self._responder.close()
+            route.calls.discard(self)
+            route.stats.under_way -= 1
+            self._record(response, error, time.perf_counter() - started)
+
+    def _as_error(self, failure: BaseException) -> A2AError:
+        if isinstance(failure, A2AError):
+            return failure
+        if isinstance(failure, asyncio.CancelledError) and self._is_cut and self._task:
+            self._task.uncancel()
+            return errors.SHUTTING_DOWN("The bridge is stopping, and timeouts.drain has passed")
+        if isinstance(failure, asyncio.CancelledError | ConnectionError):
+            raise failure
+        log.error("a call failed unexpectedly", route=self._route.name, exc_info=failure)
+        return errors.INTERNAL_ERROR("The bridge failed unexpectedly")
+
+    async def _answer(self) -> web.StreamResponse:
+        await self._receive()
+        agent = self._agent = await self._route.agent.link()
+        call = self._new_call(agent)
+        if not agent.confirmed and call.identity:
+            agent = await self._route.agent.doubt(agent, call)
+        try:
+            return await self._attempt(agent, call if agent is self._agent else None)
+        except A2AError as error:
+            call = self._responder.call or call
+            if call.acted or not (retry := await self._second_try(agent, call, error)):
+                raise
+        return await self._attempt(retry, None)
+
+    async def _receive(self) -> None:
+        """An overloaded route reads only a small body, to answer in the caller's own form."""
+        route, settings = self._route, self._route.settings
+        most = settings.limits.concurrent_calls
+        is_full = route.stats.under_way > most
+        limit = (
+            min(settings.limits.body_bytes, LARGE_BYTES) if is_full else settings.limits.body_bytes
+        )
+        try:
+            self._body = await read_body(self._request, limit, settings.timeouts.request)
+            self._read_request()
+        except A2AError:
+            if not is_full:
+                raise
+        if is_full:
+            raise errors.OVERLOADED(f"The route is at limits.concurrent_calls ({most})")
+
+    def _read_request(self) -> None:
+        is_json = "json" in self._request.headers.get("Content-Type", "json").lower()
+        incoming = self._responder.incoming
+        self._route.negotiator.read(incoming, self._body or b"", self._version, is_json)
+
+    async def _second_try(self, agent: Link, call: Call, error: A2AError) -> Link | None:
+        """Readies a call that the agent did not act on, if there is a better way to make it."""
+        incoming = self._responder.incoming
+        if error.outdated:
+            found = await self._route.agent.doubt(agent, call)
+            if found is agent or self._body is None:
+                return None
+            self._read_request()
+            return found
+        if incoming.twin and error.kind is errors.TASK_NOT_FOUND and self._body is not None:
+            self._read_request()
+            if await self._route.keeper.aliases.knows(call, _task_named(incoming)):
+                incoming.binding, incoming.twin = incoming.twin, None
+                return agent
+        return None
+
+    async def _attempt(self, agent: Link, call: Call | None) -> web.StreamResponse:
+        responder, self._agent = self._responder, agent
+        call = responder.call = call or self._new_call(agent)
+        body = self._body or b""
+        if len(body) > _MAX_RETRIED_BYTES:
+            self._body = None
+        if self._passes_through(agent):
+            return await Passthrough(self._route, call, agent, responder).run(body)
+        del body
+        responder.is_verbatim = False
+        read_params(call, responder)
+        return await translate(self._route, call, agent, responder)
+
+    def _passes_through(self, agent: Link) -> bool:
+        incoming = self._responder.incoming
+        if incoming.operation is None:  # extensions add methods of their own
+            if not isinstance(agent.binding, JsonRpc):
+                raise errors.METHOD_NOT_FOUND("Method not found")
+            return True
+        if incoming.operation is Operation.SEND and self._route.settings.always_wait:
+            return False
+        return (
+            incoming.binding is agent.binding and incoming.operation is not Operation.EXTENDED_CARD
+        )
+
+    def _new_call(self, agent: Link) -> Call:
+        route, request, incoming = self._route, self._request, self._responder.incoming
+        # On a 0.1 agent, the tasks of newer callers are those whose ids the bridge made up.
+        if incoming.twin is agent.binding and not ids.is_invented(_task_named(incoming)):
+            incoming.binding, incoming.twin = agent.binding, None
+        peer, caller_header = request.remote, route.settings.caller_header
+        sent = headers.for_agent(request.headers, same_body=incoming.binding is agent.binding)
+        route.proxies.vouch(sent, peer, caller_header)
+        if extensions := headers.extensions(request.headers) or incoming.extensions:
+            sent[agent.binding.dialect.extension_header] = ", ".join(extensions)
+        identity = identify(
+            request, route.keys, agent.card, caller_header, route.proxies.trusts(peer)
+        )
+        traits = incoming.binding.dialect.traits
+        return Call(incoming.operation, {}, traits, sent, incoming.query, identity, "", extensions)
+
+    def _record(
+        self, response: web.StreamResponse | None, error: A2AError | None, seconds: float
+    ) -> None:
+        route, request, incoming = self._route, self._request, self._responder.incoming
+        labels = Labels(
+            str(incoming.operation or "other"),
+            incoming.binding.version,
+            self._agent.binding.version if self._agent else "unknown",
+            error.kind.name if error else "caller_left" if response is None else "ok",
+        )
+        route.stats.count(labels, seconds)
+        if incoming.operation and labels.caller_version != "1.0":
+            name = request.headers.get("User-Agent", "")[:120]
+            route.stats.saw(Client(labels.caller_version, name, route.proxies.client(request)[:64]))
+        details = {}
+        if error and not error.from_agent:
+            details = {"error": error.message} | ({"cause": error.cause} if error.cause else {})
+            if error.kind in _TRANSLATION_FAULTS:
+                route.stats.faults.append(Fault(time.time(), labels, error.message))
+        if trace := _TRACE.match(request.headers.get("traceparent", "")):
+            details["trace_id"] = trace[1]
+        log.info(
+            "call",
+            route=route.name,
+            operation=labels.operation,
+            caller_version=labels.caller_version,
+            agent_version=labels.agent_version,
+            outcome=labels.outcome,
+            ms=round(seconds * 1000, 1),
+            **details,
+        )
+
+
+def _task_named(incoming: Incoming) -> str:
+    return str(incoming.params.get("id")) if type(incoming.params) is dict else ""

@@ -1,0 +1,76 @@
+"""Which headers cross the bridge."""
+
+from collections.abc import Mapping
+
+from multidict import CIMultiDict, CIMultiDictProxy
+
+from a2a_bridge.protocol.vocabulary import ENUMS
+
+_EXTENSIONS = frozenset(name.lower() for name in ENUMS.extension_headers.values())
+_HOP_BY_HOP = {
+    *("connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"),
+    *("te", "trailer", "transfer-encoding", "upgrade"),
+}
+# Bodies are decoded on the way in, and framed anew on the way out.
+_FRAMING = {"content-length", "content-encoding"}
+_DIGESTS = {"content-digest", "content-md5", "digest", "repr-digest", "etag"}
+
+_NEVER_UP = frozenset({
+    *(_HOP_BY_HOP | _FRAMING | _EXTENSIONS),
+    *("host", "expect", "accept-encoding", "a2a-version", "range", "if-range"),
+    *("if-match", "if-none-match", "if-modified-since", "if-unmodified-since"),
+})  # fmt: skip
+# The addresses are the agent's internal ones, and CORS is the bridge's to decide.
+_NEVER_DOWN = frozenset({*_HOP_BY_HOP, *_FRAMING, "location", "content-location", "alt-svc"})
+_CORS = "access-control-"
+
+_NOT_UP_TRANSLATED = _NEVER_UP | _DIGESTS
+_NOT_DOWN_DECODED = _NEVER_DOWN | _DIGESTS
+_NOT_DOWN_TRANSLATED = _NOT_DOWN_DECODED | _EXTENSIONS | {"content-type", "a2a-version"}
+
+
+def for_agent(headers: CIMultiDictProxy[str], *, same_body: bool) -> CIMultiDict[str]:
+    unchanged = same_body and "Content-Encoding" not in headers
+    return _without(headers, _NEVER_UP if unchanged else _NOT_UP_TRANSLATED)
+
+
+def passed_on(headers: Mapping[str, str], *, same_body: bool) -> CIMultiDict[str]:
+    """For a caller who speaks as the agent does."""
+    unchanged = same_body and "Content-Encoding" not in headers
+    return _without(headers, _NEVER_DOWN if unchanged else _NOT_DOWN_DECODED)
+
+
+def translated(headers: Mapping[str, str] | None, extension_header: str) -> CIMultiDict[str]:
+    if not headers:
+        return CIMultiDict()
+    kept = _without(headers, _NOT_DOWN_TRANSLATED)
+    if activated := extensions(headers):
+        kept[extension_header] = ", ".join(activated)
+    return kept
+
+
+def extensions(headers: Mapping[str, str]) -> tuple[str, ...]:
+    """The URIs under either version's header."""
+    if not any(map(headers.__contains__, _EXTENSIONS)):
+        return ()
+    lists = (text for name, text in headers.items() if name.lower() in _EXTENSIONS)
+    return tuple(dict.fromkeys(filter(None, map(str.strip, ",".join(lists).split(",")))))
+
+
+def _without(headers: Mapping[str, str], names: frozenset[str]) -> CIMultiDict[str]:
+    kept: CIMultiDict[str] = CIMultiDict()
+    named_by_connection = ""
+    for name, text in headers.items():
+        lower = name.lower()
+        if lower not in names and not lower.startswith(_CORS):
+            kept.add(name, text if text.isascii() else _writable(text))
+        elif lower == "connection":
+            named_by_connection += f"{text},"
+    for name in filter(None, named_by_connection.split(",")):
+        kept.popall(name.strip(), None)
+    return kept
+
+
+def _writable(text: str) -> str:
+    """aiohttp reads any bytes in a header, but writes only UTF-8. Others were meant as Latin-1."""
+    return "".join(chr(ord(c) - 0xDC00) if "\udc80" <= c <= "\udcff" else c for c in text)

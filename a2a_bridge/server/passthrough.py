@@ -1,0 +1,171 @@
+"""A call whose caller and agent speak alike. What has their dialect's shape passes unchanged.
+
+Replies are still read: to repair a foreign shape, to index tasks, and to hide relay URLs.
+"""
+
+from contextlib import aclosing, suppress
+from typing import Any
+
+from aiohttp import web
+
+from a2a_bridge.agent import Link, Reply
+from a2a_bridge.agent.replies import open_event
+from a2a_bridge.agent.upstream import EventSource
+from a2a_bridge.protocol import jsontext, sse
+from a2a_bridge.protocol.dialects import Thread
+from a2a_bridge.protocol.dialects.shapes import possible_dialects
+from a2a_bridge.protocol.errors import A2AError, Malformed
+from a2a_bridge.protocol.hub import (
+    FINAL,
+    PUSH_CALLS,
+    SENDS,
+    STATUS_UPDATE,
+    STREAMS,
+    TASK,
+    Call,
+    Event,
+    Operation,
+)
+from a2a_bridge.protocol.tasks import blank
+from a2a_bridge.server.responder import Responder
+from a2a_bridge.server.route import Route
+from a2a_bridge.webhooks import shows_relay
+
+
+class Passthrough:
+    def __init__(self, route: Route, call: Call, agent: Link, responder: Responder) -> None:
+        self._keeper = route.keeper
+        self._call = call
+        self._agent = agent
+        self._responder = responder
+        self._binding = agent.binding
+        self._dialect = agent.binding.dialect
+        self._write_events = self._dialect.event_writer()
+        self._thread = Thread()
+        self._creates = False
+        responder.is_verbatim = True
+
+    async def run(self, body: bytes) -> web.StreamResponse:
+        call, incoming = self._call, self._responder.incoming
+        self._understand_request()
+        if call.operation in STREAMS:
+            self._responder.expect_stream()
+        answer = await self._agent.forward(call, self._binding.forwarded(incoming, body))
+        call.reply_headers = answer.headers
+        if isinstance(answer, Reply):
+            return await self._reply(answer)
+        return await self._stream(answer)
+
+    def _understand_request(self) -> None:
+        """As far as it can be: judging the request is left to the agent."""
+        call, incoming = self._call, self._responder.incoming
+        params, incoming.params = incoming.params, None
+        if call.operation in SENDS and type(params) is dict and type(params.get("message")) is dict:
+            message = params["message"]
+            self._creates = not (message.get("taskId") or message.get("task_id"))
+        elif call.operation:
+            with suppress(Malformed):
+                call.params = self._dialect.read_params(call.operation, params)
+                call.tenant = call.params.get("tenant", "")
+                self._thread.task_id = call.params.get("taskId") or call.params.get("id", "")
+
+    async def _reply(self, reply: Reply) -> web.StreamResponse:
+        call = self._call
+        try:
+            result = reply.result(self._binding)
+        except A2AError as error:
+            passes = error.from_agent or 400 <= reply.status < 500
+            outdated = error.outdated and call.operation is not None
+            raise error.but(verbatim=reply if passes else None, outdated=outdated) from None
+        except Malformed as fault:
+            if call.operation and not isinstance(fault, jsontext.HalfSurrogate):
+                raise fault.blame_agent() from None
+            return await self._responder.verbatim(reply)
+        call.acted = True
+        if call.operation in STREAMS:  # answered with plain JSON, which its clients cannot read
+            await self._responder.events(1, self._event(reply.body.strip(), b""))
+        elif repaired := call.operation and await self._repaired(
+            call.operation, result, reply.body
+        ):
+            return await self._responder.reply(repaired)
+        else:
+            return await self._responder.verbatim(reply)
+        return self._responder.end_stream()
+
+    async def _repaired(self, operation: Operation, result: Any, body: bytes) -> bytes | None:
+        """None if the reply can pass as it is."""
+        if operation is Operation.DELETE_PUSH and self._call.params:
+            with suppress(A2AError):
+                await self._keeper.push.revoke(
+                    self._call, self._thread.task_id, self._call.params["id"]
+                )
+        if operation in PUSH_CALLS:
+            is_native = not shows_relay(body)
+        else:
+            is_native = self._is_native(result, wrapped=operation is Operation.SEND)
+        if is_native and (operation in PUSH_CALLS or self._agent.traits.lists_tasks):
+            return None
+        try:
+            hub = self._dialect.read_result(operation, result, self._thread)
+        except Malformed as fault:
+            if is_native:
+                return None
+            raise fault.blame_agent() from None
+        if operation in PUSH_CALLS:
+            hub = await self._keeper.push.reveal(operation, hub)
+        elif operation is not Operation.LIST:
+            self._index(hub if isinstance(hub, Event) else Event(TASK, hub))
+        if is_native:
+            return None
+        written = self._dialect.write_result(operation, hub)
+        return self._binding.reply(self._responder.incoming.id, written)
+
+    async def _stream(self, source: EventSource) -> web.StreamResponse:
+        stream = self._responder.expect_stream()
+        async with aclosing(source.frames()) as batches:
+            async for frames in batches:
+                written: list[bytes] = []
+                try:
+                    for data, labels in frames:
+                        written.append(self._event(data, labels))
+                        if b"id: " in labels:
+                            stream.heartbeat = sse.HEARTBEAT_AFTER_IDS
+                finally:
+                    if written:
+                        self._call.acted = True
+                        await self._responder.events(len(written), b"".join(written))
+        if stream.response is None:
+            await stream.write(b"")
+        return self._responder.end_stream()
+
+    def _event(self, data: bytes, labels: bytes) -> bytes:
+        unchanged = sse.frame(data, labels)
+        if self._call.operation is None or sse.is_filler(data, labels):
+            return unchanged
+        is_native = False
+        try:
+            result = open_event(self._binding, data, labels)
+            is_native = self._is_native(result, wrapped=True)
+            if is_native and self._agent.traits.lists_tasks:
+                return unchanged
+            event = self._dialect.read_event(result, self._thread)
+        except A2AError as error:
+            raise error.but(verbatim=unchanged) from None
+        except Malformed as fault:
+            if is_native or isinstance(fault, jsontext.HalfSurrogate):
+                return unchanged
+            raise fault.blame_agent() from None
+        self._index(event)
+        if is_native:
+            return unchanged
+        event.last |= event.kind == STATUS_UPDATE and event.value["status"]["state"] in FINAL
+        return self._binding.events(self._responder.incoming.id, self._write_events([event]))
+
+    def _is_native(self, result: Any, *, wrapped: bool) -> bool:
+        return self._dialect.name in possible_dialects(result, wrapped=wrapped)
+
+    def _index(self, event: Event) -> None:
+        if event.kind in (TASK, STATUS_UPDATE):
+            task = blank(event.task_id, event.value["contextId"])
+            task["status"] = event.value["status"]
+            self._keeper.note(self._call, self._agent, task, created=self._creates)

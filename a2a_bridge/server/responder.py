@@ -1,0 +1,106 @@
+"""Everything that goes back to one caller: a reply, a stream or an error, in its own form."""
+
+from collections.abc import Mapping
+
+from aiohttp import web
+from multidict import CIMultiDict
+
+from a2a_bridge.agent import Reply
+from a2a_bridge.protocol import errors
+from a2a_bridge.protocol.bindings import Incoming, Rest
+from a2a_bridge.protocol.errors import A2AError
+from a2a_bridge.protocol.hub import STREAMS, Call
+from a2a_bridge.server import headers
+from a2a_bridge.server.bodies import LARGE_BYTES, write_large
+from a2a_bridge.server.event_stream import EventStream
+from a2a_bridge.server.route import Route
+from a2a_bridge.webhooks import conceal
+
+_A2A_JSON = "application/a2a+json"
+_TRY_AGAIN = (errors.OVERLOADED, errors.SHUTTING_DOWN, errors.STORE_UNAVAILABLE)
+
+
+class Responder:
+    __slots__ = ("_route", "call", "incoming", "is_verbatim", "request", "stream")
+
+    def __init__(self, route: Route, request: web.BaseRequest, incoming: Incoming) -> None:
+        self.request = request
+        self.incoming = incoming
+        self.call: Call | None = None
+        self.stream: EventStream | None = None
+        self.is_verbatim = False  # the agent speaks as the caller does
+        self._route = route
+
+    async def reply(self, body: bytes) -> web.StreamResponse:
+        return await self._whole(200, self._own_headers(self._agent_headers()), conceal(body))
+
+    async def verbatim(self, reply: Reply) -> web.StreamResponse:
+        body = conceal(reply.body)
+        passed = headers.passed_on(reply.headers, same_body=body is reply.body)
+        return await self._whole(reply.status, passed, body)
+
+    def expect_stream(self) -> EventStream:
+        if self.stream is None:
+            self.stream = EventStream(
+                self.request, self._route.settings.timeouts, self._stream_headers
+            )
+            self._route.stats.open_streams += 1
+        return self.stream
+
+    async def events(self, count: int, data: bytes) -> None:
+        self._route.stats.events += count
+        await self.expect_stream().write(conceal(data))
+
+    def end_stream(self) -> web.StreamResponse:
+        assert self.stream and self.stream.response is not None
+        return self.stream.response
+
+    async def fail(self, error: A2AError) -> web.StreamResponse:
+        incoming, binding = self.incoming, self.incoming.binding
+        is_open = self.stream is not None and self.stream.response is not None
+        if isinstance(error.verbatim, Reply) and not is_open:
+            return await self.verbatim(error.verbatim)
+        if isinstance(error.verbatim, bytes):
+            await self.events(1, error.verbatim)
+        elif is_open or (
+            incoming.operation in STREAMS and binding.streams_early_errors() and not error.status
+        ):
+            await self.events(1, binding.error_event(incoming.id, error))
+        else:
+            status, body = binding.error(incoming.id, error)
+            own = self._own_headers(error.headers)
+            if error.kind in _TRY_AGAIN:
+                own["Retry-After"] = "1"
+            return await self._whole(status, own, conceal(body))
+        return self.end_stream()
+
+    def close(self) -> None:
+        if self.stream:
+            self.stream.close()
+            self._route.stats.open_streams -= 1
+            self.stream = None
+
+    async def _whole(self, status: int, sent: CIMultiDict[str], body: bytes) -> web.StreamResponse:
+        self.close()
+        if len(body) < LARGE_BYTES:
+            return web.Response(status=status, headers=sent, body=body)
+        response = web.StreamResponse(status=status, headers=sent)
+        await write_large(self.request, response, body, self._route.settings.timeouts.request)
+        return response
+
+    def _agent_headers(self) -> Mapping[str, str] | None:
+        return self.call.reply_headers if self.call else None
+
+    def _own_headers(self, agents: Mapping[str, str] | None) -> CIMultiDict[str]:
+        binding, asked = self.incoming.binding, self.request.headers
+        own = headers.translated(agents, binding.dialect.extension_header)
+        prefers_own_type = isinstance(binding, Rest) and (
+            _A2A_JSON in asked.get("Accept", "") or _A2A_JSON in asked.get("Content-Type", "")
+        )
+        own["Content-Type"] = _A2A_JSON if prefers_own_type else "application/json"
+        return own
+
+    def _stream_headers(self) -> CIMultiDict[str]:
+        if self.is_verbatim:
+            return headers.passed_on(self._agent_headers() or {}, same_body=False)
+        return self._own_headers(self._agent_headers())

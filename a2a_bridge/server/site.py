@@ -1,0 +1,103 @@
+"""All that one config makes: the routes, and the way to them from a path."""
+
+import re
+
+import structlog
+from aiohttp import web
+
+from a2a_bridge.config import Config, ConfigError
+from a2a_bridge.protocol import errors, jsontext
+from a2a_bridge.protocol.bindings.negotiation import VERSION_HEADER, major_minor, service_parameters
+from a2a_bridge.protocol.cards import WELL_KNOWN
+from a2a_bridge.protocol.cards.signing import CardSigner
+from a2a_bridge.server.exchange import Exchange
+from a2a_bridge.server.proxies import Proxies
+from a2a_bridge.server.relay import notified
+from a2a_bridge.server.route import Route
+from a2a_bridge.server.stats import Stats
+from a2a_bridge.store import State
+from a2a_bridge.webhooks import RELAY_PATH
+
+log = structlog.get_logger()
+
+JWKS_PATH = "/.well-known/jwks.json"
+_SLASHES = re.compile("//+")
+
+
+def signer_for(config: Config) -> CardSigner | None:
+    if config.signing is None:
+        return None
+    try:
+        pem = config.signing.key_file.read_bytes()
+        return CardSigner(pem, config.signing.key_id, f"{config.public_url}{JWKS_PATH}")
+    except (OSError, ValueError) as error:
+        raise ConfigError([f"signing.key_file: {error}"]) from None
+
+
+class Site:
+    def __init__(self, config: Config, state: State, stats: Stats) -> None:
+        self.config = config
+        self._signer = signer_for(config)
+        proxies = Proxies(config)
+        self.routes = {
+            one.name: Route(config, one, state, stats.routes[one.name], proxies, self._signer)
+            for one in config.routes
+        }
+        self._by_prefix = {route.prefix: route for route in self.routes.values()}
+        _warn_of_risks(config)
+
+    def listen_at(self, address: tuple[str, int]) -> None:
+        for route in self.routes.values():
+            route.relay_urls.listener = address
+
+    async def handle(self, request: web.BaseRequest, path: str) -> web.StreamResponse:
+        """Raises `A2AError` for a request that no binding has claimed."""
+        if path.startswith(RELAY_PATH):
+            name, _, token = path.removeprefix(RELAY_PATH).partition("/")
+            if name in self.routes:
+                return await notified(self.routes[name], token, request)
+        elif path == JWKS_PATH and self._signer:
+            return web.Response(
+                body=jsontext.dumps(self._signer.jwks), content_type="application/json"
+            )
+        elif route := self._route_of(path):
+            return await _on_route(route, request, path.removeprefix(route.prefix))
+        raise errors.NO_SUCH_PATH("No route has this path")
+
+    def _route_of(self, path: str) -> Route | None:
+        while path and path not in self._by_prefix:
+            path = path.rpartition("/")[0]
+        return self._by_prefix.get(path)
+
+
+def path_of(request: web.BaseRequest) -> str:
+    """Still percent-encoded, so that an id stays one segment, and with no spare slashes."""
+    path = request.rel_url.raw_path
+    return (_SLASHES.sub("/", path) if "//" in path else path).rstrip("/").replace("/%7E", "/~")
+
+
+async def _on_route(route: Route, request: web.BaseRequest, path: str) -> web.StreamResponse:
+    stated, query = request.headers.get(VERSION_HEADER, ""), request.rel_url.raw_query_string
+    in_query, extensions, query = service_parameters(query) if query else ("", (), "")
+    version = major_minor(stated or in_query)
+    if path in WELL_KNOWN and request.method in ("GET", "HEAD"):
+        return await route.cards.respond(request, route.proxies.base_url(request), version)
+    if incoming := route.negotiator.locate(request.method, path, query, version):
+        incoming.extensions = extensions
+        return await Exchange(route, request, incoming, version).run()
+    raise errors.NO_SUCH_PATH(
+        f"This is no A2A call. The agent's card is at {route.prefix}{WELL_KNOWN[0]}"
+    )
+
+
+def _warn_of_risks(config: Config) -> None:
+    for route in config.routes:
+        if route.agent.headers or (route.agent.tls and route.agent.tls.cert_file):
+            log.warning(
+                "the route lends the agent's credentials to whoever can reach the bridge",
+                route=route.name,
+            )
+        if route.caller_header and not config.trusted_proxies:
+            log.warning("caller_header has no effect without trusted_proxies", route=route.name)
+    if config.store and not (config.push.relay_url or config.public_url):
+        log.warning("with Redis, webhooks need push.relay_url or public_url, and neither is set")

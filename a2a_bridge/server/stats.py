@@ -1,0 +1,75 @@
+"""What this process has seen, as plain tallies. Metrics and the migration page both read them."""
+
+import time
+from bisect import bisect_left
+from collections import Counter, defaultdict, deque
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+LATENCY_BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0, 60.0, 600.0)
+CHART_MINUTES = 24 * 60
+MAX_CLIENTS = 200
+MAX_FAULTS = 20
+
+
+class Labels(NamedTuple):
+    operation: str
+    caller_version: str
+    agent_version: str
+    outcome: str
+
+
+class Client(NamedTuple):
+    version: str
+    user_agent: str
+    address: str
+
+
+class Fault(NamedTuple):
+    at: float
+    labels: Labels
+    message: str
+
+
+@dataclass(slots=True)
+class Latency:
+    counts: list[int] = field(default_factory=lambda: [0] * (len(LATENCY_BUCKETS) + 1))
+    seconds: float = 0.0
+
+
+class RouteStats:
+    def __init__(self) -> None:
+        self.under_way = 0
+        self.open_streams = 0
+        self.events = 0
+        self.calls: defaultdict[Labels, int] = defaultdict(int)
+        self.latency: defaultdict[str, Latency] = defaultdict(Latency)
+        self.webhooks: Counter[str] = Counter()
+        self.minutes: dict[int, Counter[str]] = {}  # calls by caller version
+        self.old_clients: dict[Client, tuple[int, float]] = {}  # calls, and the time of the last
+        self.faults: deque[Fault] = deque(maxlen=MAX_FAULTS)
+
+    def count(self, labels: Labels, seconds: float) -> None:
+        self.calls[labels] += 1
+        latency = self.latency[labels.operation]
+        latency.counts[bisect_left(LATENCY_BUCKETS, seconds)] += 1
+        latency.seconds += seconds
+        minute = int(time.time() // 60)
+        if minute not in self.minutes:
+            self.minutes = {m: n for m, n in self.minutes.items() if m > minute - CHART_MINUTES}
+            self.minutes[minute] = Counter()
+        self.minutes[minute][labels.caller_version] += 1
+
+    def saw(self, client: Client) -> None:
+        """The client that has been away longest makes room."""
+        calls, _ = self.old_clients.pop(client, (0, 0.0))
+        self.old_clients[client] = calls + 1, time.time()
+        if len(self.old_clients) > MAX_CLIENTS:
+            del self.old_clients[next(iter(self.old_clients))]
+
+
+class Stats:
+    def __init__(self) -> None:
+        self.started_at = time.time()
+        self.routes: defaultdict[str, RouteStats] = defaultdict(RouteStats)
+        self.reloads: Counter[str] = Counter({"ok": 0, "failed": 0})

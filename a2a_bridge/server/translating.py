@@ -1,0 +1,49 @@
+"""A call that goes through the hub."""
+
+from contextlib import aclosing
+
+from aiohttp import web
+
+from a2a_bridge.agent import Link
+from a2a_bridge.protocol.errors import Malformed
+from a2a_bridge.protocol.hub import STREAMS, Call, Operation
+from a2a_bridge.server.responder import Responder
+from a2a_bridge.server.route import Route
+
+
+def read_params(call: Call, responder: Responder) -> None:
+    """Moves the caller's params into the call, as hub values."""
+    incoming = responder.incoming
+    assert incoming.operation
+    if incoming.inexact:
+        raise incoming.inexact
+    params, incoming.params = incoming.params, None
+    try:
+        call.params = incoming.binding.dialect.read_params(incoming.operation, params)
+    except Malformed as fault:
+        raise (fault if fault.field else fault.within("params")).blame_caller() from None
+    call.tenant = call.params.pop("tenant", "")
+
+
+async def translate(
+    route: Route, call: Call, agent: Link, responder: Responder
+) -> web.StreamResponse:
+    binding, call_id, operation = responder.incoming.binding, responder.incoming.id, call.operation
+    assert operation
+    if operation in STREAMS:
+        responder.expect_stream()
+        write = binding.dialect.event_writer()
+        async with aclosing(route.keeper.stream(call, agent)) as batches:
+            async for events in batches:
+                results = write(events)
+                await responder.events(len(results), binding.events(call_id, results))
+        return responder.end_stream()
+    result = await route.keeper.answer(call, agent)
+    if operation is Operation.EXTENDED_CARD:
+        card = route.cards.written(
+            result, route.proxies.base_url(responder.request), binding.version
+        )
+        call.reply_headers = {"Cache-Control": "no-store"}
+        return await responder.reply(binding.reply(call_id, card))
+    result = binding.reply(call_id, binding.dialect.write_result(operation, result))
+    return await responder.reply(result)
