@@ -12,19 +12,18 @@ def addresses(card):
     return {interface["url"].rstrip("/") + "/" for interface in interfaces}
 
 
-def security(card, dialect):
-    return {key: card.get(key) for key in dialect.SECURITY}
-
-
 def test_the_card_points_at_the_bridge_and_keeps_its_security(caller):
     card = caller.call("card")
     assert (card["name"], skills(card)) == (cards.NAME, ["public"])
     assert addresses(card) == {caller.url}
-    assert security(card, caller.dialect) == caller.dialect.SECURITY
+    assert caller.dialect.read_security(card) == caller.dialect.SECURITY
 
 
-def test_the_extended_card_does_too_and_shows_more(caller):
+def test_the_extended_card_points_at_the_bridge_and_shows_more(caller):
     card = caller.call("extended_card")
     assert skills(card) == ["public", "secret"]
     assert addresses(card) == {caller.url}
-    assert security(card, caller.dialect) == caller.dialect.SECURITY
+
+
+def test_the_extended_card_keeps_its_security(caller):
+    assert caller.dialect.read_security(caller.call("extended_card")) == caller.dialect.SECURITY

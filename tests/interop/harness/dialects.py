@@ -86,6 +86,9 @@ class Dialect10(Dialect):
     def read_push_list(self, value):
         return [self.read_push(config) for config in value.get("configs", [])]
 
+    def read_security(self, card):
+        return {key: card[key] for key in self.SECURITY}
+
 
 class Dialect03(Dialect):
     VERSION_HEADER = None
@@ -150,6 +153,14 @@ class Dialect03(Dialect):
 
     def read_push_list(self, value):
         return [self.read_push(config) for config in value]
+
+    def read_security(self, card):
+        """A card for both versions also has each scheme in its 1.0 wrapper, which 0.3 ignores."""
+        schemes = {
+            name: without(scheme, *cards.SECURITY_10["securitySchemes"][name])
+            for name, scheme in card["securitySchemes"].items()
+        }
+        return {"securitySchemes": schemes, "security": card["security"]}
 
 
 class Dialect01(Dialect03):

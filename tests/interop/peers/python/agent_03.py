@@ -2,8 +2,7 @@
 
 from a2a.server import apps
 from a2a.server.request_handlers import DefaultRequestHandler
-from a2a.types import AgentCard, Part, TextPart
-from a2a.utils import new_task
+from a2a.types import AgentCard, Part, Task, TaskStatus, TextPart
 from executor import SdkTurn, handler_arguments
 from serving import serve
 
@@ -12,7 +11,13 @@ class Turn03(SdkTurn):
     NO_TASK = None
 
     def new_task(self):
-        return new_task(self.context.message)
+        # Not the SDK's helper for this, which refuses a message that holds empty text.
+        return Task(
+            id=self.context.task_id,
+            context_id=self.context.context_id,
+            status=TaskStatus(state="submitted"),
+            history=[self.context.message],
+        )
 
     def text_part(self, text):
         return Part(TextPart(text=text))
