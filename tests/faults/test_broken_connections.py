@@ -67,6 +67,15 @@ def test_half_a_reply_is_a_bad_gateway(route, drop):
     assert call.error()[:2] == (502, -32603)
 
 
+def test_broken_chunking_late_in_a_reply_is_a_bad_gateway(route):
+    call, request = route.call(), route.agent.expect()
+    request.begin("application/json")
+    request.send(b" " * 2**20)  # more than one read
+    request.write(b"not a size\r\n")
+
+    assert call.error()[:2] == (502, -32603)
+
+
 @pytest.mark.parametrize(
     "nonsense",
     [

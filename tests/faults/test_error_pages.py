@@ -29,6 +29,14 @@ def test_html_that_claims_success_is_an_invalid_response(route, operation):
     assert call.error().code == -32006
 
 
+def test_a_bare_404_is_no_reason_to_send_to_the_same_place_again(route):
+    call = route.call()
+    route.agent.expect().respond(404, b"<html>Not here</html>", HTML)
+
+    assert call.status in (404, 502)
+    assert len(route.agent.requests) == 1
+
+
 @pytest.mark.parametrize(
     ("status", "name", "value"),
     [(401, "WWW-Authenticate", "Bearer"), (403, "X-Reason", "plan"), (429, "Retry-After", "17")],

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.faults.harness.messages import chunk, encode
+from tests.faults.harness.messages import CHUNKED, chunk, encode
 
 LATIN_1 = "caf\xe9 \xff"
 
@@ -80,9 +80,8 @@ def test_an_http_1_0_caller_gets_a_stream_with_no_chunking(route):
 
 def test_a_chunked_request_is_read_whole(route):
     body = encode(route.body(text="in pieces"))
-    chunked = {"Content-Length": None, "Transfer-Encoding": "chunked"}
 
-    request = route.round_trip(body=chunk(body[:9]) + chunk(body[9:]) + chunk(b""), headers=chunked)
+    request = route.round_trip(body=chunk(body[:9]) + chunk(body[9:]) + chunk(b""), headers=CHUNKED)
 
     assert request.text == "in pieces"
 
@@ -118,9 +117,18 @@ def test_garbage_is_refused_and_the_bridge_goes_on(stage, garbage):
     route.round_trip()
 
 
-def test_a_body_that_is_not_the_gzip_it_claims_to_be_is_refused(route):
-    assert route.call(headers={"Content-Encoding": "gzip"}).status == 400
+@pytest.mark.parametrize("encoding", ["gzip", "deflate", "br", "zstd"])
+def test_a_body_that_is_not_encoded_as_it_claims_is_refused(stage, encoding):
+    route = stage.route()
+
+    assert route.call(headers={"Content-Encoding": encoding}).status in (400, 415)
     assert route.agent.requests == []
+
+
+def test_broken_chunking_late_in_a_request_is_refused(stage):
+    body = chunk(b" " * 2**20) + b"not a size\r\n"  # more than one read
+
+    assert stage.route().call(body=body, headers=CHUNKED).status == 400
 
 
 def test_the_other_paths_of_the_agent_stay_private(route):

@@ -3,9 +3,7 @@
 import gzip
 import time
 
-from tests.faults.harness.messages import encode
-
-GZIP = {"Content-Encoding": "gzip"}
+from tests.faults.harness.messages import GZIP, encode
 
 
 def test_an_event_may_be_a_line_of_over_512_kib(route):

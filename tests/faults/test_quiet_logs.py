@@ -19,8 +19,7 @@ def success(request):
 
 
 def error_that_quotes(request):
-    error = {"code": -32602, "message": f"Cannot do {SECRET}", "data": SECRET}
-    request.respond(200, {"jsonrpc": "2.0", "id": request.body["id"], "error": error})
+    request.refuse(-32602, f"Cannot do {SECRET}")
 
 
 def unknown_state(request):

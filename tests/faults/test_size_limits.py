@@ -4,11 +4,10 @@ import gzip
 
 import pytest
 
-from tests.faults.harness.messages import chunk, padded
+from tests.faults.harness.messages import CHUNKED, GZIP, chunk, padded
 
 LIMIT = 100_000
 NAMED = f"limits.body_bytes ({LIMIT})"
-GZIP = {"Content-Encoding": "gzip"}
 SPACES = chunk(b" " * 2**16)
 # The limit, and what the kernel's buffers can hold.
 A_LITTLE = 32 * 2**20
@@ -41,9 +40,7 @@ def test_a_request_that_announces_too_much_is_refused_unread(route):
 
 
 def test_a_request_with_no_end_is_refused(route):
-    chunked = {"Content-Length": None, "Transfer-Encoding": "chunked"}
-
-    assert_request_too_large(route.call(body=SPACES * 2, headers=chunked))
+    assert_request_too_large(route.call(body=SPACES * 2, headers=CHUNKED))
 
 
 def test_a_request_that_inflates_past_the_limit_is_refused(route):

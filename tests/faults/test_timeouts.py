@@ -42,6 +42,16 @@ def test_a_silent_agent(route_with, key, operation):
     assert route.agent.expect().is_dropped()
 
 
+def test_a_card_that_never_comes(stage):
+    route = stage.route(agent={"version": "auto"}, timeouts={"request": SHORT})
+    route.agent.on_card = lambda _: None
+
+    fetch = route.fetch_card()
+
+    assert fetch.status == 504
+    assert "timeouts.request" in fetch.json()["error"]["message"]
+
+
 def test_a_reply_that_stops_halfway(route_with):
     route = route_with(timeouts={"reply": SHORT})
     route.agent.on_call = lambda request: request.respond(200, b"{", {"Content-Length": 100})

@@ -3,6 +3,7 @@
 import json
 import socket
 import time
+from contextlib import suppress
 from functools import cached_property
 from http.client import HTTPResponse
 from typing import NamedTuple
@@ -78,11 +79,9 @@ class Call(Connection):
     def until_closed(self):
         """Every byte that is left, once the bridge has closed the connection."""
         received = bytearray()
-        try:
+        with suppress(ConnectionResetError):
             while data := self.socket.recv(2**20):
                 received += data
-        except ConnectionResetError:
-            pass
         return bytes(received)
 
     def leave(self):

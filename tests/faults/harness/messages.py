@@ -2,6 +2,9 @@
 
 import json
 
+CHUNKED = {"Content-Length": None, "Transfer-Encoding": "chunked"}
+GZIP = {"Content-Encoding": "gzip"}
+
 
 def encode(body):
     return body if isinstance(body, bytes) else json.dumps(body).encode()

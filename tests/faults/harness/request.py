@@ -4,7 +4,7 @@ import socket
 import uuid
 
 from tests.faults.harness.connection import PATIENCE, Connection
-from tests.faults.harness.messages import chunk, encode, head, whole
+from tests.faults.harness.messages import CHUNKED, chunk, encode, head, whole
 
 
 class Request(Connection):
@@ -39,13 +39,17 @@ class Request(Connection):
     def answer(self, text="pong", state="completed", headers=None):
         self.respond(200, self.reply(text, state), headers)
 
+    def refuse(self, code, message):
+        error = {"code": code, "message": message}
+        self.respond(200, {"jsonrpc": "2.0", "id": self.body["id"], "error": error})
+
     def respond(self, status, body, headers=None):
         self.write(whole(f"HTTP/1.1 {status} Scripted", headers or {}, body))
 
     # Replies in pieces
 
     def begin(self, content_type, headers=None):
-        usual = {"Content-Type": content_type, "Transfer-Encoding": "chunked"}
+        usual = {"Content-Type": content_type} | CHUNKED
         self.write(head("HTTP/1.1 200 OK", usual | (headers or {})))
 
     def send(self, data):

@@ -12,15 +12,14 @@ _numbers = itertools.count(1)
 
 
 class Route:
-    bridge = None  # set once it is served
-    tls = None  # the callers' context
-
-    def __init__(self, caller, speaker, name=None, agent=None, **settings):
+    def __init__(self, stage, caller, speaker, name=None, agent=None, **settings):
         self.name = name or f"route-{next(_numbers)}"
         self.caller = caller
         self.agent = Agent(speaker)
         pinned = {"version": speaker.version, "endpoint": "/rpc"} | (agent or {})
         self.settings = {"name": self.name, "upstream": self.agent.url, "agent": pinned} | settings
+        self.tls = None  # the callers' context
+        self._stage = stage
         self._calls = []
 
     def body(self, operation="send", text="ping", **params):
@@ -37,7 +36,7 @@ class Route:
 
     def connect(self, first_bytes=b""):
         private = ("127.0.0.1", "localhost", f":{self.agent.port}")
-        call = Call(self.bridge.port, self.caller, private, self.tls)
+        call = Call(self._stage.bridge.port, self.caller, private, self.tls)
         self._calls.append(call)
         call.write(first_bytes)
         return call
@@ -66,7 +65,7 @@ class Route:
 
     def logged_calls(self, at_least=1):
         def lines():
-            found = [line for line in self.bridge.logged("call") if line["route"] == self.name]
+            found = [line for line in self._stage.logged("call") if line["route"] == self.name]
             return found if len(found) >= at_least else None
 
         return wait_until(lines, f"{at_least} calls in the log")

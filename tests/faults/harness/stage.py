@@ -1,5 +1,6 @@
 """A bridge process, and the routes that the current test has put on it."""
 
+import json
 import signal
 from http.client import HTTPConnection
 
@@ -20,8 +21,7 @@ class Stage:
 
     def add_route(self, caller=V1_0, speaker=V0_3, **settings):
         """A route whose agent is not open yet, and which the bridge does not know yet."""
-        route = Route(caller, speaker, **settings)
-        route.bridge = self.bridge
+        route = Route(self, caller, speaker, **settings)
         self.routes.append(route)
         return route
 
@@ -47,9 +47,12 @@ class Stage:
             self._is_started = True
             self.wait_for_log("serving")
 
+    def signal_reload(self):
+        self.bridge.process.send_signal(signal.SIGHUP)
+
     def reload(self):
         before = self.log.count('"reloaded"')
-        self.bridge.process.send_signal(signal.SIGHUP)
+        self.signal_reload()
         wait_until(lambda: self.log.count('"reloaded"') > before, "the reload")
 
     def admin(self, path):
@@ -62,7 +65,13 @@ class Stage:
     @property
     def log(self):
         """What the bridge has logged during this test."""
-        return self.bridge.log[self._log_mark :]
+        with self.bridge.log_file.open("rb") as file:
+            file.seek(self._log_mark)
+            return file.read().decode()
+
+    def logged(self, event):
+        lines = map(json.loads, self.log.split("\n")[:-1])
+        return [line for line in lines if line["event"] == event]
 
     def wait_for_log(self, text):
         """The first line that holds `text`."""
@@ -77,7 +86,7 @@ class Stage:
         for route in routes:
             route.close()
         log = self.log
-        self._log_mark += len(log)
+        self._log_mark += len(log.encode())
         assert "Traceback" not in log, log
         assert not [message for route in routes for message in route.repeated_messages()]
 

@@ -1,0 +1,40 @@
+"""Each call leaves one line in the log."""
+
+import pytest
+
+from tests.faults.harness.speakers import V0_3, V1_0
+
+TRACE_ID = "0123456789abcdef0123456789abcdef"
+TRACE = {"traceparent": f"00-{TRACE_ID}-0123456789abcdef-01", "tracestate": "vendor=1"}
+
+
+@pytest.mark.parametrize("caller", [V1_0, V0_3], ids=["translated", "pass-through"])
+def test_a_trace_passes_through_and_its_id_is_in_the_one_line_of_the_call(stage, caller):
+    route = stage.route(caller, V0_3)
+
+    request = route.round_trip(headers=TRACE)
+
+    assert {name: request.headers[name] for name in TRACE} == TRACE
+    (line,) = route.logged_calls()
+    expected = {"operation": "send", "caller_version": caller.version, "agent_version": "0.3"}
+    assert line.items() >= (expected | {"outcome": "ok", "trace_id": TRACE_ID}).items()
+    assert line["ms"] > 0
+
+
+def test_a_stream_has_one_line_however_many_events_it_has(stage):
+    route = stage.route()
+    call, request = route.open_stream()
+
+    request.send(request.text_event("more") * 3)
+    request.finish_stream()
+
+    assert len(call.events()) == 4
+    assert [line["operation"] for line in route.logged_calls()] == ["stream"]
+
+
+def test_a_malformed_traceparent_gives_no_trace_id(stage):
+    route = stage.route()
+
+    route.round_trip(headers={"traceparent": "00-not-a-trace"})
+
+    assert "trace_id" not in route.logged_calls()[0]
