@@ -1,0 +1,70 @@
+"""A running proxy, with the caller in front of it and the agent behind."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from a2a_bridge.store.index import _BATCH_SECONDS
+from benchmarks.peers import http
+from benchmarks.peers.agent import RELEASE_PATH
+from benchmarks.peers.caller import Caller, Stream
+from benchmarks.peers.script import Script
+from benchmarks.peers.versions import Direction
+from benchmarks.processes import HOST, Server
+from benchmarks.proxies import launch
+
+_OPENED_AT_ONCE = 100  # within every contender's listen backlog
+
+
+@dataclass
+class Rig:
+    caller: Caller
+    proxy: Server
+    agent: Server
+    lag: float
+    known_tasks: list[str] = field(default_factory=list)
+
+    async def settle(self) -> None:
+        """Waits for the work that the proxy puts off, which is part of its cost."""
+        await asyncio.sleep(self.lag)
+        while True:
+            used = self.proxy.cpu_seconds()
+            await asyncio.sleep(0.01)
+            if self.proxy.cpu_seconds() == used:
+                return
+
+    async def open_streams(self, count: int, script: Script) -> list[Stream]:
+        streams: list[Stream] = []
+        while missing := min(count - len(streams), _OPENED_AT_ONCE):
+            streams += await asyncio.gather(*(self.caller.stream(script) for _ in range(missing)))
+        return streams
+
+    async def release_streams(self) -> None:
+        reader, writer = await asyncio.open_connection(HOST, self.agent.port)
+        with closing(writer):
+            writer.write(http.whole(f"POST {RELEASE_PATH} HTTP/1.1", {}, b""))
+            await http.read_head(reader)
+
+
+class Contender(NamedTuple):
+    launch: Callable[[Server], AbstractContextManager[Server]]
+    translates: bool
+    lag: float = 0  # how long after a call it may still start work for it
+
+    @contextmanager
+    def rig(self, direction: Direction, agent: Server) -> Iterator[Rig]:
+        """A proxy that cannot translate is called in the agent's own version."""
+        version = direction.caller if self.translates else direction.agent
+        with self.launch(agent) as proxy, closing(Caller(proxy.port, version)) as caller:
+            yield Rig(caller, proxy, agent, self.lag)
+
+
+BRIDGE = Contender(launch.bridge, translates=True, lag=2 * _BATCH_SECONDS)
+CONTENDERS = {
+    "nginx": Contender(launch.nginx, translates=False),
+    "floor": Contender(launch.floor, translates=False),
+    "sdk": Contender(launch.sdk, translates=True),
+    "bridge": BRIDGE,
+}

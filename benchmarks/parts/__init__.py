@@ -1,0 +1,1 @@
+"""Each module has a `run`, which takes the options and returns a report."""

@@ -1,0 +1,74 @@
+"""What the agent says. The caller builds the same in its own version, to compare with."""
+
+import random
+from functools import cache
+
+from benchmarks.peers.script import Script
+from benchmarks.peers.versions import Json, Version
+
+TASK_PREFIX = "task-"
+
+_SENTENCE = "The invoice for March was paid in full, and the one for April falls due on Friday. "
+
+
+def new_task_id() -> str:
+    """Random, as real ids are: ids in sequence would make the index's inserts too cheap."""
+    return f"{TASK_PREFIX}{random.getrandbits(124):031x}"
+
+
+class Answers:
+    """For one task. The context id follows from the task's, so the agent remembers nothing."""
+
+    def __init__(self, version: Version, task_id: str) -> None:
+        self._version = version
+        context_id = task_id[::-1]
+        self._own_ids = {"id": task_id, "contextId": context_id}
+        self._ids = {"taskId": task_id, "contextId": context_id}
+
+    def reply(self, question: Json, timestamp: str) -> Json:
+        """About 1 KB. It repeats the question, which shows the caller what the agent received."""
+        artifact = {"artifactId": "answer", "parts": [self._version.text(_SENTENCE * 5)]}
+        content = {"history": [question | self._ids], "artifacts": [artifact]}
+        return self._version.result("task", self._task("completed", timestamp) | content)
+
+    def stored_task(self, script: Script, timestamp: str) -> Json:
+        history = [message | self._ids for message in _conversation(self._version, script.messages)]
+        task = self._task("completed", timestamp) | {"history": history}
+        return self._version.tagged("task", task)
+
+    def opening(self, timestamp: str) -> Json:
+        return self._version.result("task", self._task("working", timestamp))
+
+    def chunk(self, script: Script, number: int) -> Json:
+        part = self._version.text(f"{number} tokens".ljust(script.chunk_bytes, "."))
+        update: Json = {**self._ids, "artifact": {"artifactId": "answer", "parts": [part]}}
+        if number > 0:
+            update["append"] = True
+        return self._version.result("artifact-update", update)
+
+    def closing(self, timestamp: str) -> Json:
+        update = self._ids | {"status": self._version.status("completed", timestamp)}
+        return self._version.result("status-update", update | self._version.finality())
+
+    def _task(self, state: str, timestamp: str) -> Json:
+        return self._own_ids | {"status": self._version.status(state, timestamp)}
+
+
+def card(version: Version, url: str) -> Json:
+    return version.interface(url) | {
+        "name": "Canned agent",
+        "description": "Answers at once",
+        "version": "1",
+        "capabilities": {"streaming": True},
+        "defaultInputModes": ["text/plain", "application/pdf"],
+        "defaultOutputModes": ["text/plain"],
+        "skills": [{"id": "answer", "name": "Answer", "description": "Answers", "tags": ["test"]}],
+    }
+
+
+@cache
+def _conversation(version: Version, length: int) -> list[Json]:
+    """About 500 bytes a message, once the task's ids are in."""
+    parts = [version.text((_SENTENCE * 4)[:290])]
+    roles = ("user", "agent")
+    return [version.message(f"message-{n:028}", roles[n % 2], parts) for n in range(length)]

@@ -1,0 +1,1 @@
+"""The contenders. `floor` and `sdk` are programs; `launch` starts them and the others."""

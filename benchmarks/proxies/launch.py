@@ -1,0 +1,78 @@
+"""Starts the agent, the contenders and Redis, each on a free loopback port."""
+
+import json
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from string import Template
+
+from benchmarks.peers.versions import Json, Version
+from benchmarks.processes import HOST, LOAD_CORE, PROXY_CORE, Server, free_port, scratch, serving
+from benchmarks.proxies.sdk_environment import sdk_python
+
+
+@contextmanager
+def agent(version: Version) -> Iterator[Server]:
+    with _module(sys.executable, "benchmarks.peers.agent", version.name, LOAD_CORE) as server:
+        yield server
+
+
+@contextmanager
+def floor(upstream: Server) -> Iterator[Server]:
+    with _module(sys.executable, "benchmarks.proxies.floor", url(upstream), PROXY_CORE) as server:
+        yield server
+
+
+@contextmanager
+def sdk(upstream: Server) -> Iterator[Server]:
+    with _module(sdk_python(), "benchmarks.proxies.sdk", url(upstream), PROXY_CORE) as server:
+        yield server
+
+
+@contextmanager
+def nginx(upstream: Server) -> Iterator[Server]:
+    port, template = free_port(), Template(Path(__file__).with_name("nginx.conf").read_text())
+    config = template.substitute(listen=f"{HOST}:{port}", agent=f"{HOST}:{upstream.port}")
+    program = shutil.which("nginx") or "/usr/sbin/nginx"  # Debian has it on root's PATH only
+    with scratch() as folder:
+        (folder / "nginx.conf").write_text(config)
+        command = [program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
+        with serving(command, port, folder, PROXY_CORE) as server:
+            yield server
+
+
+@contextmanager
+def bridge(upstream: Server, **settings: object) -> Iterator[Server]:
+    """The default config, with an admin listener so that metrics are kept."""
+    port = free_port()
+    config = {
+        "listen": f"{HOST}:{port}",
+        "admin": {"listen": f"{HOST}:{free_port()}"},
+        "state_dir": "state",
+        "routes": [{"name": "agent", "path": "/", "upstream": url(upstream)}],
+    }
+    with scratch() as folder:
+        file = _write_config(folder, config | settings)
+        command = [sys.executable, "-m", "a2a_bridge", "serve", "--config", file]
+        with serving(command, port, folder, PROXY_CORE) as server:
+            yield server
+
+
+def url(server: Server) -> str:
+    return f"http://{HOST}:{server.port}"
+
+
+def _write_config(folder: Path, config: Json) -> Path:
+    draft = folder / "draft.yaml"
+    draft.write_text(json.dumps(config))  # JSON is YAML
+    return draft.replace(folder / "bridge.yaml")
+
+
+@contextmanager
+def _module(python: str | Path, name: str, argument: str, core: int) -> Iterator[Server]:
+    port = free_port()
+    command = [python, "-m", name, port, argument]
+    with scratch() as folder, serving(command, port, folder, core) as server:
+        yield server
