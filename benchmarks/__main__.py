@@ -9,17 +9,26 @@ from pathlib import Path
 import uvloop
 
 from benchmarks.contenders import CONTENDERS
-from benchmarks.parts import ratios
+from benchmarks.parts import index, ratios, replicas, scale, soak, stall, streams
 from benchmarks.peers.versions import DIRECTIONS
 from benchmarks.processes import CHECKOUT, prepare_to_load
 from benchmarks.report import machine
 
-PARTS = {"ratios": ratios}
-GROUPS = {"all": list(PARTS)}
+PARTS = {
+    "ratios": ratios,
+    "scale": scale,
+    "replicas": replicas,
+    "index": index,
+    "stall": stall,
+    "streams": streams,
+    "soak": soak,
+}
+GROUPS = {"endurance": ["stall", "streams", "soak"], "all": list(PARTS)}
 
 
 def main() -> int:
     options = _parser().parse_args()
+    options.directions = [DIRECTIONS[name] for name in options.directions]
     prepare_to_load()
     print(machine())
     names = [name for chosen in options.parts for name in GROUPS.get(chosen, [chosen])]
@@ -50,6 +59,8 @@ def _parser() -> ArgumentParser:
     _add_selection(parser, "--directions", DIRECTIONS, "forward is a 1.0 caller of a 0.3 agent")
     add("--rounds", type=_count, metavar="N", help="default: what suits each workload")
     add("--plot", type=Path, metavar="FILE", help="draw the ratios as .svg or .png (matplotlib)")
+    add("--tasks", type=_count, default=10**6, metavar="N", help="for index; default: a million")
+    add("--minutes", type=_count, default=10, metavar="N", help="for soak; default: 10")
     return parser
 
 

@@ -68,3 +68,9 @@ CONTENDERS = {
     "sdk": Contender(launch.sdk, translates=True),
     "bridge": BRIDGE,
 }
+
+
+@contextmanager
+def lone_bridge(direction: Direction) -> Iterator[Rig]:
+    with launch.agent(direction.agent) as agent, BRIDGE.rig(direction, agent) as rig:
+        yield rig

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from benchmarks import workloads
 from benchmarks.contenders import CONTENDERS, Rig
 from benchmarks.latency import DIRECT, Latency, measure_latency
-from benchmarks.peers.versions import DIRECTIONS, Direction
+from benchmarks.peers.versions import Direction
 from benchmarks.processes import Server
 from benchmarks.proxies import launch
 from benchmarks.report import Report, duration, size
@@ -76,7 +76,7 @@ async def run(options: Namespace) -> Report:
     report = Report()
     names = [name for name in CONTENDERS if name in ("floor", *options.contenders)]
     measured = {}
-    for direction in map(DIRECTIONS.__getitem__, options.directions):
+    for direction in options.directions:
         with launch.agent(direction.agent) as agent:
             measured[direction] = await _measure(Field(names, direction, agent), options, report)
     if options.plot:

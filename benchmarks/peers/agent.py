@@ -93,6 +93,8 @@ class Stream:
             await gate.wait()
         if self._script.fault == "cut":
             await self._break_off(events)
+        elif self._script.fault == "silence":
+            await self._write(http.chunk(next(events)))
         elif self._script.piece_bytes:
             await self._trickle(b"".join(events), self._script.piece_bytes)
         elif self._script.interval is None:

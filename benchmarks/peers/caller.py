@@ -122,9 +122,20 @@ class Stream:
     async def finish(self) -> None:
         for number in range(self._script.chunks):
             expect(await self._next(), self._answers.chunk(self._script, number))
-        event = await self._next()
-        expect(event, self._answers.closing(timestamp_of(self._version.unwrapped(event))))
+        self._expect_closing(await self._next())
         expect([surplus async for surplus in self.events], [])
+
+    def place_of(self, event: Json) -> int:
+        """Where the agent put this event among those that follow the first."""
+        if artifact := self._version.unwrapped(event).get("artifact"):
+            number = int(artifact["parts"][0]["text"].split()[0])
+            expect(event, self._answers.chunk(self._script, number))
+            return number
+        self._expect_closing(event)
+        return self._script.chunks
+
+    def _expect_closing(self, event: Json) -> None:
+        expect(event, self._answers.closing(timestamp_of(self._version.unwrapped(event))))
 
     async def _next(self) -> Json:
         if (event := await anext(self.events, None)) is None:

@@ -1,7 +1,9 @@
 """Starts the agent, the contenders and Redis, each on a free loopback port."""
 
 import json
+import os
 import shutil
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -58,6 +60,25 @@ def bridge(upstream: Server, **settings: object) -> Iterator[Server]:
         command = [sys.executable, "-m", "a2a_bridge", "serve", "--config", file]
         with serving(command, port, folder, PROXY_CORE) as server:
             yield server
+
+
+def reconfigure(bridge: Server, **settings: object) -> None:
+    config = json.loads((bridge.folder / "bridge.yaml").read_text())
+    _write_config(bridge.folder, config | settings)
+    os.kill(bridge.pid, signal.SIGHUP)
+
+
+@contextmanager
+def redis() -> Iterator[Server]:
+    port = free_port()
+    with scratch() as folder:
+        command = ["redis-server", "--bind", HOST, "--port", port, "--dir", folder, "--save", ""]
+        with serving(command, port, folder, LOAD_CORE) as server:
+            yield server
+
+
+def redis_url(server: Server, database: int = 0) -> str:
+    return f"redis://{HOST}:{server.port}/{database}"
 
 
 def url(server: Server) -> str:
