@@ -109,7 +109,7 @@ class Aliases:
         digest = ids.derived(message["parts"], message.get("metadata"))
         deadline = time.time() + self._patience
         ours = _Record(attempt=ids.fresh(), message=digest, is_first=True, deadline=deadline)
-        while (record := await self._records.claim(_name(call), ours)) != ours:
+        while (await self._records.claim(_name(call), ours))["attempt"] != ours["attempt"]:
             if not (record := await self._outcome(call)):
                 continue  # the earlier attempt was refused, so the name is free again
             if record["message"] == digest and await self._is_repeat(call, agent, record):

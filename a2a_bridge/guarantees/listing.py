@@ -11,7 +11,7 @@ from a2a_bridge.guarantees.reads import get_task
 from a2a_bridge.protocol import errors, jsontext
 from a2a_bridge.protocol.errors import A2AError, Malformed
 from a2a_bridge.protocol.hub import STATES, TERMINAL, Call, Json, Task
-from a2a_bridge.protocol.timestamps import sortable
+from a2a_bridge.protocol.timestamps import now, sortable
 from a2a_bridge.store import Entry, Keys, Shelf, Sighting, TaskIndex
 
 DEFAULT_PAGE_SIZE = 50
@@ -30,11 +30,13 @@ class Listing:
 
     def note(self, call: Call, task: Task, *, created: bool = False) -> None:
         """Only the send that created a task gives it an owner."""
-        status = task["status"]
-        time = sortable(status["timestamp"]) if "timestamp" in status else ""
+        state, stated = task["status"]["state"], task["status"].get("timestamp")
+        time = sortable(stated or now())
         owner = self._owner(call) if created else ""
         self._index.note(
-            Sighting(self._scope(call), task["id"], owner, task["contextId"], status["state"], time)
+            Sighting(
+                self._scope(call), task["id"], owner, task["contextId"], state, time, not stated
+            )
         )
 
     async def page(self, call: Call, agent: Link) -> Json:

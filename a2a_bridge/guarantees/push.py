@@ -128,6 +128,9 @@ class PushConfigs:
             if error.kind not in (*_NO_SUCH_METHOD, errors.INTERNAL_ERROR, errors.AGENT_FAILED):
                 raise
             configs = await self._one(call, agent, wanted)
+            # Whichever config it showed, the agent has let this caller see the task's.
+            if configs and (own := await self._registry.by_name(call.tenant, task_id, wanted)):
+                configs.append(own.as_registered())
         matches = [config for config in configs if (config.get("id") or task_id) == wanted]
         if call.traits.has_default_push_config and wanted in (task_id, "default"):
             matches += configs

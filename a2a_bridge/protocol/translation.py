@@ -9,7 +9,7 @@ from a2a_bridge.protocol.bindings.negotiation import major_minor
 from a2a_bridge.protocol.dialects import Dialect, Thread
 from a2a_bridge.protocol.dialects.base import EventWriter
 from a2a_bridge.protocol.errors import A2AError, Malformed
-from a2a_bridge.protocol.hub import FINAL, STATUS_UPDATE, Event, Json, Operation
+from a2a_bridge.protocol.hub import FINAL, MESSAGE, STATUS_UPDATE, TASK, Event, Json, Operation
 
 
 class TranslationError(ValueError):
@@ -57,12 +57,12 @@ def _translated(value: Any, target: Dialect) -> Any:
     if value.get("error") is not None:
         return _error(value, target)
     if "result" in value or "jsonrpc" in value:
-        return _enveloped(value, _result(value.get("result"), target), target)
+        return _enveloped(value, _result(value.get("result"), target, enveloped=True), target)
     message = value.get("message")
     if type(message) is dict and _is_send(value, message):
         source = dialects.recognise({"message": message} if "content" in message else message)
         return _params(Operation.SEND, value, source, target)
-    return _result(value, target)
+    return _result(value, target, enveloped=False)
 
 
 def _is_send(value: Json, message: Json) -> bool:
@@ -108,7 +108,7 @@ def _enveloped(envelope: Json, result: Any, target: Dialect) -> Any:
     return {"jsonrpc": "2.0", "id": envelope.get("id"), "result": result}
 
 
-def _result(result: Any, target: Dialect) -> Any:
+def _result(result: Any, target: Dialect, *, enveloped: bool) -> Any:
     if operation := _operation_of(result):
         first_task = result["tasks"][:1] if operation is Operation.LIST else None
         source = dialects.recognise(first_task[0]) if first_task else dialects.V10
@@ -117,7 +117,13 @@ def _result(result: Any, target: Dialect) -> Any:
         card = cards.read_card(result)
         write = cards.pure_card if target is dialects.V10 else cards.combined_card
         return write(card, cards.as_version(card.interfaces, target.version))
-    return target.write_event(_event(result, Thread()))
+    # In 0.3 a send's reply and a get's look alike. One in an envelope is taken for a send's.
+    is_tagged = type(result) is dict and "kind" in result
+    is_bare = type(result) is dict and result.keys() & {"status", "role"}
+    event = _event(result, Thread())
+    written = target.write_event(event)
+    stays_bare = is_bare and event.kind in (TASK, MESSAGE) and not (enveloped and is_tagged)
+    return written.get(event.kind, written) if stays_bare else written
 
 
 def _operation_of(result: Any) -> Operation | None:

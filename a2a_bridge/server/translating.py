@@ -40,10 +40,8 @@ async def translate(
         return responder.end_stream()
     result = await route.keeper.answer(call, agent)
     if operation is Operation.EXTENDED_CARD:
-        card = route.cards.written(
-            result, route.proxies.base_url(responder.request), binding.version
-        )
+        base_url = route.proxies.base_url(responder.request)
+        result = route.cards.written(result, base_url, binding.version)
         call.reply_headers = {"Cache-Control": "no-store"}
-        return await responder.reply(binding.reply(call_id, card))
     result = binding.reply(call_id, binding.dialect.write_result(operation, result))
     return await responder.reply(result)

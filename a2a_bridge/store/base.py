@@ -20,7 +20,8 @@ class Sighting(NamedTuple):
     owner: str
     context_id: str
     state: str
-    time: str  # sortable; blank if the agent gave none
+    time: str  # sortable
+    is_estimate: bool = False  # the agent gave no time, so this is when the task was seen
 
 
 class Shelf(NamedTuple):
@@ -54,7 +55,7 @@ class Store(ABC):
     async def record(self, sightings: list[Sighting]) -> None:
         """A task keeps its first owner, and its time never goes back.
 
-        Where the agent gave no time, the time is now if the state changed.
+        An estimated time counts only if the state has changed.
         """
 
     @abstractmethod

@@ -62,15 +62,15 @@ local operations = {}
 
 function operations.open() end
 
-function operations.record(batch, now)
+function operations.record(batch)
   for _, sighting in ipairs(cjson.decode(batch)) do
-    local scope, id, owner, context, state, time = unpack(sighting)
+    local scope, id, owner, context, state, time, is_estimate = unpack(sighting)
     local task = PREFIX .. "task:" .. scope .. ":" .. id
     owner = redis.call("GET", task) or owner
     if owner ~= "" then
       sweep(owner, 2)
       local old_context, old_state, old_time = unshelve(owner, id)
-      if time == "" then time = state == old_state and old_time or now end
+      if is_estimate and state == old_state then time = old_time end
       if old_time and old_time > time then time = old_time end
       context = old_context or context
       keep("SET", task, owner)

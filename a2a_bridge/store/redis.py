@@ -63,7 +63,7 @@ class RedisStore(Store):
 
     async def record(self, sightings: list[Sighting]) -> None:
         batch = orjson.dumps(sightings, default=tuple)
-        await self._run("record", batch, timestamps.sortable(timestamps.now()))
+        await self._run("record", batch)
 
     async def page(self, shelf: Shelf, before: Entry | None, limit: int) -> list[Entry]:
         start = f"({before.time}{before.task_id}" if before else "+"

@@ -9,7 +9,6 @@ from typing import Any
 
 import orjson
 
-from a2a_bridge.protocol import timestamps
 from a2a_bridge.store.base import (
     FORMAT,
     Entry,
@@ -59,15 +58,16 @@ COMMIT;
 
 # One statement for a whole batch, because each statement has to win back the GIL.
 _RECORD = """
-WITH seen (scope, id, owner, context, state, time) AS MATERIALIZED (
+WITH seen (scope, id, owner, context, state, time, is_estimate) AS MATERIALIZED (
     SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), json_extract(value, '$[2]'),
-           json_extract(value, '$[3]'), json_extract(value, '$[4]'), json_extract(value, '$[5]')
+           json_extract(value, '$[3]'), json_extract(value, '$[4]'), json_extract(value, '$[5]'),
+           json_extract(value, '$[6]')
     FROM json_each(:batch)
 )
 INSERT INTO tasks
-SELECT id, scope, owner, context, state, iif(time != '', time, coalesce(
-    (SELECT time FROM tasks WHERE id = seen.id AND scope = seen.scope AND state = seen.state), :now
-)), :expires
+SELECT id, scope, owner, context, state, iif(is_estimate, coalesce(
+    (SELECT time FROM tasks WHERE id = seen.id AND scope = seen.scope AND state = seen.state), time
+), time), :expires
 FROM seen
 WHERE owner != '' OR EXISTS (SELECT 1 FROM tasks WHERE id = seen.id AND scope = seen.scope)
 ON CONFLICT DO UPDATE
@@ -110,7 +110,7 @@ class SqliteStore(Store):
 
     async def record(self, sightings: list[Sighting]) -> None:
         batch = orjson.dumps(sightings, default=tuple).decode()
-        await self._run(_RECORD, batch=batch, now=timestamps.sortable(timestamps.now()))
+        await self._run(_RECORD, batch=batch)
 
     async def page(self, shelf: Shelf, before: Entry | None, limit: int) -> list[Entry]:
         await self._sweep("tasks")

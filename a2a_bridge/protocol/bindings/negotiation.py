@@ -119,7 +119,8 @@ class Negotiator:
                 if (params := route.match(verb, subpath)) is not None:
                     return Incoming(binding, route.operation, path_params=found | params)
         if any(route.match(verb, path) is not None for route in _ROUTES_0_2):
-            return Incoming(old, Operation.EXTENDED_CARD)
+            # A card in the schema's form, which is also how the Python SDK has it in 0.3.
+            return Incoming(rest_bindings("twice")["0.3"], Operation.EXTENDED_CARD)
         return None
 
     def _parse(self, incoming: Incoming, body: bytes, is_json: bool) -> Any:

@@ -55,7 +55,7 @@ def read_scheme(given: Any) -> Json:
     fields, defaults = _SCHEMES[kind]
     if kind != "oauth2":
         body.pop("flows", None)
-    scheme = salvage(body, fields, **defaults) | {"type": kind}
+    scheme = salvage(_without_blanks(body), fields, **defaults) | {"type": kind}
     if kind == "apiKey":
         place = scheme.pop("location").lower()
         scheme["in"] = place if place in ("query", "cookie") else "header"
@@ -63,6 +63,10 @@ def read_scheme(given: Any) -> Json:
         flows = salvage(_without_case(scheme.get("flows"), "flow"), _FLOWS)
         scheme["flows"] = {name: _read_flow(name, flows[name]) for name in _FLOW if name in flows}
     return scheme
+
+
+def _without_blanks(value: Json) -> Json:
+    return {name: item for name, item in value.items() if item != ""}
 
 
 def _without_case(value: Any, name: str) -> Json:
@@ -95,7 +99,9 @@ def _unwrapped(scheme: Json) -> tuple[str, Json]:
 def _read_flow(name: str, flow: Json) -> Json:
     if type(flow.get("scopes")) is list:
         flow["scopes"] = dict.fromkeys(map(str, flow["scopes"]), "")
-    flow = salvage(flow, _FLOW[name], scopes={}, **dict.fromkeys(_FLOW_URLS[name], ""))
+    flow = salvage(
+        _without_blanks(flow), _FLOW[name], scopes={}, **dict.fromkeys(_FLOW_URLS[name], "")
+    )
     scopes = {scope: text if type(text) is str else "" for scope, text in flow["scopes"].items()}
     return flow | {"scopes": scopes}
 

@@ -17,15 +17,15 @@ from a2a_bridge.protocol.hub import (
 )
 from a2a_bridge.protocol.vocabulary import ENUMS, spellings
 
+ANY_PARAMS = Fields("params", tenant=Stray)
 _NESTED_CONFIG = Fields(
     "params",
     pushNotificationConfig=dict,
-    tenant=Stray,
     url=Stray,
     token=Stray,
     authentication=Stray,
 )
-_CONFIG_ID = Fields("params", id=str, pushNotificationConfigId=str, taskId=Stray, tenant=Stray)
+_CONFIG_ID = Fields("params", id=str, pushNotificationConfigId=str, taskId=Stray)
 
 
 class OlderDialect(Dialect):

@@ -63,10 +63,10 @@ def read_tagged(part: Any, strict: bool) -> None:
     tag = part.pop("kind", None)
     if len(part) == 1 and tag == "text" and type(part.get("text")) is str:
         return
-    if tag is None and part.get("type") in _TAGS:
-        tag = part.pop("type")
+    if tag is None and (strict or part.get("type") in _TAGS):
+        tag = part.pop("type", None)
     if strict and tag is not None and (tag not in _TAGS or tag not in part):
-        raise Malformed("kind", "must be text, file or data, and name the part's content")
+        raise Malformed("", "must be tagged text, file or data, and hold that content")
     if part.get("file") is not None or tag in ("text", "data"):
         _TAGGED.tidy(part)
     else:

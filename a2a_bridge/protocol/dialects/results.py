@@ -10,7 +10,7 @@ from a2a_bridge.protocol.hub import MESSAGE, STATUS_UPDATE, TASK, Event, Json, O
 
 _TASK_PAGE = Fields("result", tasks=list, nextPageToken=str, pageSize=int, totalSize=int)
 _CONFIG_PAGE = Fields("result", configs=list, nextPageToken=str)
-_NESTED_CONFIG = Fields("result", taskId=str, id=str, name=str, pushNotificationConfig=dict)
+_NESTED_CONFIG = Fields("result", taskId=str, id=str, pushNotificationConfig=dict)
 
 
 def read_result(operation: Operation, result: Any, reader: Reader, thread: Thread) -> Any:
@@ -67,7 +67,7 @@ def _push_config(result: Any, thread: Thread) -> Json:
         if not nested:
             raise TASK_NOT_FOUND("The task has no such push notification config")
         rename(config, "id", "taskId")
-        task_in_name = config.pop("name", "").partition("/")[2].partition("/")[0]
+        task_in_name = str(config.pop("name", "")).partition("/")[2].partition("/")[0]
         config.update(nested, taskId=config.get("taskId") or thread.task_id or task_in_name)
     check_push_config(config)
     config["taskId"] = config.get("taskId") or thread.task_id

@@ -12,11 +12,12 @@ Names = frozenset[str]
 _ALL = frozenset({"1.0", "0.3", "0.3-rest", "0.1"})
 _PROTO = frozenset({"1.0", "0.3-rest"})
 _V10, _V03, _REST, _V01 = (frozenset({name}) for name in ("1.0", "0.3", "0.3-rest", "0.1"))
-_VALUES = [*ENUMS.states.values(), *ENUMS.roles.values()]
+_SPELLINGS = [
+    pair for value in (ENUMS.states | ENUMS.roles).values() for pair in value.spelling.items()
+]
 _SPELLED_BY = {
-    spelling: frozenset(name for name, same in value.spelling.items() if same == spelling)
-    for value in _VALUES
-    for spelling in value.spelling.values()
+    spelling: frozenset(name for name, same in _SPELLINGS if same == spelling)
+    for _, spelling in _SPELLINGS
 }
 
 

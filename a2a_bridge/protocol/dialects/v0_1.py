@@ -32,7 +32,7 @@ from a2a_bridge.protocol.hub import (
 from a2a_bridge.protocol.losses import lose
 from a2a_bridge.protocol.vocabulary import ENUMS, ERRORS
 
-_PARAMS = Fields(
+_SEND = Fields(
     "params",
     id=str,
     sessionId=str,
@@ -101,7 +101,7 @@ class V01(older.OlderDialect):
     reply_reader = _Reader(parts.read_tagged, strict=False)
 
     def read_params(self, operation: Operation, params: Any) -> Json:
-        _PARAMS.tidy(params)
+        (_SEND if operation in SENDS else older.ANY_PARAMS).tidy(params)
         older.zero_means_all(params)
         if operation in SENDS:
             _read_send(params)

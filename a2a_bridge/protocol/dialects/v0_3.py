@@ -10,9 +10,6 @@ from a2a_bridge.protocol.vocabulary import ENUMS
 
 TRAITS = Traits(webhook_dialect="0.3", has_default_push_config=True, notifies_whole_tasks=True)
 
-_PARAMS = Fields(
-    "params", message=dict, configuration=dict, metadata=dict, id=str, taskId=str, tenant=Stray
-)
 _CONFIGURATION = Fields(
     "configuration",
     blocking=bool,
@@ -30,9 +27,9 @@ class V03(older.OlderDialect):
     reply_reader = Reader(parts.read_tagged, strict=False)
 
     def read_params(self, operation: Operation, params: Any) -> Json:
-        _PARAMS.tidy(params)
+        older.ANY_PARAMS.tidy(params)
         if operation in SENDS:
-            if "configuration" in params:
+            if params.get("configuration") is not None:
                 inside(params, "configuration", read_configuration)
         elif operation is Operation.SET_PUSH:
             params = older.flatten_push_config(params, "taskId")

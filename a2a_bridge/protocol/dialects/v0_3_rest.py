@@ -105,8 +105,14 @@ class V03Rest(older.OlderDialect):
 
     def write_result(self, operation: Operation, result: Any) -> Any:
         written = super().write_result(operation, result)
+        if operation is Operation.EXTENDED_CARD and not self._base64_twice:
+            # The one field that cannot have both forms. In the wrong one, it asks for no login.
+            skills = [_with_proto_security(skill) for skill in result["skills"]]
+            return _with_proto_security(result) | {"skills": skills}
         if operation is Operation.LIST_PUSH:
-            return {"configs": written, "nextPageToken": result.get("nextPageToken", "")}
+            return Fields("result", configs=list, nextPageToken=str).only(
+                result | {"configs": written}
+            )
         return {} if written is None else written
 
     def write_part(self, part: Json) -> None:
@@ -176,6 +182,10 @@ def _read_push_config(params: Json) -> Json:
     if config_id := config.get("id") or params.get("configId") or in_name:
         config["id"] = config_id
     return config
+
+
+def _with_proto_security(owner: Json) -> Json:
+    return owner | {"security": owner["securityRequirements"]} if "security" in owner else owner
 
 
 def _known(config: Json) -> Json:

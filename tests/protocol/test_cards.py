@@ -1,0 +1,188 @@
+import copy
+from base64 import urlsafe_b64encode
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+from joserfc import jwk, jws
+
+from a2a_bridge.protocol.cards import Interface, combined_card, pure_card, read_card
+from a2a_bridge.protocol.cards.signing import CardSigner
+
+from ..support.cards import BASICS, DEVICE_FLOW, SECURED_0_3, SECURED_1_0, TOKEN_URL, card
+
+BRIDGE = [Interface("https://bridge/a", "JSONRPC", version) for version in ("1.0", "0.3", "0.1")]
+
+
+def pure(given):
+    return pure_card(read_card(copy.deepcopy(given)), BRIDGE)
+
+
+def combined(given):
+    return combined_card(read_card(copy.deepcopy(given)), BRIDGE)
+
+
+def test_a_pure_card_holds_only_what_1_0_defines():
+    capabilities = BASICS["capabilities"] | {"stateTransitionHistory": True}
+    grpc = [{"url": "agent.internal:50051", "transport": "GRPC"}]
+    given = card("0.3", capabilities=capabilities, additionalInterfaces=grpc, pricing="free")
+    assert pure(given) == BASICS | {
+        "supportedInterfaces": [
+            {"url": "https://bridge/a", "protocolBinding": "JSONRPC", "protocolVersion": version}
+            for version in ("1.0", "0.3")
+        ]
+    }
+
+
+def test_a_combined_card_has_both_versions_fields_and_no_trace_of_the_agents_address():
+    written = combined(SECURED_1_0 | {"pricing": "free"})
+    assert (written["url"], written["protocolVersion"]) == ("https://bridge/a", "0.3.0")
+    assert written["preferredTransport"] == "JSONRPC"
+    assert written["supportedInterfaces"][0]["protocolVersion"] == "1.0"
+    assert written["pricing"] == "free"
+    assert written["capabilities"]["extensions"][0]["params"] == {"snake_case": 1}
+    assert "agent.internal" not in repr(written)
+
+
+def test_the_agents_signatures_are_removed():
+    assert "signatures" not in pure(SECURED_1_0) | combined(SECURED_1_0)
+
+
+def test_the_extended_card_flag_is_written_where_each_version_looks():
+    assert pure(SECURED_0_3)["capabilities"]["extendedAgentCard"] is True
+    given = card("1.0", capabilities={"extendedAgentCard": True})
+    assert combined(given)["supportsAuthenticatedExtendedCard"] is True
+
+
+def test_every_scheme_goes_up_and_two_flows_become_two_alternatives():
+    def oauth(flow, scopes):
+        return {
+            "oauth2SecurityScheme": {"flows": {flow: {"tokenUrl": TOKEN_URL, "scopes": scopes}}}
+        }
+
+    written = pure(SECURED_0_3)
+    assert written["securitySchemes"] == {
+        "key": {"apiKeySecurityScheme": {"location": "header", "name": "X-Key"}},
+        "bearer": {"httpAuthSecurityScheme": {"scheme": "bearer", "bearerFormat": "JWT"}},
+        "oidc": {"openIdConnectSecurityScheme": {"openIdConnectUrl": "https://id.example/"}},
+        "cert": {"mtlsSecurityScheme": {}},
+        "oauth": oauth("clientCredentials", {"read_all": "Read"}),
+        "oauth_password": oauth("password", {}),
+    }
+    assert written["securityRequirements"] == [
+        {"schemes": {"oauth": {"list": ["read_all"]}, "cert": {"list": []}}},
+        {"schemes": {"oauth_password": {"list": ["read_all"]}, "cert": {"list": []}}},
+        {"schemes": {"key": {"list": []}}},
+    ]
+
+
+def test_a_0_3_reader_finds_its_agents_security_unchanged():
+    written = combined(SECURED_0_3)
+    assert written["security"] == SECURED_0_3["security"]
+    for name, scheme in SECURED_0_3["securitySchemes"].items():
+        assert written["securitySchemes"][name].items() >= scheme.items()
+
+
+def test_schemes_go_down_in_both_forms():
+    written = combined(SECURED_1_0)
+    assert written["security"] == [{"tv": ["watch"], "key": []}]
+    assert written["securitySchemes"]["key"] == {
+        "type": "apiKey",
+        "in": "query",
+        "name": "k",
+        **SECURED_1_0["securitySchemes"]["key"],
+    }
+    assert written["securitySchemes"]["tv"]["flows"] == {"deviceCode": DEVICE_FLOW}
+    assert written["authentication"] == {"schemes": ["apiKey", "oauth2"]}
+
+
+@pytest.mark.parametrize(
+    "requirement",
+    [
+        {"schemes": {"id": ["pay"], "cert": None}},
+        {"schemes": {"id": {"list": ["pay"]}, "cert": {}}},
+        {"id": ["pay"], "cert": []},
+    ],
+)
+@pytest.mark.parametrize("name", ["security", "securityRequirements", "security_requirements"])
+def test_no_scope_is_lost_however_it_is_written(name, requirement):
+    given = card("1.0", skills=[{"id": "s", name: [requirement]}], **{name: [requirement]})
+    for owner in (combined(given), combined(given)["skills"][0]):
+        assert owner["security"] == [{"id": ["pay"], "cert": []}]
+    for owner in (pure(given), pure(given)["skills"][0]):
+        schemes = {"id": {"list": ["pay"]}, "cert": {"list": []}}
+        assert owner["securityRequirements"] == [{"schemes": schemes}]
+
+
+def test_the_in_memory_form_of_the_javascript_sdk_is_read():
+    flows = {"flow": {"$case": "deviceCode", "value": DEVICE_FLOW}}
+    scheme = {"scheme": {"$case": "oauth2SecurityScheme", "value": {"flows": flows}}}
+    written = pure(card("1.0", securitySchemes={"tv": scheme}))
+    assert written["securitySchemes"]["tv"] == SECURED_1_0["securitySchemes"]["tv"]
+
+
+def test_0_1_authentication_becomes_requirements():
+    written = combined(card("0.1", authentication={"schemes": ["Bearer", "ApiKey"]}))
+    assert written["security"] == [{"Bearer": []}, {"ApiKey": []}]
+    assert written["securitySchemes"]["Bearer"]["scheme"] == "Bearer"
+
+
+def test_a_sloppy_card_is_made_whole():
+    given = {
+        "name": "Bare",
+        "version": 2,
+        "description": None,
+        "default_input_modes": "text",
+        "capabilities": {"push_notifications": True, "streaming": "sometimes"},
+        "provider": {"organization": "Example"},
+        "skills": [{"name": "echo", "tags": ["a", 1]}, "junk"],
+    }
+    written = pure(given)
+    del written["supportedInterfaces"]
+    assert written == {
+        "name": "Bare",
+        "version": "2",
+        "description": "",
+        "defaultInputModes": ["text"],
+        "defaultOutputModes": ["text/plain"],
+        "capabilities": {"pushNotifications": True},
+        "provider": {"organization": "Example", "url": ""},
+        "skills": [{"id": "echo", "name": "echo", "description": "", "tags": ["a"]}],
+    }
+
+
+@pytest.mark.parametrize(
+    ("make_key", "algorithm"),
+    [
+        (lambda: ec.generate_private_key(ec.SECP256R1()), "ES256"),
+        (lambda: rsa.generate_private_key(65537, 2048), "RS256"),
+        (ed25519.Ed25519PrivateKey.generate, "EdDSA"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:EdDSA is deprecated")
+def test_a_card_is_signed_as_the_specification_and_as_the_sdks_read_it(make_key, algorithm):
+    form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
+    signer = CardSigner(
+        make_key().private_bytes(*form, serialization.NoEncryption()), "k", "https://b/k"
+    )
+    capabilities = {"streaming": False, "extensions": []}
+    signed = signer.signed(
+        {"name": "é", "description": "", "capabilities": capabilities, "skills": []}
+    )
+    payloads = [
+        '{"capabilities":{"streaming":false},"name":"é"}',
+        '{"capabilities":{"streaming":false},"description":"","name":"é","skills":[]}',
+    ]
+    assert "d" not in signer.jwks["keys"][0]
+    for payload, signature in zip(payloads, signed["signatures"], strict=True):
+        encoded = urlsafe_b64encode(payload.encode()).decode().rstrip("=")
+        compact = f"{signature['protected']}.{encoded}.{signature['signature']}"
+        verified = jws.deserialize_compact(
+            compact, jwk.KeySet.import_key_set(signer.jwks), [algorithm]
+        )
+        assert verified.protected == {
+            "alg": algorithm,
+            "typ": "JOSE",
+            "kid": "k",
+            "jku": "https://b/k",
+        }
