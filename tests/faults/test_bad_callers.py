@@ -5,8 +5,9 @@ import select
 import pytest
 
 from tests.faults.harness.messages import chunk
+from tests.faults.harness.speakers import V0_3, V1_0
 
-SHORT = {"request": 0.25}
+SHORT = {"request": 0.4}
 
 
 def test_stalled_headers_are_cut_off(own_stage):
@@ -26,8 +27,9 @@ def test_stalled_headers_are_cut_off(own_stage):
         assert call.until_closed()[:12] in (b"", b"HTTP/1.1 408")
 
 
-def test_a_stalled_body_is_cut_off(route_with):
-    route = route_with(timeouts=SHORT)
+@pytest.mark.parametrize("caller", [V1_0, V0_3], ids=["1.0", "0.3"])
+def test_a_stalled_body_is_cut_off(stage, caller):
+    route = stage.route(caller, timeouts=SHORT)
 
     call = route.connect(route.request()[:-10])
 

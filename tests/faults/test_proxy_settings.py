@@ -21,7 +21,8 @@ def test_a_request_may_be_2_mb(route):
     assert route.round_trip(text=text).text == text
 
 
-def test_over_100_streams_are_open_together(route):
+def test_over_100_streams_are_open_together(stage):
+    route = stage.route()
     streams = [route.open_stream() for _ in range(110)]
 
     for number, (_, request) in enumerate(streams):

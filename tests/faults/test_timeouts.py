@@ -52,8 +52,8 @@ def test_a_card_that_never_comes(stage):
     assert "timeouts.request" in fetch.json()["error"]["message"]
 
 
-def test_a_reply_that_stops_halfway(route_with):
-    route = route_with(timeouts={"reply": SHORT})
+def test_a_reply_that_stops_halfway(stage):
+    route = stage.route(timeouts={"reply": SHORT})
     route.agent.on_call = lambda request: request.respond(200, b"{", {"Content-Length": 100})
 
     assert_timed_out(route.call(), "reply")
@@ -76,8 +76,8 @@ def test_a_task_that_outlasts_the_reply_timeout_is_returned_as_it_stands(stage):
     assert 0.9 < call.seconds < SOON
 
 
-def test_a_message_may_take_longer_than_other_requests(route_with):
-    route = route_with(timeouts={"request": SHORT})
+def test_a_message_may_take_longer_than_other_requests(stage):
+    route = stage.route(timeouts={"request": SHORT})
     call, request = route.call(), route.agent.expect()
 
     time.sleep(SHORT * 1.5)
@@ -86,8 +86,8 @@ def test_a_message_may_take_longer_than_other_requests(route_with):
     assert call.answer() == "pong"
 
 
-def test_a_stream_has_no_total_deadline(route_with):
-    route = route_with(timeouts={"request": 0.5, "reply": 0.5, "heartbeat": 0.05})
+def test_a_stream_has_no_total_deadline(stage):
+    route = stage.route(timeouts={"request": 0.5, "reply": 0.5, "heartbeat": 0.05})
     call, request = route.open_stream()
 
     while call.seconds < 0.7:
