@@ -12,7 +12,7 @@ from a2a_bridge.config import Route
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.cards import Card
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.protocol.hub import Call
+from a2a_bridge.protocol.hub import Call, Operation
 
 log = structlog.get_logger()
 
@@ -64,8 +64,10 @@ class Agent:
         if self.upstream.failure:
             raise self.upstream.failure
 
-    async def doubt(self, link: Link, caller: Call) -> Link:
+    async def doubt(self, link: Link, caller: Call, error: A2AError | None = None) -> Link:
         """Looks again, with the caller's credentials. Returns `link` itself if nothing changed."""
+        if caller.operation is Operation.SEND and error and error.kind is errors.METHOD_NOT_FOUND:
+            self.discovery.cannot_send = link.binding
         if self.known is link and (self._search or time.monotonic() > self._next_doubt):
             if not self._search:
                 self._next_doubt = time.monotonic() + DOUBT_SECONDS

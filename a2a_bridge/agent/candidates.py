@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from yarl import URL
 
-from a2a_bridge.config import Route
+from a2a_bridge.config import Route, exact_url
 from a2a_bridge.protocol.bindings import JSONRPC, Binding, JsonRpc, Rest, rest_bindings
 from a2a_bridge.protocol.cards import WELL_KNOWN, Card, Interface
 
@@ -21,9 +21,9 @@ class Candidate(NamedTuple):
 
 
 def card_urls(route: Route) -> list[URL]:
-    upstream = URL(route.upstream)
+    upstream = exact_url(route.upstream)
     if route.agent.card_url:
-        return [upstream.join(URL(route.agent.card_url))]
+        return [upstream.join(exact_url(route.agent.card_url))]
     bases = dict.fromkeys([upstream.raw_path.rstrip("/"), ""])
     paths = [base + name for base in bases for name in WELL_KNOWN]
     return [upstream.with_path(path, encoded=True, keep_query=True) for path in paths]
@@ -55,8 +55,8 @@ def _versions(route: Route, card: Card | None, claimed: str) -> list[str]:
 
 
 def _places(route: Route, card: Card | None) -> Iterator[tuple[URL, Interface]]:
-    upstream = URL(route.upstream)
-    pinned = upstream.join(URL(route.agent.endpoint)) if route.agent.endpoint else None
+    upstream = exact_url(route.upstream)
+    pinned = upstream.join(exact_url(route.agent.endpoint)) if route.agent.endpoint else None
     usable = [one for one in card.interfaces if one.binding in _ORDER] if card else []
     usable.sort(key=lambda one: (_ORDER[one.binding], one.version != "1.0"))
     places = [(pinned or _on(upstream, one.url), one) for one in usable[:_MAX_INTERFACES]]
@@ -69,11 +69,12 @@ def _on(upstream: URL, claimed: str) -> URL | None:
     """The claimed URL's path on the upstream's origin, if that lies under the upstream."""
     has_bare_host = "//" not in claimed and any(mark in claimed.partition("/")[0] for mark in ":.")
     with suppress(ValueError):
-        url = URL(f"//{claimed}" if has_bare_host and claimed[0] != "." else claimed)
+        url = exact_url(f"//{claimed}" if has_bare_host and claimed[0] != "." else claimed)
         base = upstream.with_path(upstream.raw_path.rstrip("/") + "/", encoded=True)
         path = "/" + url.raw_path.lstrip("/") if url.absolute else url.raw_path
-        endpoint = base.join(URL.build(path=path, encoded=True))
+        query = url.raw_query_string or upstream.raw_query_string
+        endpoint = base.join(URL.build(path=path, query_string=query, encoded=True))
         is_under = f"{endpoint.raw_path}/".startswith(base.raw_path) and ".." not in endpoint.parts
-        if is_under and endpoint.origin() == upstream.origin():
-            return endpoint.with_query(url.query or upstream.query)
+        if is_under and endpoint.raw_authority == upstream.raw_authority:
+            return endpoint
     return None

@@ -8,9 +8,9 @@ from yarl import URL
 from a2a_bridge.agent.candidates import Candidate, candidates, card_urls
 from a2a_bridge.agent.link import Link
 from a2a_bridge.agent.upstream import Upstream
-from a2a_bridge.config import Route
+from a2a_bridge.config import Route, exact_url
 from a2a_bridge.protocol import errors, jsontext
-from a2a_bridge.protocol.bindings import JSONRPC, JsonRpc
+from a2a_bridge.protocol.bindings import JSONRPC, Binding, JsonRpc
 from a2a_bridge.protocol.bindings.negotiation import VERSION_HEADER
 from a2a_bridge.protocol.cards import Card, read_card
 from a2a_bridge.protocol.errors import A2AError, Malformed
@@ -38,6 +38,7 @@ class Discovery:
     def __init__(self, upstream: Upstream, route: Route) -> None:
         self._upstream = upstream
         self._route = route
+        self.cannot_send: Binding | None = None  # the agent did not know its method for a message
         self.is_pinned = route.agent.version != "auto" and route.agent.endpoint is not None
 
     async def card(self) -> tuple[URL, Card]:
@@ -97,13 +98,14 @@ class Discovery:
         other = {"0.3": "0.1", "0.1": "0.3"}.get(link.binding.dialect.name)
         if not other or self._route.agent.version != "auto":
             return link
-        if link.card and link.card.stated_version.startswith(("0.2", "0.3")):
+        is_stated = link.card and link.card.stated_version.startswith(("0.2", "0.3"))
+        if is_stated and self.cannot_send is not link.binding:
             return link
         rival = self.link_to(Candidate(link.endpoint, JSONRPC[other], ""), link.card)
         for one in (link, rival):
             if await probe(one, caller, Operation.GET_PUSH) >= Evidence.ANSWERED:
                 return one
-        return link
+        return rival if self.cannot_send is link.binding else link
 
 
 async def probe(link: Link, caller: Call | None, operation: Operation = Operation.GET) -> Evidence:
@@ -133,7 +135,7 @@ def _evidence(error: A2AError) -> Evidence:
 
 def _redirect(url: URL, location: str) -> URL | None:
     try:
-        target = url.join(URL(location))
+        target = url.join(exact_url(location))
         return target if location and str(target.origin()) == str(url.origin()) else None
     except ValueError:
         return None

@@ -8,7 +8,7 @@ from yarl import URL
 
 from a2a_bridge.agent.replies import Reply, open_event
 from a2a_bridge.agent.upstream import EventSource, Upstream
-from a2a_bridge.config import Route
+from a2a_bridge.config import Route, exact_url
 from a2a_bridge.protocol import errors, sse
 from a2a_bridge.protocol.bindings import Binding, HttpRequest
 from a2a_bridge.protocol.bindings.negotiation import VERSION_HEADER
@@ -85,7 +85,7 @@ class Link:
         is_quick = call.operation is not None and call.operation not in SENDS | STREAMS
         return self._upstream.request(
             request.verb,
-            self._url(request.path, request.query, call.query),
+            _below(self.endpoint, request.path, request.query, call.query),
             call.headers,
             request.body,
             timeout_name="request" if is_quick else "reply",
@@ -106,18 +106,6 @@ class Link:
         else:
             call.headers["Content-Type"] = "application/json"
         return self.forward(call, request)
-
-    def _url(self, path: str, *queries: str) -> URL:
-        if not path and not any(queries):
-            return self.endpoint
-        base = self.endpoint
-        return URL.build(
-            scheme=base.scheme,
-            authority=base.raw_authority,
-            path=base.raw_path.rstrip("/") + path if path else base.raw_path,
-            query_string="&".join(filter(None, (base.raw_query_string, *queries))),
-            encoded=True,
-        )
 
     def _read(self, call: Call, reply: Reply, thread: Thread) -> Any:
         assert call.operation
@@ -148,8 +136,8 @@ class Link:
 
     async def _extended_card_of_0_2(self, call: Call) -> Card:
         """Before 0.3 it was a plain document, not a method."""
-        url = URL(self._route.upstream).with_query(None) / _EXTENDED_CARD_0_2[1:]
-        reply = await self._upstream.get(url.with_query(call.query), call.headers)
+        url = _below(exact_url(self._route.upstream), _EXTENDED_CARD_0_2, call.query)
+        reply = await self._upstream.get(url, call.headers)
         if reply.status == 404:
             raise errors.EXTENDED_CARD_NOT_CONFIGURED("The agent has no extended card")
         return read_card(reply.result(self.binding))
@@ -161,3 +149,15 @@ def thread_of(call: Call) -> Thread:
     if call.operation in SENDS:
         return Thread(params["message"].get("taskId", ""), params["message"].get("contextId", ""))
     return Thread(params.get("taskId") or params.get("id", ""))
+
+
+def _below(base: URL, path: str, *queries: str) -> URL:
+    if not path and not any(queries):
+        return base
+    return URL.build(
+        scheme=base.scheme,
+        authority=base.raw_authority,
+        path=base.raw_path.rstrip("/") + path if path else base.raw_path,
+        query_string="&".join(filter(None, (base.raw_query_string, *queries))),
+        encoded=True,
+    )

@@ -7,6 +7,7 @@ import aiohttp
 from aiohttp.http import HttpProcessingError
 from yarl import URL
 
+from a2a_bridge.agent.framing import FramingWatch
 from a2a_bridge.agent.replies import Reply
 from a2a_bridge.agent.watch import Watch
 from a2a_bridge.config import Route
@@ -26,6 +27,7 @@ class Upstream:
         self.timeouts = route.timeouts
         self.failure: A2AError | None = None  # why the latest request got no answer
         self._limit = route.limits.body_bytes
+        self._framing = FramingWatch()
         tls = route.agent.tls.context() if route.agent.tls else True
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_POOL_SECONDS, ssl=tls),
@@ -56,6 +58,7 @@ class Upstream:
                 response = await self._send(verb, url, headers, body, is_read)
                 self.failure = None
                 del body  # it may be large, and so may the reply
+                self._framing.watch(response)
                 if may_stream and response.status < 300 and _is_stream(response):
                     return EventSource(response, self._limit, self.timeouts.stream_idle)
                 try:

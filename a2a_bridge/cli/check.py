@@ -5,8 +5,6 @@ import re
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from yarl import URL
-
 from a2a_bridge.agent.diagnosis import Diagnosis, diagnose
 from a2a_bridge.config import ConfigError, Route, load_config
 from a2a_bridge.protocol import jsontext
@@ -56,7 +54,7 @@ def _report(route: Route, found: Diagnosis) -> dict[str, Any]:
         ],
         "fails_without_bridge": found.failing_callers(),
         "problems": found.problems,
-        "route": {"name": name, "upstream": str(URL(route.upstream))},
+        "route": {"name": name, "upstream": route.upstream},
     }
 
 

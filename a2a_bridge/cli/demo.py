@@ -14,7 +14,7 @@ from a2a_bridge.config import Log, load_config
 from a2a_bridge.protocol.bindings import JSONRPC
 from a2a_bridge.protocol.hub import Json, Operation
 from a2a_bridge.server import create_app
-from a2a_bridge.server.lifecycle import listening
+from a2a_bridge.server.listener import listening
 from a2a_bridge.server.logs import configure_logging
 
 _ANY_PORT = "127.0.0.1:0"
@@ -35,13 +35,11 @@ async def _demo(state_dir: str, *, stay: bool) -> None:
     agent = ShoutingAgent()
     agent.overhear = lambda what, value: _show(f"0.3 agent {what}", value)
     async with AsyncExitStack() as stack:
-        agent_url = (
-            await stack.enter_async_context(listening(agent.application(), _ANY_PORT))
-        ).name
+        agent_url = (await stack.enter_async_context(listening(agent.application(), _ANY_PORT))).url
         route = {"name": "demo", "path": "/", "upstream": agent_url}
         config = load_config({"state_dir": state_dir, "routes": [route]})
         bridge = listening(create_app(config), config.listen if stay else _ANY_PORT)
-        url = (await stack.enter_async_context(bridge)).name + "/"
+        url = (await stack.enter_async_context(bridge)).url + "/"
         print(f"A 0.3 agent is at {agent_url}/ and its bridge at {url}")
         async with aiohttp.ClientSession(headers={"A2A-Version": "1.0"}) as session:
             await _call(session, url, "A call", Operation.SEND)

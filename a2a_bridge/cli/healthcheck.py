@@ -5,11 +5,12 @@ import socket
 import ssl
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
 
 from a2a_bridge.cli.serve import CONFIG_VARIABLE, one_route
-from a2a_bridge.config import Config, host_and_port, load_config
+from a2a_bridge.config import Config, ConfigError, host_and_port, load_config
 
 _SECONDS = 3
 
@@ -23,7 +24,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     usual = Path(os.environ.get(CONFIG_VARIABLE, ""))
     path = arguments.config or (usual if usual.is_file() and not arguments.listen else None)
-    config = load_config(path) if path else one_route("http://unused", arguments.listen)
+    config = one_route("http://unused", arguments.listen)
+    with suppress(ConfigError):  # the bridge goes on serving after a reload that failed
+        config = load_config(path) if path else config
     try:
         _ask(config)
     except (OSError, HTTPException) as error:

@@ -2,7 +2,7 @@
 
 from a2a_bridge.config.loading import ConfigError, load_config
 from a2a_bridge.config.models import Config, Limits, Log, Push, Route, Timeouts
-from a2a_bridge.config.values import Network, host_and_port
+from a2a_bridge.config.values import Network, exact_url, host_and_port
 
 __all__ = [
     "Config",
@@ -13,6 +13,7 @@ __all__ = [
     "Push",
     "Route",
     "Timeouts",
+    "exact_url",
     "host_and_port",
     "load_config",
 ]

@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 from ruamel.yaml.error import YAMLError
 
-from a2a_bridge.config.models import Config, Section
+from a2a_bridge.config.models import Config, known_keys
 from a2a_bridge.config.values import route_path
 
 Place = tuple[str | int, ...]
@@ -121,8 +121,7 @@ class _Expansion:
 def _describe(error: ErrorDetails) -> Fault:
     place = tuple(step for step in error["loc"] if step != "[key]")
     if error["type"] == "extra_forbidden":
-        known = {key for section in Section.__subclasses__() for key in section.model_fields}
-        close = get_close_matches(str(place[-1]), known - {place[-1]}, n=1, cutoff=0.75)
+        close = get_close_matches(str(place[-1]), known_keys() - {place[-1]}, n=1, cutoff=0.75)
         return place, "is not a known key here" + (f"; did you mean {close[0]}?" if close else "")
     message = error["msg"].removeprefix("Value error, ")
     return place, _WORDING.get(error["type"]) or re.sub(

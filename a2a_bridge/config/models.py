@@ -29,8 +29,19 @@ class Section(BaseModel):
         keys = {str(key).strip().lower(): item for key, item in given.items()}
         if len(keys) < len(given):
             raise ValueError("has the same key twice, in different letter case")
-        unset = {key for key in cls.model_fields if keys.get(key) in (None, "")}
+        unset = {key for key in cls.model_fields if _is_blank(keys.get(key))}
         return {key: item for key, item in keys.items() if key not in unset}
+
+
+def known_keys() -> set[str]:
+    return {key for section in Section.__subclasses__() for key in section.model_fields}
+
+
+def _is_blank(value: Any) -> bool:
+    """A section is blank if all its keys are, unless one is misspelt."""
+    if isinstance(value, dict):
+        return all(key in known_keys() and _is_blank(item) for key, item in value.items())
+    return value in (None, "")
 
 
 class Limits(Section):

@@ -4,6 +4,7 @@ import re
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import quote, urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 from yarl import URL
@@ -11,6 +12,7 @@ from yarl import URL
 Network = IPv4Network | IPv6Network
 
 _ADDRESS = re.compile(r"(?:(?:\[([0-9a-fA-F:.]+)\]|([\w.-]*)):)?([0-9]{1,5})")
+_NEED_NO_ESCAPE = "%/:@!$&'()*+,;=?"
 _RESERVED_PATHS = ("/healthz", "/readyz", "/.well-known", "/~relay")
 
 
@@ -25,6 +27,15 @@ def route_path(text: str) -> str:
     return "/" + text.strip().strip("/")
 
 
+def exact_url(text: str) -> URL:
+    """Keeps the escapes of the path and query as written: to some servers %3A is not a colon."""
+    url, parts = URL(text), urlsplit(text)
+    path, query = (quote(part, safe=_NEED_NO_ESCAPE) for part in (parts.path, parts.query))
+    return URL.build(
+        scheme=url.scheme, authority=url.raw_authority, path=path, query_string=query, encoded=True
+    )
+
+
 def _address(text: Any) -> str:
     host_and_port(str(text))
     return str(text)
@@ -36,7 +47,7 @@ def _url(text: str) -> str:
         raise ValueError("must be a URL that starts with http:// or https://")
     if url.user or url.password or url.fragment:
         raise ValueError("must hold no user, password or fragment; credentials go in agent.headers")
-    return str(url)
+    return str(exact_url(text))
 
 
 def _base_url(text: str) -> str:

@@ -57,6 +57,9 @@ class Fields:
                 return self._mend(value)
         return None
 
+    def defines(self, name: str) -> bool:
+        return name in self.types or name in self._camel
+
     def only(self, value: Json) -> Json:
         """Drops the unknown fields of `value`, for a peer that refuses them."""
         for name in value.keys() - self.types.keys():

@@ -131,7 +131,7 @@ class Exchange:
         """Readies a call that the agent did not act on, if there is a better way to make it."""
         incoming = self._responder.incoming
         if error.outdated:
-            found = await self._route.agent.doubt(agent, call)
+            found = await self._route.agent.doubt(agent, call, error)
             if found is agent or self._body is None:
                 return None
             self._read_request()

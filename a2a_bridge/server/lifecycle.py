@@ -1,24 +1,20 @@
 """The bridge as a process: its listeners, its signals and its orderly stop."""
 
 import asyncio
-import os
 import signal
 import ssl
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 import structlog
-from aiohttp import web
 
-from a2a_bridge.config import Config, ConfigError, host_and_port
+from a2a_bridge.config import Config
 from a2a_bridge.server.admin import admin_application
 from a2a_bridge.server.bridge import Bridge
+from a2a_bridge.server.listener import listening
 from a2a_bridge.server.reloading import Reloader
 
 log = structlog.get_logger()
-
-_BACKLOG = 4096
 
 
 async def serve(config: Config, path: Path | None) -> None:
@@ -34,49 +30,24 @@ async def serve(config: Config, path: Path | None) -> None:
     patience = config.timeouts.request
     async with AsyncExitStack() as stack:
         main = listening(bridge.application(), config.listen, patience, certificates.context)
-        site = await stack.enter_async_context(main)
-        bridge.listen_at((host_and_port(config.listen)[0], site.port))
+        listener = await stack.enter_async_context(main)
+        bridge.listen_at(listener.address)
         if config.admin.listen:
             admin = listening(admin_application(bridge), config.admin.listen, patience)
-            log.info("admin", url=(await stack.enter_async_context(admin)).name + "/")
+            log.info("admin", url=(await stack.enter_async_context(admin)).url + "/")
         for route in config.routes:
             log.info(
-                "serving", route=route.name, url=f"{config.public_url or site.name}{route.prefix}/"
+                "serving",
+                route=route.name,
+                url=f"{config.public_url or listener.url}{route.prefix}/",
             )
         watcher = asyncio.create_task(reloader.watch()) if reloader else None
         await stop.wait()
         log.info("stopping")
         if watcher:
             watcher.cancel()
-        await site.stop()
+        listener.server.close()
         await bridge.drain()
-
-
-@asynccontextmanager
-async def listening(
-    app: web.Application, address: str, patience: float = 30, tls: ssl.SSLContext | None = None
-) -> AsyncIterator[web.TCPSite]:
-    runner = web.AppRunner(
-        app,
-        handler_cancellation=True,
-        access_log=None,
-        shutdown_timeout=0.5,
-        # It runs until a request's headers are whole, so it also cuts off a slow sender.
-        keepalive_timeout=patience,
-        lingering_time=min(patience, 5),
-        max_field_size=2**15,  # tokens can outgrow the default of 8 KiB
-    )
-    await runner.setup()
-    try:
-        site = web.TCPSite(runner, *host_and_port(address), ssl_context=tls, backlog=_BACKLOG)
-        try:
-            await site.start()
-        except OSError as error:
-            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-            raise ConfigError([f"cannot listen on {address}: {reason}"]) from None
-        yield site
-    finally:
-        await runner.cleanup()
 
 
 class _Certificates:

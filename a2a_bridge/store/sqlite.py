@@ -20,7 +20,14 @@ from a2a_bridge.store.base import (
     unavailable,
 )
 
-# `totals` saves counting an owner's tasks for every page.
+# `totals` holds a count for each hour, which saves counting an owner's tasks for every page.
+_HOUR = len("2026-01-01T00")
+_OLD_TOTAL = f"(owner, hour, state) = (old.owner, substr(old.time, 1, {_HOUR}), old.state)"
+_COUNT_IN = f"""INSERT INTO totals VALUES (new.owner, substr(new.time, 1, {_HOUR}), new.state, 1)
+                ON CONFLICT DO UPDATE SET tasks = tasks + 1;"""
+_COUNT_OUT = f"""UPDATE totals SET tasks = tasks - 1 WHERE {_OLD_TOTAL};
+                 DELETE FROM totals WHERE {_OLD_TOTAL} AND tasks = 0;"""
+
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS tasks (
@@ -33,20 +40,12 @@ CREATE INDEX IF NOT EXISTS by_context ON tasks (owner, context, time, id);
 CREATE INDEX IF NOT EXISTS tasks_by_expiry ON tasks (expires);
 
 CREATE TABLE IF NOT EXISTS totals (
-    owner TEXT, state TEXT, tasks INTEGER, PRIMARY KEY (owner, state)
+    owner TEXT, hour TEXT, state TEXT, tasks INTEGER, PRIMARY KEY (owner, hour, state)
 ) WITHOUT ROWID;
-CREATE TRIGGER IF NOT EXISTS added AFTER INSERT ON tasks BEGIN
-    INSERT INTO totals VALUES (new.owner, new.state, 1) ON CONFLICT DO UPDATE SET tasks = tasks + 1;
-END;
-CREATE TRIGGER IF NOT EXISTS moved AFTER UPDATE ON tasks WHEN new.state != old.state BEGIN
-    INSERT INTO totals VALUES (new.owner, new.state, 1) ON CONFLICT DO UPDATE SET tasks = tasks + 1;
-    UPDATE totals SET tasks = tasks - 1 WHERE owner = old.owner AND state = old.state;
-    DELETE FROM totals WHERE owner = old.owner AND state = old.state AND tasks = 0;
-END;
-CREATE TRIGGER IF NOT EXISTS removed AFTER DELETE ON tasks BEGIN
-    UPDATE totals SET tasks = tasks - 1 WHERE owner = old.owner AND state = old.state;
-    DELETE FROM totals WHERE owner = old.owner AND state = old.state AND tasks = 0;
-END;
+CREATE TRIGGER IF NOT EXISTS added AFTER INSERT ON tasks BEGIN {_COUNT_IN} END;
+CREATE TRIGGER IF NOT EXISTS removed AFTER DELETE ON tasks BEGIN {_COUNT_OUT} END;
+CREATE TRIGGER IF NOT EXISTS moved AFTER UPDATE ON tasks
+WHEN (new.state, new.time) != (old.state, old.time) BEGIN {_COUNT_IN} {_COUNT_OUT} END;
 
 CREATE TABLE IF NOT EXISTS records (
     bucket TEXT, key TEXT, value BLOB, expires REAL, PRIMARY KEY (bucket, key)
@@ -121,11 +120,12 @@ class SqliteStore(Store):
 
     async def total(self, shelf: Shelf) -> int:
         await self._sweep("tasks")
-        if shelf.context_id or shelf.since:
-            sql = f"SELECT count(*) {_from(shelf)}"
-        else:
-            sql = "SELECT total(tasks) FROM totals WHERE owner = :owner AND :state IN ('', state)"
-        return int((await self._run(sql, **shelf._asdict()))[0][0])
+        sql = f"SELECT count(*) {_from(shelf)}"
+        if not shelf.context_id:  # then only the first hour has to be counted
+            sql = f"""SELECT ({sql} AND time < :hour || '~') + total(tasks) FROM totals
+                      WHERE owner = :owner AND hour > :hour AND :state IN ('', state)"""
+        hour = shelf.since[:_HOUR] or "0000-00"
+        return int((await self._run(sql, hour=hour, **shelf._asdict()))[0][0])
 
     async def forget(self, scope: str, task_id: str) -> None:
         await self._run(

@@ -43,7 +43,7 @@ class World(AsyncExitStack):
     async def webhook(self):
         return await self._host(Webhook(), 0)
 
-    async def bridge(self, agent, settings=None, **route):
+    async def bridge(self, agent, /, settings=None, **route):
         """A caller of a new bridge, whose one route is at /r."""
         route = {"name": "r", "upstream": getattr(agent, "url", agent)} | route
         push = {"allow_hosts": ["127.0.0.1"], "allow_public": False}

@@ -160,7 +160,7 @@ def write_tagged(part: Json) -> None:
 
 def _nest_file(part: Json) -> None:
     unpark(part, file=dict)
-    file = {name: item for name, item in part.get("file", {}).items() if name not in _FILE_NAMES}
+    file = {name: item for name, item in part.get("file", {}).items() if not _FILE.defines(name)}
     file |= {
         name: part.pop(name) for name in ("raw", "url", "mediaType", "filename") if name in part
     }

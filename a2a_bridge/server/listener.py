@@ -1,0 +1,64 @@
+"""Serves an application on a socket, with the settings that a proxy needs."""
+
+import asyncio
+import os
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from typing import NamedTuple
+
+from aiohttp import web
+from yarl import URL
+
+from a2a_bridge.config import ConfigError, host_and_port
+
+_BACKLOG = 4096
+
+
+class Listener(NamedTuple):
+    server: asyncio.Server
+    address: tuple[str, int]
+    url: str
+
+
+@asynccontextmanager
+async def listening(
+    app: web.Application, address: str, patience: float = 30, tls: ssl.SSLContext | None = None
+) -> AsyncIterator[Listener]:
+    """`patience` is how long a caller has for its TLS handshake, and for each request's headers."""
+    runner = web.AppRunner(
+        app,
+        handler_cancellation=True,
+        access_log=None,
+        shutdown_timeout=0.5,
+        keepalive_timeout=patience,  # it runs until the next request's headers are whole
+        lingering_time=min(patience, 5),
+        max_field_size=2**15,  # tokens can outgrow the default of 8 KiB
+    )
+    await runner.setup()
+    try:
+        host, port = host_and_port(address)
+        with closing(await _bind(runner, host, port, patience, tls)) as server:
+            port = server.sockets[0].getsockname()[1]
+            url = URL.build(scheme="https" if tls else "http", host=host, port=port)
+            yield Listener(server, (host, port), str(url))
+    finally:
+        await runner.cleanup()
+
+
+async def _bind(
+    runner: web.AppRunner, host: str, port: int, patience: float, tls: ssl.SSLContext | None
+) -> asyncio.Server:
+    assert runner.server
+    try:
+        return await asyncio.get_running_loop().create_server(
+            runner.server,
+            host,
+            port,
+            backlog=_BACKLOG,
+            ssl=tls,
+            ssl_handshake_timeout=patience if tls else None,
+        )
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise ConfigError([f"cannot listen on {host}:{port}: {reason}"]) from None
