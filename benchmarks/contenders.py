@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from a2a_bridge.store.index import _BATCH_SECONDS
+from a2a_bridge.store.sqlite import SqliteStore
 from benchmarks.peers import http
 from benchmarks.peers.agent import RELEASE_PATH
 from benchmarks.peers.caller import Caller, Stream
@@ -61,7 +61,7 @@ class Contender(NamedTuple):
             yield Rig(caller, proxy, agent, self.lag)
 
 
-BRIDGE = Contender(launch.bridge, translates=True, lag=2 * _BATCH_SECONDS)
+BRIDGE = Contender(launch.bridge, translates=True, lag=1.2 * SqliteStore.batch_seconds)
 CONTENDERS = {
     "nginx": Contender(launch.nginx, translates=False),
     "floor": Contender(launch.floor, translates=False),

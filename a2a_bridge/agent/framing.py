@@ -31,6 +31,6 @@ class FramingWatch:
 
 def _wake(response: aiohttp.ClientResponse) -> None:
     protocol = response.connection and response.connection.protocol
-    error = protocol.exception() if protocol else None
+    error = None if protocol is None else protocol.exception()
     if error and not response.content.is_eof():
         response.content.set_exception(error)

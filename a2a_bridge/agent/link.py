@@ -18,6 +18,7 @@ from a2a_bridge.protocol.dialects import Thread
 from a2a_bridge.protocol.errors import A2AError, Malformed
 from a2a_bridge.protocol.hub import READS, SENDS, STREAMS, Batches, Call, Event, Operation
 
+_SLOW = SENDS | STREAMS
 _EXTENDED_CARD_0_2 = routes_of("0.2")[Operation.EXTENDED_CARD].template
 
 
@@ -66,7 +67,9 @@ class Link:
                 events: list[Event] = []
                 try:
                     for data, labels in frames:
-                        if (data[:1] == b"{" and not labels) or not sse.is_filler(data, labels):
+                        if (data.startswith(b"{") and not labels) or not sse.is_filler(
+                            data, labels
+                        ):
                             events.append(read_event(open_event(binding, data, labels), thread))
                 except (A2AError, Malformed) as fault:
                     if events:
@@ -76,13 +79,15 @@ class Link:
                 if events:
                     call.acted = True
                     yield events
+                events.clear()  # or a quiet stream would hold its last batch
+                frames.clear()
         if not call.acted:
             raise Malformed("the stream", "ended with no event").blame_agent()
 
     def forward(self, call: Call, request: HttpRequest) -> Awaitable[Reply | EventSource]:
         """Sends a request that is already in the agent's dialect and binding."""
         call.headers.update(self._own_headers)
-        is_quick = call.operation is not None and call.operation not in SENDS | STREAMS
+        is_quick = call.operation is not None and call.operation not in _SLOW
         return self._upstream.request(
             request.verb,
             _below(self.endpoint, request.path, request.query, call.query),

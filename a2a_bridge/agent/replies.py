@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from a2a_bridge.protocol import errors, jsontext
+from a2a_bridge.protocol import errors, jsontext, sse
 from a2a_bridge.protocol.bindings import Binding
 from a2a_bridge.protocol.errors import A2AError, Malformed
 
@@ -53,7 +53,7 @@ class Reply(NamedTuple):
 
 def open_event(binding: Binding, data: bytes, labels: bytes) -> Any:
     """The result inside one event. Raises the error inside it, if it holds one."""
-    is_error = b"event: error\n" in labels
+    is_error = labels and sse.ERROR_LABEL in labels
     try:
         result = binding.open_reply(jsontext.loads(data), 200)
     except A2AError as error:

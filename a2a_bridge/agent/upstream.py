@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Mapping
+from time import monotonic
 
 import aiohttp
 from aiohttp.http import HttpProcessingError
@@ -12,12 +13,10 @@ from a2a_bridge.agent.replies import Reply
 from a2a_bridge.agent.watch import Watch
 from a2a_bridge.config import Route
 from a2a_bridge.protocol import errors, sse
-from a2a_bridge.protocol.errors import A2AError, Malformed
+from a2a_bridge.protocol.errors import A2AError
 
 # Below the five seconds after which uvicorn and Node close an idle connection.
 _POOL_SECONDS = 4
-# How much aiohttp reads ahead of a slow caller: twice this.
-_READ_BUFFER = 2**16
 _BROKEN = (aiohttp.ClientError, HttpProcessingError, OSError)
 _STALE_CONNECTION = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError)
 
@@ -34,7 +33,6 @@ class Upstream:
             timeout=aiohttp.ClientTimeout(total=None, connect=route.timeouts.connect),
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("Accept-Encoding", "User-Agent"),
-            read_bufsize=_READ_BUFFER,
         )
 
     async def close(self) -> None:
@@ -118,22 +116,15 @@ class EventSource:
         """The events of each read. Nothing is read until the last batch has been taken."""
         reader, content = sse.EventReader(self._limit), self._response.content
         watch = Watch(self._idle, self._give_up)
-        batch: list[sse.Frame] = []
         try:
-            while True:
-                watch.reset()
-                self._waiting = True
+            while not reader.is_over_limit:
+                self._waiting, watch.since = True, monotonic()
                 chunk = await content.readany()
                 self._waiting = False
-                batch.extend(reader.feed(chunk) if chunk else reader.finish())
-                if batch:
-                    yield batch
-                    batch = []
+                yield reader.feed(chunk) if chunk else reader.finish()
                 if not chunk:
                     return
-        except Malformed:
-            yield batch
-            raise _too_large(self._limit) from None
+            raise _too_large(self._limit)
         except _BROKEN as error:
             raise _explain(error, f"timeouts.stream_idle ({self._idle:g} s)") from None
         finally:

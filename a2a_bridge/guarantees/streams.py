@@ -12,6 +12,7 @@ from a2a_bridge.protocol.hub import (
     TERMINAL,
     WORKING,
     Event,
+    Json,
     Status,
     Task,
 )
@@ -20,7 +21,7 @@ from a2a_bridge.protocol.hub import (
 class StreamRules:
     """Passes a stream's batches through, and knows when the caller's stream is over."""
 
-    __slots__ = ("_artifacts", "_before", "_history", "ended", "task")
+    __slots__ = ("_artifacts", "_before", "_history", "_knows_all", "ended", "task")
 
     def __init__(
         self, *, is_new: bool, before: Task | None = None, history: int | None = None
@@ -29,19 +30,20 @@ class StreamRules:
         self.task: Task | None = None  # its ids, and its latest state and time
         self._before = before
         self._history = history
-        # The artifacts that exist, where that is known.
-        known = [one["artifactId"] for one in before.get("artifacts", ())] if before else []
-        self._artifacts = set(known) if is_new or before else None
+        self._artifacts = _artifact_ids(before) if before else set()
+        self._knows_all = is_new or before is not None  # of the artifacts that exist
 
     def apply(self, events: list[Event]) -> list[Event]:
         out: list[Event] = []
         for event in events:
             if self.task is None:
                 self._open(event, out)
-            elif event.kind == ARTIFACT_UPDATE:
-                self._chunk(event, out)
-            else:
+            elif event.kind != ARTIFACT_UPDATE:
                 self._follow(self.task, event, out)
+            else:
+                if self._knows_all and event.value["artifact"]["artifactId"] not in self._artifacts:
+                    self._first_chunk(event.value)
+                out.append(event)
             if self.ended:
                 break
         return out
@@ -65,13 +67,10 @@ class StreamRules:
             out += self.apply([event])
         self._before = None
 
-    def _chunk(self, event: Event, out: list[Event]) -> None:
-        artifact_id = event.value["artifact"]["artifactId"]
-        if self._artifacts is not None and artifact_id not in self._artifacts:
-            self._artifacts.add(artifact_id)
-            if event.value.get("append"):
-                event.value["append"] = False  # clients drop a chunk that has nothing to join
-        out.append(event)
+    def _first_chunk(self, update: Json) -> None:
+        self._artifacts.add(update["artifact"]["artifactId"])
+        if update.get("append"):
+            update["append"] = False  # clients drop a chunk that has nothing to join
 
     def _follow(self, task: Task, event: Event, out: list[Event]) -> None:
         if event.kind == TASK:
@@ -92,8 +91,7 @@ class StreamRules:
     def _note_task(self, task: Task, snapshot: Task) -> None:
         trimmed(snapshot, self._history)
         task["status"] = _without_message(snapshot["status"])
-        if self._artifacts is not None:
-            self._artifacts.update(one["artifactId"] for one in snapshot.get("artifacts", ()))
+        self._artifacts |= _artifact_ids(snapshot)
         self.ended = task["status"]["state"] in TERMINAL
 
     def _opening(self, task: Task) -> list[Event]:
@@ -139,6 +137,10 @@ class FinalLast(StreamRules):
 
     def _ends_at(self, state: str) -> bool:
         return state in FINAL
+
+
+def _artifact_ids(task: Task) -> set[str]:
+    return {artifact["artifactId"] for artifact in task.get("artifacts", ())}
 
 
 def _without_message(status: Status) -> Status:

@@ -122,8 +122,12 @@ def each(owner: Json, name: str, read: Callable[[Any], object]) -> None:
         for item in items:
             read(item)
     except Malformed as fault:
-        position = next(index for index, other in enumerate(items) if other is item)
-        raise fault.within(f"{name}[{position}]") from None
+        raise located(fault, name, items, item) from None
+
+
+def located(fault: Malformed, name: str, items: list[Any], item: Any) -> Malformed:
+    position = next(index for index, other in enumerate(items) if other is item)
+    return fault.within(f"{name}[{position}]")
 
 
 def rename(value: Json, old: str, new: str) -> None:

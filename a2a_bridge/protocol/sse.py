@@ -1,9 +1,7 @@
 """Server-sent events: a reader for every legal framing, and NDJSON, and a writer for one."""
 
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
-
-from a2a_bridge.protocol.errors import Malformed
+from itertools import takewhile
 
 # An event's data, and its `event:` and `id:` lines ready to be written again.
 Frame = tuple[bytes, bytes]
@@ -13,74 +11,80 @@ HEARTBEAT = b": keep-alive\n\n"
 HEARTBEAT_AFTER_IDS = b": keep-alive\n"
 ERROR_LABEL = b"event: error\n"
 
+_LF = ord("\n")
+_FRAMING_BYTES = len(b"data: \n")
+
 
 class EventReader:
     """Takes a stream in pieces of any size, in linear time, and gives each event once whole."""
 
-    __slots__ = ("_after_cr", "_data", "_labels", "_limit", "_line")
+    __slots__ = ("_after_cr", "_is_ndjson", "_limit", "_pending", "is_over_limit")
 
     def __init__(self, limit: int) -> None:
+        self.is_over_limit = False  # then nothing follows the events that `feed` has just given
         self._limit = limit
-        self._line = bytearray()
-        self._data = bytearray()
-        self._labels = b""
+        self._pending = bytearray()
         self._after_cr = False
+        self._is_ndjson: bool | None = None
 
-    def feed(self, chunk: bytes) -> Iterator[Frame]:
-        data = self._data
-        for line in self._whole_lines(chunk):
-            if not line:
-                if data:
-                    yield self._checked(bytes(data[:-1])), self._labels
-                    data.clear()
-                self._labels = b""
-            elif line.startswith(b"data: "):
-                data += line[6:]
-                data += b"\n"
-            elif document := self._other_line(line.removeprefix(BOM_UTF8)):
-                yield self._checked(document), b""
-        if len(self._line) + len(data) + len(self._labels) > self._limit + len(b"data: "):
-            raise self._too_large()
+    def feed(self, chunk: bytes) -> list[Frame]:
+        if self._is_ndjson is not False or self._after_cr or b"\r" in chunk:
+            chunk = self._as_plain_sse(chunk)
+        blocks = chunk.split(b"\n\n")
+        if self._pending or blocks[-1] or len(chunk) > self._limit:
+            blocks = self._joined(blocks)
+        frames = []
+        for block in blocks:
+            if block.startswith(b"data: ") and _LF not in block:
+                frames.append((block[6:], b""))
+            elif block and (frame := _parse(block)):
+                frames.append(frame)
+        return frames
 
-    def finish(self) -> Iterator[Frame]:
+    def finish(self) -> list[Frame]:
         """A last event that lacks its blank line. Whether it is whole is for its reader to say."""
         return self.feed(b"\n\n\n")
 
-    def _whole_lines(self, chunk: bytes) -> list[bytes]:
-        if not chunk:
-            return []
-        lines = chunk.splitlines()
-        if self._after_cr and chunk.startswith(b"\n"):
-            del lines[0]
-        self._after_cr = chunk[-1] == ord("\r")
-        rest = b"" if chunk[-1] in b"\r\n" else lines.pop()
-        if lines and self._line:
-            self._line += lines[0]
-            lines[0] = bytes(self._line)
-            self._line.clear()
-        self._line += rest
-        return lines
+    def _as_plain_sse(self, chunk: bytes) -> bytes:
+        """Makes every line end in LF, and every line of NDJSON an event."""
+        if chunk:
+            is_half = self._after_cr and chunk[0] == _LF
+            self._after_cr = chunk.endswith(b"\r")
+            chunk = chunk[is_half:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if self._is_ndjson is None:
+            chunk = chunk.lstrip(BOM_UTF8 + b" \n")
+            self._is_ndjson = chunk.startswith(b"{") if chunk else None
+        return chunk.replace(b"\n", b"\n\n") if self._is_ndjson else chunk
 
-    def _other_line(self, line: bytes) -> bytes | None:
-        """Takes in a rarer kind of line. One of NDJSON is an event by itself, and is returned."""
-        if line.startswith(b"{"):
-            return line
+    def _joined(self, blocks: list[bytes]) -> list[bytes]:
+        """Completes the first block with what came before it, and keeps the last for later."""
+        pending = self._pending
+        if pending.endswith(b"\n") and blocks[0].startswith(b"\n"):
+            blocks.insert(0, b"")
+        pending += blocks[0]
+        if len(blocks) > 1:
+            blocks[0] = bytes(pending)
+            pending[:] = blocks[-1]
+        del blocks[-1]
+        most = self._limit + _FRAMING_BYTES
+        if max(len(pending), *map(len, blocks), 0) > most:
+            self.is_over_limit = True
+            return list(takewhile(lambda block: len(block) <= most, blocks))
+        return blocks
+
+
+def _parse(block: bytes) -> Frame | None:
+    if block.startswith(b"{"):
+        return block, b""
+    data: list[bytes] = []
+    labels: dict[bytes, bytes] = {}
+    for line in block.split(b"\n"):
         name, _, value = line.partition(b":")
-        value = value.removeprefix(b" ")
         if name == b"data":
-            self._data += value + b"\n"
+            data.append(value.removeprefix(b" "))
         elif name in (b"event", b"id"):
-            others = [old for old in self._labels.splitlines(True) if not old.startswith(name)]
-            self._labels = b"".join([*others, name, b": ", value, b"\n"])
-        return None
-
-    def _checked(self, data: bytes) -> bytes:
-        if len(data) > self._limit:
-            raise self._too_large()
-        return data
-
-    def _too_large(self) -> Malformed:
-        return Malformed("an event", f"is larger than limits.body_bytes ({self._limit})")
+            labels[name] = b"%b: %b\n" % (name, value.removeprefix(b" "))
+    return (b"\n".join(data), b"".join(labels.values())) if data else None
 
 
 def is_filler(data: bytes, labels: bytes) -> bool:
@@ -97,10 +101,3 @@ def is_filler(data: bytes, labels: bytes) -> bool:
 def frame(data: bytes, labels: bytes = b"") -> bytes:
     # In JSON a line break is only spacing, and the JavaScript 0.3 client reads a single line.
     return b"%bdata: %b\n\n" % (labels, data.replace(b"\n", b" "))
-
-
-def frames(documents: Iterable[bytes], before: bytes = b"", after: bytes = b"") -> bytes:
-    """Compact JSON documents as events, each between the two halves of an envelope."""
-    start, end = b"data: " + before, after + b"\n\n"
-    body = (end + start).join(documents)
-    return b"".join((start, body, end)) if body else b""

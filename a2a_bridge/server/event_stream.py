@@ -42,7 +42,7 @@ class EventStream:
         """Waits while the caller is behind, which in turn holds back the agent."""
         if self._beat:
             await asyncio.shield(self._beat)
-        self._writing_since = self._watch.reset()
+        self._writing_since = self._watch.since = monotonic()
         await (self.response or await self._open()).write(data)
         self._writing_since = 0.0
 

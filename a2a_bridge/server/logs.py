@@ -1,14 +1,16 @@
 """One format for the bridge's log and for its libraries'."""
 
+import asyncio
 import logging
 import sys
+from datetime import UTC, datetime
 from typing import Any
 
 import orjson
 import structlog
 from aiohttp.http import HttpProcessingError
 from aiohttp.web import RequestPayloadError
-from structlog.typing import Processor
+from structlog.typing import EventDict, Processor
 
 from a2a_bridge.config import Log
 
@@ -17,23 +19,56 @@ _CALLERS_FAULTS = (HttpProcessingError, RequestPayloadError, ConnectionError)
 
 def configure_logging(settings: Log) -> None:
     is_console = sys.stderr.isatty() if settings.format == "auto" else settings.format == "console"
-    processors: list[Processor] = [
-        structlog.processors.add_log_level,
-        structlog.processors.TimeStamper(fmt="iso"),
-        structlog.processors.format_exc_info,
-    ]
-    factory: Any = structlog.BytesLoggerFactory(sys.stderr.buffer)
-    renderer: Processor = structlog.processors.JSONRenderer(orjson.dumps)
+    processors: list[Processor] = [_as_json]
+    factory: Any = _Lines
     if is_console:
         factory = structlog.WriteLoggerFactory(sys.stderr)
-        renderer = structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), sort_keys=False)
+        processors = [
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            structlog.dev.ConsoleRenderer(
+                colors=sys.stderr.isatty(),
+                sort_keys=False,
+                exception_formatter=structlog.dev.plain_traceback,  # others show local variables
+            ),
+        ]
     structlog.configure(
-        processors=[*processors, renderer],
+        processors=processors,
         wrapper_class=structlog.make_filtering_bound_logger(settings.level),
         logger_factory=factory,
         cache_logger_on_first_use=True,
     )
     logging.basicConfig(handlers=[_ToStructlog()], level=logging.WARNING, force=True)
+
+
+def _as_json(logger: Any, level: str, line: EventDict) -> bytes:
+    """One processor in place of four, since every call pays for it."""
+    line["level"], line["timestamp"] = level, datetime.now(UTC)
+    if "exc_info" in line:
+        structlog.processors.format_exc_info(logger, level, line)
+    return orjson.dumps(line, str, orjson.OPT_UTC_Z | orjson.OPT_APPEND_NEWLINE)
+
+
+class _Lines:
+    """Writes the lines of one turn of the event loop together."""
+
+    _is_due = False
+
+    def info(self, line: bytes) -> None:
+        sys.stderr.buffer.write(line)
+        if not _Lines._is_due:
+            _Lines._is_due = True
+            asyncio.get_running_loop().call_soon(self._flush)
+
+    def warning(self, line: bytes) -> None:
+        sys.stderr.buffer.write(line)
+        self._flush()
+
+    debug = error = critical = warning
+
+    def _flush(self) -> None:
+        _Lines._is_due = False
+        sys.stderr.buffer.flush()
 
 
 class _ToStructlog(logging.Handler):

@@ -40,7 +40,7 @@ class Passthrough:
         self._responder = responder
         self._binding = agent.binding
         self._dialect = agent.binding.dialect
-        self._write_events = self._dialect.event_writer()
+        self._write_events = agent.binding.event_writer(responder.incoming.id)
         self._thread = Thread()
         self._creates = False
         responder.is_verbatim = True
@@ -159,7 +159,7 @@ class Passthrough:
         if is_native:
             return unchanged
         event.last |= event.kind == STATUS_UPDATE and event.value["status"]["state"] in FINAL
-        return self._binding.events(self._responder.incoming.id, self._write_events([event]))
+        return self._write_events([event])[1]
 
     def _is_native(self, result: Any, *, wrapped: bool) -> bool:
         return self._dialect.name in possible_dialects(result, wrapped=wrapped)

@@ -1,6 +1,6 @@
 """Everything that goes back to one caller: a reply, a stream or an error, in its own form."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 
 from aiohttp import web
 from multidict import CIMultiDict
@@ -47,9 +47,9 @@ class Responder:
             self._route.stats.open_streams += 1
         return self.stream
 
-    async def events(self, count: int, data: bytes) -> None:
+    def events(self, count: int, data: bytes) -> Awaitable[None]:
         self._route.stats.events += count
-        await self.expect_stream().write(conceal(data))
+        return (self.stream or self.expect_stream()).write(conceal(data))
 
     def end_stream(self) -> web.StreamResponse:
         assert self.stream and self.stream.response is not None

@@ -32,11 +32,11 @@ async def translate(
     assert operation
     if operation in STREAMS:
         responder.expect_stream()
-        write = binding.dialect.event_writer()
+        write = binding.event_writer(call_id)
         async with aclosing(route.keeper.stream(call, agent)) as batches:
             async for events in batches:
-                results = write(events)
-                await responder.events(len(results), binding.events(call_id, results))
+                await responder.events(*write(events))
+                events.clear()  # or a quiet stream would hold its last batch
         return responder.end_stream()
     result = await route.keeper.answer(call, agent)
     if operation is Operation.EXTENDED_CARD:

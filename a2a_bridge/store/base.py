@@ -44,6 +44,7 @@ class Store(ABC):
     """All that is stored expires `retention` seconds after its last use."""
 
     shared: bool  # whether other processes write to it
+    batch_seconds: float  # how long sightings may wait to be recorded together
 
     @abstractmethod
     async def open(self) -> None: ...

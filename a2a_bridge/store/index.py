@@ -11,7 +11,6 @@ from a2a_bridge.store.base import Entry, Shelf, Sighting, Store
 
 log = structlog.get_logger()
 
-_BATCH_SECONDS = 0.05
 _BATCH_SIZE = 1000
 _RETRY_SECONDS = 1
 _MAX_PENDING = 100_000
@@ -39,7 +38,7 @@ class TaskIndex:
     async def catch_up(self) -> None:
         """Waits until what other replicas noted before now has been written."""
         if self._store.shared:
-            await asyncio.sleep(2 * _BATCH_SECONDS)
+            await asyncio.sleep(2 * self._store.batch_seconds)
 
     async def page(self, shelf: Shelf, before: Entry | None, limit: int) -> list[Entry]:
         await self._flush()
@@ -61,7 +60,7 @@ class TaskIndex:
             log.error("tasks could not be indexed before the stop", tasks=len(self._pending))
 
     async def _write_behind(self) -> None:
-        pause = _BATCH_SECONDS
+        pause = self._store.batch_seconds
         while self._pending:
             await asyncio.sleep(pause)
             try:
@@ -71,7 +70,7 @@ class TaskIndex:
                     log.warning("the store is down; tasks wait to be indexed", cause=error.cause)
                 pause = _RETRY_SECONDS
             else:
-                pause = _BATCH_SECONDS
+                pause = self._store.batch_seconds
         if self._dropped:
             log.error("tasks went unindexed while the store was down", tasks=self._dropped)
         self._writer, self._dropped = None, 0

@@ -25,9 +25,7 @@ class Keys:
 
     def digest(self, *parts: str) -> str:
         hasher = self._hasher.copy()
-        for part in parts:
-            encoded = part.encode(errors="surrogateescape")  # a header may be any bytes
-            hasher.update(b"%d:%b" % (len(encoded), encoded))
+        hasher.update(ascii(parts).encode())  # unambiguous, whatever bytes a header held
         return hasher.hexdigest()
 
     def seal(self, plain: bytes, purpose: str) -> bytes:

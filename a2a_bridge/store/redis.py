@@ -33,6 +33,7 @@ _PATIENCE_SECONDS = 2
 
 class RedisStore(Store):
     shared = True
+    batch_seconds = 0.05  # a list waits this out, to see what other replicas have noted
 
     def __init__(self, url: str, retention: float) -> None:
         try:

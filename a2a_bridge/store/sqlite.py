@@ -20,6 +20,15 @@ from a2a_bridge.store.base import (
     unavailable,
 )
 
+# Ids are random, so each new task dirties pages of its own. Holding them longer saves writes.
+_SETTINGS = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+PRAGMA temp_store = MEMORY;
+PRAGMA cache_size = -8000;
+PRAGMA wal_autocheckpoint = 10000;
+"""
+
 # `totals` holds a count for each hour, which saves counting an owner's tasks for every page.
 _HOUR = len("2026-01-01T00")
 _OLD_TOTAL = f"(owner, hour, state) = (old.owner, substr(old.time, 1, {_HOUR}), old.state)"
@@ -77,6 +86,7 @@ _SWEEP_SECONDS = 60
 
 class SqliteStore(Store):
     shared = False
+    batch_seconds = 0.25
 
     def __init__(self, path: Path, retention: float) -> None:
         self._path = path
@@ -96,8 +106,7 @@ class SqliteStore(Store):
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._connection = connection = sqlite3.connect(self._path, isolation_level=None)
         check_format(connection.execute("PRAGMA user_version").fetchone()[0])
-        connection.execute("PRAGMA journal_mode = WAL")
-        connection.execute("PRAGMA synchronous = NORMAL")
+        connection.executescript(_SETTINGS)
         connection.executescript(_SCHEMA)
 
     async def close(self) -> None:

@@ -14,17 +14,18 @@ log = structlog.get_logger()
 
 # The tilde is rare in JSON and absent from base64, which makes a body quick to clear.
 RELAY_PATH = "/~relay/"
+_TILDE = ord("~")
 _TOKEN = re.compile(r"/~relay/([\w.-]+)/([\w-]{43})$")
 _IN_JSON = re.compile(rb"(?:https?:[\w.:/\\\[\]%-]{0,300})?~relay\\?/[\w.-]{1,63}\\?/[\w-]{43}")
 
 
 def shows_relay(body: bytes) -> bool:
-    return b"~" in body and b"~relay" in body
+    return b"~relay" in body
 
 
 def conceal(body: bytes) -> bytes:
     """Blanks any relay URL that an agent has quoted, in an error or anywhere else."""
-    return _IN_JSON.sub(b"[webhook]", body) if shows_relay(body) else body
+    return _IN_JSON.sub(b"[webhook]", body) if _TILDE in body and shows_relay(body) else body
 
 
 class RelayUrls:

@@ -89,7 +89,8 @@ def a_card(random):
 
 def a_stream(random):
     _, source, event = sample(random, "event")
-    data = damaged(random, source.events(1, [mutated(random, event), event]))
+    texts = [source.reply(1, one) for one in (mutated(random, event), event)]
+    data = damaged(random, b"".join(map(sse.frame, texts)))
     reader, thread, cut = sse.EventReader(4096), Thread(), random.randrange(len(data) + 1)
     frames = [*reader.feed(data[:cut]), *reader.feed(data[cut:]), *reader.finish()]
     results = [source.open_reply(jsontext.loads(text), 200) for text, _ in frames]

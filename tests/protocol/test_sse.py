@@ -3,7 +3,6 @@ import time
 import pytest
 
 from a2a_bridge.protocol import sse
-from a2a_bridge.protocol.errors import Malformed
 
 ONE, TWO = b'{"a":"\xc3\xa9"}', b'{"b":2}'
 FRAMINGS = {
@@ -58,12 +57,11 @@ def test_unicode_line_separators_end_no_line():
     assert read(b"data: " + text + b"\n\n") == [(text, b"")]
 
 
-@pytest.mark.parametrize("endless", [b"data: " + b"x" * 20, b"data: x\n" * 20, b"x" * 20])
+@pytest.mark.parametrize("endless", [b"data: " + b"x" * 20, b"data: x\n" * 20, b"x" * 20 + b"\n\n"])
 def test_an_endless_event_is_refused_after_those_before_it(endless):
-    frames = sse.EventReader(10).feed(b"data: 0123456789\n\n" + endless)
-    assert next(frames) == (b"0123456789", b"")
-    with pytest.raises(Malformed, match=r"limits.body_bytes \(10\)"):
-        next(frames)
+    reader = sse.EventReader(10)
+    assert reader.feed(b"data: 0123456789\n\n" + endless) == [(b"0123456789", b"")]
+    assert reader.is_over_limit
 
 
 def test_a_large_event_in_small_pieces_is_not_read_again_for_each():
@@ -75,4 +73,3 @@ def test_a_large_event_in_small_pieces_is_not_read_again_for_each():
 
 def test_an_event_is_written_on_one_line():
     assert sse.frame(b'{\n"a": 1\n}') == b'data: { "a": 1 }\n\n'
-    assert sse.frames([b"1", b"2"], b"[", b"]") == b"data: [1]\n\ndata: [2]\n\n"

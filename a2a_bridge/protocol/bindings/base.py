@@ -1,13 +1,13 @@
 """What every binding does, towards agents and towards callers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from a2a_bridge.protocol import sse
+from a2a_bridge.protocol import jsontext, sse
 from a2a_bridge.protocol.dialects import Dialect
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.protocol.hub import Json, Operation
+from a2a_bridge.protocol.hub import Event, Json, Operation
 
 
 class HttpRequest(NamedTuple):
@@ -40,8 +40,21 @@ class Binding:
     def reply(self, call_id: Any, result: Any) -> bytes:
         raise NotImplementedError
 
-    def events(self, call_id: Any, results: list[Json]) -> bytes:
-        raise NotImplementedError
+    def envelope_of_events(self, call_id: Any) -> tuple[bytes, bytes]:
+        """What stands before and after each result in a stream."""
+        return b"", b""
+
+    def event_writer(self, call_id: Any) -> Callable[[list[Event]], tuple[int, bytes]]:
+        """For one stream. It gives the number of events written, and their bytes."""
+        write, (before, after) = self.dialect.event_writer(), self.envelope_of_events(call_id)
+        start, end = b"data: " + before, after + b"\n\n"
+        between = end + start
+
+        def write_events(events: list[Event]) -> tuple[int, bytes]:
+            results = jsontext.dump_each(write(events))
+            return len(results), b"".join((start, between.join(results), end))
+
+        return write_events
 
     def error(self, call_id: Any, error: A2AError) -> tuple[int, bytes]:
         """The HTTP status and the body."""

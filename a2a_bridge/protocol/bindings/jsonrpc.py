@@ -57,9 +57,8 @@ class JsonRpc(Binding):
     def reply(self, call_id: Any, result: Any) -> bytes:
         return jsontext.dumps({"jsonrpc": "2.0", "id": call_id, "result": result})
 
-    def events(self, call_id: Any, results: list[Json]) -> bytes:
-        opening = b'{"jsonrpc":"2.0","id":%b,"result":' % jsontext.dumps(call_id)
-        return sse.frames(map(jsontext.dumps, results), opening, b"}")
+    def envelope_of_events(self, call_id: Any) -> tuple[bytes, bytes]:
+        return b'{"jsonrpc":"2.0","id":%b,"result":' % jsontext.dumps(call_id), b"}"
 
     def error(self, call_id: Any, error: A2AError) -> tuple[int, bytes]:
         response = {"jsonrpc": "2.0", "id": call_id, "error": self.dialect.write_error(error)}

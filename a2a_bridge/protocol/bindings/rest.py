@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
-from a2a_bridge.protocol import jsontext, sse
+from a2a_bridge.protocol import jsontext
 from a2a_bridge.protocol.bindings.base import Binding, HttpRequest, Incoming
 from a2a_bridge.protocol.dialects import Dialect, details
 from a2a_bridge.protocol.errors import (
@@ -87,9 +87,6 @@ class Rest(Binding):
 
     def reply(self, call_id: Any, result: Any) -> bytes:
         return jsontext.dumps(result)
-
-    def events(self, call_id: Any, results: list[Json]) -> bytes:
-        return sse.frames(map(jsontext.dumps, results))
 
     def error(self, call_id: Any, error: A2AError) -> tuple[int, bytes]:
         status = error.status or error.kind.http[self.version]

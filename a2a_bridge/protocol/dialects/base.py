@@ -36,8 +36,9 @@ class Dialect:
     def read_result(self, operation: Operation, result: Any, thread: Thread) -> Any:
         return read_result(operation, result, self.reply_reader, thread)
 
-    def read_event(self, value: Any, thread: Thread) -> Event:
-        return self.reply_reader.event(value, thread)
+    @property
+    def read_event(self) -> Callable[[Any, Thread], Event]:
+        return self.reply_reader.event
 
     def read_error(self, error: A2AError) -> A2AError:
         return error

@@ -6,7 +6,7 @@ from typing import Any
 import pybase64
 
 from a2a_bridge.protocol.errors import Malformed
-from a2a_bridge.protocol.fields import Fields, Stray, drop, forget, inside, park, rename, unpark
+from a2a_bridge.protocol.fields import Fields, Stray, drop, forget, inside, park, unpark
 from a2a_bridge.protocol.hub import Json
 
 # How the official SDKs carry data that is not an object through 0.3.
@@ -40,14 +40,15 @@ _FILE_NAMES = {
     "mimeType": "mediaType",
     "name": "filename",
 }
+_NESTED = {"raw": "bytes", "url": "uri", "mediaType": "mimeType", "filename": "name"}
 _FILE = Fields("file", **dict.fromkeys(_FILE_NAMES, str))
 
 
 def read_flat(part: Any, strict: bool) -> None:
     """A part from a 1.0 peer, which may yet have an older shape."""
-    _FLAT.tidy(part)
-    if len(part) == 1 and "text" in part:
+    if type(part) is dict and len(part) == 1 and type(part.get("text")) is str:
         return
+    _FLAT.tidy(part)
     if part.get("file") and all(part.get(name) is None for name in _CONTENTS):
         read_tagged(part, strict)
         return
@@ -160,12 +161,5 @@ def write_tagged(part: Json) -> None:
 
 def _nest_file(part: Json) -> None:
     unpark(part, file=dict)
-    file = {name: item for name, item in part.get("file", {}).items() if not _FILE.defines(name)}
-    file |= {
-        name: part.pop(name) for name in ("raw", "url", "mediaType", "filename") if name in part
-    }
-    rename(file, "raw", "bytes")
-    rename(file, "url", "uri")
-    rename(file, "mediaType", "mimeType")
-    rename(file, "filename", "name")
-    part["file"] = file
+    unknown = {name: item for name, item in part.get("file", {}).items() if not _FILE.defines(name)}
+    part["file"] = unknown | {old: part.pop(new) for new, old in _NESTED.items() if new in part}

@@ -7,7 +7,7 @@ from typing import Any
 from a2a_bridge.protocol import ids, timestamps
 from a2a_bridge.protocol.dialects.parts import unnest_data
 from a2a_bridge.protocol.errors import Malformed
-from a2a_bridge.protocol.fields import Enum, Fields, Strings, each, inside, rename, require
+from a2a_bridge.protocol.fields import Enum, Fields, Strings, each, inside, located, rename, require
 from a2a_bridge.protocol.hub import (
     ARTIFACT_UPDATE,
     MESSAGE,
@@ -85,8 +85,12 @@ class Reader:
         self.strict = strict
         self._read_part = read_part
 
-    def part(self, part: Any) -> None:
-        self._read_part(part, self.strict)
+    def parts(self, parts: list[Any]) -> None:
+        try:
+            for part in parts:
+                self._read_part(part, self.strict)
+        except Malformed as fault:
+            raise located(fault, "parts", parts, part) from None
 
     def message(self, message: Any) -> None:
         MESSAGE_FIELDS.tidy(message)
@@ -94,7 +98,7 @@ class Reader:
         message["role"] = _ROLES.get(message.get("role")) or self._odd_role(message)
         if not message.get("parts"):
             self._find_parts(message)
-        each(message, "parts", self.part)
+        self.parts(message["parts"])
         if not message.get("messageId"):
             if self.strict:
                 raise Malformed("messageId", "is required")
@@ -117,8 +121,7 @@ class Reader:
 
     def artifact(self, artifact: Any) -> None:
         ARTIFACT_FIELDS.tidy(artifact)
-        artifact.setdefault("parts", [])
-        each(artifact, "parts", self.part)
+        self.parts(artifact.setdefault("parts", []))
 
     def status(self, status: Any) -> None:
         STATUS_FIELDS.tidy(status)
@@ -168,10 +171,11 @@ class Reader:
     def artifact_update(self, update: Json, thread: Thread) -> None:
         ARTIFACT_UPDATE_FIELDS.tidy(update)
         update.pop("final", None)
-        if "artifact" not in update:
-            raise Malformed("artifact", "is required")
-        inside(update, "artifact", self.artifact)
-        artifact = update["artifact"]
+        artifact: Any = update.get("artifact")
+        try:
+            self.artifact(artifact)
+        except Malformed as fault:
+            raise fault.within("artifact") from None
         if not artifact.get("artifactId"):
             goes_on = update.get("append") and thread.artifact_id
             artifact["artifactId"] = goes_on or _artifact_id(artifact, 0)
@@ -184,8 +188,8 @@ def _unwrapped(value: Any) -> tuple[str, Json]:
     if type(value) is not dict:
         raise Malformed("", "must be an object")
     tag = value.pop("kind", None)
-    if type(tag) is str and tag in _KINDS and type(value.get(_KINDS[tag])) is not dict:
-        return _KINDS[tag], value
+    if type(tag) is str and (kind := _KINDS.get(tag)) and type(value.get(kind)) is not dict:
+        return kind, value
     if "status" not in value:
         for name, inner in value.items():
             if name in WRAPPERS and type(inner) is dict:
@@ -220,6 +224,11 @@ def _artifact_id(artifact: Json, position: int) -> str:
 
 
 def _share_ids(update: Json, thread: Thread) -> None:
+    if (
+        update.get("taskId") == thread.task_id != ""
+        and update.get("contextId") == thread.context_id != ""
+    ):
+        return
     if not update.get("taskId"):
         update["taskId"] = update.pop("id") if type(update.get("id")) is str else thread.task_id
         require(update, "taskId")

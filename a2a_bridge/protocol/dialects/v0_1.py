@@ -1,5 +1,6 @@
 """A2A 0.1, the `tasks/send` dialect: callers name the tasks, and little else has an id."""
 
+from collections.abc import Callable
 from typing import Any
 
 from a2a_bridge.protocol import ids, tasks
@@ -111,14 +112,18 @@ class V01(older.OlderDialect):
             params = older.read_config_address(operation, params)
         return super().read_params(operation, params)
 
-    def read_event(self, value: Any, thread: Thread) -> Event:
+    @property
+    def read_event(self) -> Callable[[Any, Thread], Event]:
+        return self._read_update
+
+    def _read_update(self, value: Any, thread: Thread) -> Event:
         if (
             type(value) is dict
             and "status" in value
             and not value.keys() & {"artifacts", "history"}
         ):
             value.setdefault("final", False)  # without it, an update looks like a task
-        return super().read_event(value, thread)
+        return self.reply_reader.event(value, thread)
 
     def read_error(self, error: A2AError) -> A2AError:
         if name := ERRORS.from_0_1.get(error.code):

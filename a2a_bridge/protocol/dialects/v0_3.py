@@ -5,7 +5,15 @@ from typing import Any
 from a2a_bridge.protocol.dialects import older, parts
 from a2a_bridge.protocol.dialects.reading import Reader, Thread
 from a2a_bridge.protocol.fields import Fields, Stray, drop, inside, rename
-from a2a_bridge.protocol.hub import PUSH_CALLS, SENDS, Event, Json, Operation, Traits
+from a2a_bridge.protocol.hub import (
+    ARTIFACT_UPDATE,
+    PUSH_CALLS,
+    SENDS,
+    Event,
+    Json,
+    Operation,
+    Traits,
+)
 from a2a_bridge.protocol.vocabulary import ENUMS
 
 TRAITS = Traits(webhook_dialect="0.3", has_default_push_config=True, notifies_whole_tasks=True)
@@ -65,8 +73,13 @@ class V03(older.OlderDialect):
         super().write_task(task)
 
     def write_event(self, event: Event) -> Json:
-        event.value["kind"] = _TAGS[event.kind]
-        return super().write_event(event)
+        value: Json = event.value
+        value["kind"] = _TAGS[event.kind]
+        if event.kind != ARTIFACT_UPDATE:
+            return super().write_event(event)
+        for part in value["artifact"]["parts"]:  # most events are these, so they go the short way
+            parts.write_tagged(part)
+        return value
 
     def write_push_config(self, config: Json) -> Json:
         return {"taskId": config["taskId"], "pushNotificationConfig": older.write_webhook(config)}

@@ -38,24 +38,23 @@ _PART = Fields("part", text=str, file=dict, data=dict, metadata=dict)
 _FILE = Fields("file", fileWithBytes=str, fileWithUri=str, mimeType=str, name=str)
 
 
+def _read_part(part: Any, strict: bool) -> None:
+    parts.unnest_data(part)
+    parts.read_tagged(part, strict)
+
+
+def _read_part_twice(part: Any, strict: bool) -> None:
+    _read_part(part, strict)
+    if "raw" in part:
+        inner = {"raw": pybase64.b64decode(part["raw"]).decode("latin-1")}
+        try:
+            parts.read_flat(inner, strict)
+        except Malformed:
+            raise Malformed("", "holds a file in base64 once, but rest_base64 is twice") from None
+        part |= inner
+
+
 class _Reader(Reader):
-    def __init__(self, *, strict: bool, base64_twice: bool) -> None:
-        super().__init__(parts.read_tagged, strict=strict)
-        self._base64_twice = base64_twice
-
-    def part(self, part: Any) -> None:
-        parts.unnest_data(part)
-        super().part(part)
-        if self._base64_twice and "raw" in part:
-            inner = {"raw": pybase64.b64decode(part["raw"]).decode("latin-1")}
-            try:
-                super().part(inner)
-            except Malformed:
-                raise Malformed(
-                    "", "holds a file in base64 once, but rest_base64 is twice"
-                ) from None
-            part |= inner
-
     def message(self, message: Any) -> None:
         if type(message) is dict:
             if message.get("parts") and self.strict and "content" not in message:
@@ -74,8 +73,9 @@ class V03Rest(older.OlderDialect):
     def __init__(self, *, base64_twice: bool) -> None:
         super().__init__()
         self._base64_twice = base64_twice
-        self.request_reader = _Reader(strict=True, base64_twice=base64_twice)
-        self.reply_reader = _Reader(strict=False, base64_twice=base64_twice)
+        read_part = _read_part_twice if base64_twice else _read_part
+        self.request_reader = _Reader(read_part, strict=True)
+        self.reply_reader = _Reader(read_part, strict=False)
 
     def read_params(self, operation: Operation, params: Any) -> Json:
         _PARAMS.tidy(params)

@@ -49,6 +49,9 @@ class V10(Dialect):
     def write_event(self, event: Event) -> Json:
         return {event.kind: event.value}
 
+    def _write_events(self, events: list[Event]) -> list[Json]:
+        return [{event.kind: event.value} for event in events]
+
     def write_error(self, error: A2AError) -> Json:
         return {"code": error.code, "message": error.message, "data": details.typed(error)}
 
