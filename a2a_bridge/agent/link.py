@@ -79,7 +79,8 @@ class Link:
                 if events:
                     call.acted = True
                     yield events
-                events.clear()  # or a quiet stream would hold its last batch
+                data = b""  # or a quiet stream would hold its last batch
+                events.clear()
                 frames.clear()
         if not call.acted:
             raise Malformed("the stream", "ended with no event").blame_agent()

@@ -32,7 +32,7 @@ class Upstream:
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_POOL_SECONDS, ssl=tls),
             timeout=aiohttp.ClientTimeout(total=None, connect=route.timeouts.connect),
             cookie_jar=aiohttp.DummyCookieJar(),
-            skip_auto_headers=("Accept-Encoding", "User-Agent"),
+            headers={"Accept-Encoding": "identity", "User-Agent": "a2a-bridge"},
         )
 
     async def close(self) -> None:
@@ -117,14 +117,14 @@ class EventSource:
         reader, content = sse.EventReader(self._limit), self._response.content
         watch = Watch(self._idle, self._give_up)
         try:
-            while not reader.is_over_limit:
+            is_open = True
+            while is_open and not reader.is_over_limit:
                 self._waiting, watch.since = True, monotonic()
-                chunk = await content.readany()
-                self._waiting = False
-                yield reader.feed(chunk) if chunk else reader.finish()
-                if not chunk:
-                    return
-            raise _too_large(self._limit)
+                frames = reader.feed(await content.readany())
+                self._waiting, is_open = False, not content.at_eof()
+                yield frames if is_open or reader.is_over_limit else frames + reader.finish()
+            if reader.is_over_limit:
+                raise _too_large(self._limit)
         except _BROKEN as error:
             raise _explain(error, f"timeouts.stream_idle ({self._idle:g} s)") from None
         finally:

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from collections.abc import Awaitable
 
 import structlog
 from aiohttp import web
@@ -143,18 +144,17 @@ class Exchange:
                 return agent
         return None
 
-    async def _attempt(self, agent: Link, call: Call | None) -> web.StreamResponse:
+    def _attempt(self, agent: Link, call: Call | None) -> Awaitable[web.StreamResponse]:
         responder, self._agent = self._responder, agent
         call = responder.call = call or self._new_call(agent)
         body = self._body or b""
         if len(body) > _MAX_RETRIED_BYTES:
             self._body = None
         if self._passes_through(agent):
-            return await Passthrough(self._route, call, agent, responder).run(body)
-        del body
+            return Passthrough(self._route, call, agent, responder).run(body)
         responder.is_verbatim = False
         read_params(call, responder)
-        return await translate(self._route, call, agent, responder)
+        return translate(self._route, call, agent, responder)
 
     def _passes_through(self, agent: Link) -> bool:
         incoming = self._responder.incoming
@@ -203,7 +203,7 @@ class Exchange:
             details = {"error": error.message} | ({"cause": error.cause} if error.cause else {})
             if error.kind in _TRANSLATION_FAULTS:
                 route.stats.faults.append(Fault(time.time(), labels, error.message))
-        if trace := _TRACE.match(request.headers.get("traceparent", "")):
+        if (parent := request.headers.get("traceparent")) and (trace := _TRACE.match(parent)):
             details["trace_id"] = trace[1]
         log.info(
             "call",
@@ -212,7 +212,7 @@ class Exchange:
             caller_version=labels.caller_version,
             agent_version=labels.agent_version,
             outcome=labels.outcome,
-            ms=round(seconds * 1000, 1),
+            ms=int(seconds * 1e5) / 100,
             **details,
         )
 

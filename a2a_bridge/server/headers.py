@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 
-from multidict import CIMultiDict, CIMultiDictProxy
+from multidict import CIMultiDict
 
 from a2a_bridge.protocol.vocabulary import ENUMS
 
 _EXTENSIONS = frozenset(name.lower() for name in ENUMS.extension_headers.values())
+_NEW_EXTENSIONS, _OLD_EXTENSIONS = ENUMS.extension_headers["1.0"], ENUMS.extension_headers["0.3"]
+_ALLOWED = ("origin", "credentials", "methods", "headers")
 _HOP_BY_HOP = {
     *("connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"),
     *("te", "trailer", "transfer-encoding", "upgrade"),
@@ -20,16 +22,21 @@ _NEVER_UP = frozenset({
     *("host", "expect", "accept-encoding", "a2a-version", "range", "if-range"),
     *("if-match", "if-none-match", "if-modified-since", "if-unmodified-since"),
 })  # fmt: skip
+_CORS = {
+    f"access-control-{name}"
+    for name in ("max-age", "expose-headers", *(f"allow-{what}" for what in _ALLOWED))
+}
 # The addresses are the agent's internal ones, and CORS is the bridge's to decide.
-_NEVER_DOWN = frozenset({*_HOP_BY_HOP, *_FRAMING, "location", "content-location", "alt-svc"})
-_CORS = "access-control-"
+_NEVER_DOWN = frozenset(
+    _HOP_BY_HOP | _FRAMING | _CORS | {"location", "content-location", "alt-svc"}
+)
 
 _NOT_UP_TRANSLATED = _NEVER_UP | _DIGESTS
 _NOT_DOWN_DECODED = _NEVER_DOWN | _DIGESTS
 _NOT_DOWN_TRANSLATED = _NOT_DOWN_DECODED | _EXTENSIONS | {"content-type", "a2a-version"}
 
 
-def for_agent(headers: CIMultiDictProxy[str], *, same_body: bool) -> CIMultiDict[str]:
+def for_agent(headers: Mapping[str, str], *, same_body: bool) -> CIMultiDict[str]:
     unchanged = same_body and "Content-Encoding" not in headers
     return _without(headers, _NEVER_UP if unchanged else _NOT_UP_TRANSLATED)
 
@@ -40,9 +47,7 @@ def passed_on(headers: Mapping[str, str], *, same_body: bool) -> CIMultiDict[str
     return _without(headers, _NEVER_DOWN if unchanged else _NOT_DOWN_DECODED)
 
 
-def translated(headers: Mapping[str, str] | None, extension_header: str) -> CIMultiDict[str]:
-    if not headers:
-        return CIMultiDict()
+def translated(headers: Mapping[str, str], extension_header: str) -> CIMultiDict[str]:
     kept = _without(headers, _NOT_DOWN_TRANSLATED)
     if activated := extensions(headers):
         kept[extension_header] = ", ".join(activated)
@@ -51,24 +56,22 @@ def translated(headers: Mapping[str, str] | None, extension_header: str) -> CIMu
 
 def extensions(headers: Mapping[str, str]) -> tuple[str, ...]:
     """The URIs under either version's header."""
-    if not any(map(headers.__contains__, _EXTENSIONS)):
+    if _NEW_EXTENSIONS not in headers and _OLD_EXTENSIONS not in headers:
         return ()
-    lists = (text for name, text in headers.items() if name.lower() in _EXTENSIONS)
+    lists = (_writable(text) for name, text in headers.items() if name.lower() in _EXTENSIONS)
     return tuple(dict.fromkeys(filter(None, map(str.strip, ",".join(lists).split(",")))))
 
 
 def _without(headers: Mapping[str, str], names: frozenset[str]) -> CIMultiDict[str]:
-    kept: CIMultiDict[str] = CIMultiDict()
-    named_by_connection = ""
-    for name, text in headers.items():
-        lower = name.lower()
-        if lower not in names and not lower.startswith(_CORS):
-            kept.add(name, text if text.isascii() else _writable(text))
-        elif lower == "connection":
-            named_by_connection += f"{text},"
-    for name in filter(None, named_by_connection.split(",")):
-        kept.popall(name.strip(), None)
-    return kept
+    kept = CIMultiDict(headers)
+    if "Connection" in kept:
+        for name in ",".join(kept.getall("Connection")).split(","):
+            kept.popall(name.strip(), None)
+    for name in names.intersection(map(str.lower, kept)):
+        del kept[name]
+    if "".join(kept.values()).isascii():
+        return kept
+    return CIMultiDict([(name, _writable(text)) for name, text in kept.items()])
 
 
 def _writable(text: str) -> str:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import sys
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, ClassVar
 
 import orjson
 import structlog
@@ -52,22 +52,23 @@ def _as_json(logger: Any, level: str, line: EventDict) -> bytes:
 class _Lines:
     """Writes the lines of one turn of the event loop together."""
 
-    _is_due = False
+    _waiting: ClassVar[list[bytes]] = []
 
     def info(self, line: bytes) -> None:
-        sys.stderr.buffer.write(line)
-        if not _Lines._is_due:
-            _Lines._is_due = True
+        if not self._waiting:
             asyncio.get_running_loop().call_soon(self._flush)
+        self._waiting.append(line)
 
     def warning(self, line: bytes) -> None:
-        sys.stderr.buffer.write(line)
+        self._waiting.append(line)
         self._flush()
 
     debug = error = critical = warning
 
     def _flush(self) -> None:
-        _Lines._is_due = False
+        lines = b"".join(self._waiting)
+        self._waiting.clear()
+        sys.stderr.buffer.write(lines)
         sys.stderr.buffer.flush()
 
 

@@ -12,6 +12,7 @@ from a2a_bridge.agent import Link, Reply
 from a2a_bridge.agent.replies import open_event
 from a2a_bridge.agent.upstream import EventSource
 from a2a_bridge.protocol import jsontext, sse
+from a2a_bridge.protocol.bindings import StreamWriter
 from a2a_bridge.protocol.dialects import Thread
 from a2a_bridge.protocol.dialects.shapes import possible_dialects
 from a2a_bridge.protocol.errors import A2AError, Malformed
@@ -40,7 +41,7 @@ class Passthrough:
         self._responder = responder
         self._binding = agent.binding
         self._dialect = agent.binding.dialect
-        self._write_events = agent.binding.event_writer(responder.incoming.id)
+        self._writer = StreamWriter(agent.binding, responder.incoming.id)
         self._thread = Thread()
         self._creates = False
         responder.is_verbatim = True
@@ -50,7 +51,9 @@ class Passthrough:
         self._understand_request()
         if call.operation in STREAMS:
             self._responder.expect_stream()
-        answer = await self._agent.forward(call, self._binding.forwarded(incoming, body))
+        sending = self._agent.forward(call, self._binding.forwarded(incoming, body))
+        del body  # it may be large, and a stream may be long
+        answer = await sending
         call.reply_headers = answer.headers
         if isinstance(answer, Reply):
             return await self._reply(answer)
@@ -159,7 +162,7 @@ class Passthrough:
         if is_native:
             return unchanged
         event.last |= event.kind == STATUS_UPDATE and event.value["status"]["state"] in FINAL
-        return self._write_events([event])[1]
+        return self._writer.write([event])[1]
 
     def _is_native(self, result: Any, *, wrapped: bool) -> bool:
         return self._dialect.name in possible_dialects(result, wrapped=wrapped)

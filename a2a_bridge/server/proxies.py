@@ -11,7 +11,7 @@ from a2a_bridge.config import Config
 from a2a_bridge.protocol import errors
 
 _ORIGIN = re.compile(r"https?://([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?(/[\w.~%-]+)*", re.ASCII)
-_FORWARDING = ("forwarded", "x-forwarded-", "x-real-ip")
+_FORWARDING = re.compile(r"forwarded$|x-forwarded-|x-real-ip$", re.IGNORECASE)
 
 
 class Proxies:
@@ -30,13 +30,16 @@ class Proxies:
 
     def vouch(self, headers: CIMultiDict[str], peer: str | None, caller_header: str | None) -> None:
         """Removes what the peer may not claim from the headers for the agent, and adds the peer."""
-        if not self.trusts(peer):
-            for name in [name for name in headers if name.lower().startswith(_FORWARDING)]:
-                headers.popall(name, None)
-            if caller_header:
-                headers.popall(caller_header, None)
+        if self.trusts(peer):
+            hops = [*headers.getall("X-Forwarded-For", ()), peer or ""]
+            headers["X-Forwarded-For"] = ", ".join(hops)
+            return
+        for name in list(filter(_FORWARDING.match, headers)):
+            headers.popall(name, None)
+        if caller_header:
+            headers.popall(caller_header, None)
         if peer:
-            headers["X-Forwarded-For"] = ", ".join([*headers.getall("X-Forwarded-For", ()), peer])
+            headers["X-Forwarded-For"] = peer
 
     def client(self, request: web.BaseRequest) -> str:
         """The nearest address that is not a trusted proxy's."""

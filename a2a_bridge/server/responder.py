@@ -93,7 +93,7 @@ class Responder:
 
     def _own_headers(self, agents: Mapping[str, str] | None) -> CIMultiDict[str]:
         binding, asked = self.incoming.binding, self.request.headers
-        own = headers.translated(agents, binding.dialect.extension_header)
+        own = headers.translated(agents or {}, binding.dialect.extension_header)
         prefers_own_type = isinstance(binding, Rest) and (
             _A2A_JSON in asked.get("Accept", "") or _A2A_JSON in asked.get("Content-Type", "")
         )

@@ -1,12 +1,13 @@
 """All that one config makes: the routes, and the way to them from a path."""
 
 import re
+from collections.abc import Awaitable
 
 import structlog
 from aiohttp import web
 
 from a2a_bridge.config import Config, ConfigError
-from a2a_bridge.protocol import errors, jsontext
+from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.bindings.negotiation import VERSION_HEADER, major_minor, service_parameters
 from a2a_bridge.protocol.cards import WELL_KNOWN
 from a2a_bridge.protocol.cards.signing import CardSigner
@@ -50,18 +51,16 @@ class Site:
         for route in self.routes.values():
             route.relay_urls.listener = address
 
-    async def handle(self, request: web.BaseRequest, path: str) -> web.StreamResponse:
+    def handle(self, request: web.BaseRequest, path: str) -> Awaitable[web.StreamResponse]:
         """Raises `A2AError` for a request that no binding has claimed."""
         if path.startswith(RELAY_PATH):
             name, _, token = path.removeprefix(RELAY_PATH).partition("/")
             if name in self.routes:
-                return await notified(self.routes[name], token, request)
+                return notified(self.routes[name], token, request)
         elif path == JWKS_PATH and self._signer:
-            return web.Response(
-                body=jsontext.dumps(self._signer.jwks), content_type="application/json"
-            )
+            return _public_keys(self._signer)
         elif route := self._route_of(path):
-            return await _on_route(route, request, path.removeprefix(route.prefix))
+            return _on_route(route, request, path.removeprefix(route.prefix))
         raise errors.NO_SUCH_PATH("No route has this path")
 
     def _route_of(self, path: str) -> Route | None:
@@ -76,15 +75,19 @@ def path_of(request: web.BaseRequest) -> str:
     return (_SLASHES.sub("/", path) if "//" in path else path).rstrip("/").replace("/%7E", "/~")
 
 
-async def _on_route(route: Route, request: web.BaseRequest, path: str) -> web.StreamResponse:
+async def _public_keys(signer: CardSigner) -> web.Response:
+    return web.json_response(signer.jwks)
+
+
+def _on_route(route: Route, request: web.BaseRequest, path: str) -> Awaitable[web.StreamResponse]:
     stated, query = request.headers.get(VERSION_HEADER, ""), request.rel_url.raw_query_string
     in_query, extensions, query = service_parameters(query) if query else ("", (), "")
     version = major_minor(stated or in_query)
     if path in WELL_KNOWN and request.method in ("GET", "HEAD"):
-        return await route.cards.respond(request, route.proxies.base_url(request), version)
+        return route.cards.respond(request, route.proxies.base_url(request), version)
     if incoming := route.negotiator.locate(request.method, path, query, version):
         incoming.extensions = extensions
-        return await Exchange(route, request, incoming, version).run()
+        return Exchange(route, request, incoming, version).run()
     raise errors.NO_SUCH_PATH(
         f"This is no A2A call. The agent's card is at {route.prefix}{WELL_KNOWN[0]}"
     )

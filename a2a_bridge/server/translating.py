@@ -5,6 +5,7 @@ from contextlib import aclosing
 from aiohttp import web
 
 from a2a_bridge.agent import Link
+from a2a_bridge.protocol.bindings import StreamWriter
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.hub import STREAMS, Call, Operation
 from a2a_bridge.server.responder import Responder
@@ -32,10 +33,10 @@ async def translate(
     assert operation
     if operation in STREAMS:
         responder.expect_stream()
-        write = binding.event_writer(call_id)
+        writer = StreamWriter(binding, call_id)
         async with aclosing(route.keeper.stream(call, agent)) as batches:
             async for events in batches:
-                await responder.events(*write(events))
+                await responder.events(*writer.write(events))
                 events.clear()  # or a quiet stream would hold its last batch
         return responder.end_stream()
     result = await route.keeper.answer(call, agent)

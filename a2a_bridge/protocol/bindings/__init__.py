@@ -1,11 +1,20 @@
 """The envelopes around A2A's objects: JSON-RPC and HTTP+JSON."""
 
 from a2a_bridge.protocol import dialects
-from a2a_bridge.protocol.bindings.base import Binding, HttpRequest, Incoming
+from a2a_bridge.protocol.bindings.base import Binding, HttpRequest, Incoming, StreamWriter
 from a2a_bridge.protocol.bindings.jsonrpc import JsonRpc
 from a2a_bridge.protocol.bindings.rest import Rest
 
-__all__ = ["JSONRPC", "Binding", "HttpRequest", "Incoming", "JsonRpc", "Rest", "rest_bindings"]
+__all__ = [
+    "JSONRPC",
+    "Binding",
+    "HttpRequest",
+    "Incoming",
+    "JsonRpc",
+    "Rest",
+    "StreamWriter",
+    "rest_bindings",
+]
 
 # By version, newest first.
 JSONRPC = {each.version: JsonRpc(each) for each in (dialects.V10, dialects.V03, dialects.V01)}

@@ -1,7 +1,7 @@
 """What every binding does, towards agents and towards callers."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from a2a_bridge.protocol import jsontext, sse
@@ -44,18 +44,6 @@ class Binding:
         """What stands before and after each result in a stream."""
         return b"", b""
 
-    def event_writer(self, call_id: Any) -> Callable[[list[Event]], tuple[int, bytes]]:
-        """For one stream. It gives the number of events written, and their bytes."""
-        write, (before, after) = self.dialect.event_writer(), self.envelope_of_events(call_id)
-        start, end = b"data: " + before, after + b"\n\n"
-        between = end + start
-
-        def write_events(events: list[Event]) -> tuple[int, bytes]:
-            results = jsontext.dump_each(write(events))
-            return len(results), b"".join((start, between.join(results), end))
-
-        return write_events
-
     def error(self, call_id: Any, error: A2AError) -> tuple[int, bytes]:
         """The HTTP status and the body."""
         raise NotImplementedError
@@ -68,6 +56,23 @@ class Binding:
         return False
 
 
+class StreamWriter:
+    """Turns the events of one stream into bytes."""
+
+    __slots__ = ("_end", "_start", "_write")
+
+    def __init__(self, binding: Binding, call_id: Any) -> None:
+        before, after = binding.envelope_of_events(call_id)
+        self._start, self._end = b"data: " + before, after + b"\n\n"
+        self._write = binding.dialect.event_writer()
+
+    def write(self, events: list[Event]) -> tuple[int, bytes]:
+        """The number of events written, and their bytes."""
+        results = jsontext.dump_each(self._write(events))
+        between = self._end + self._start
+        return len(results), b"".join((self._start, between.join(results), self._end))
+
+
 @dataclass(slots=True)
 class Incoming:
     """A caller's request, out of its envelope but still in its own dialect."""
@@ -76,11 +81,11 @@ class Incoming:
     operation: Operation | None = None
     params: Any = None
     id: Any = None
-    path_params: Mapping[str, str] = field(default_factory=dict)
+    path_params: Mapping[str, str] | None = None
     verb: str = "POST"
     query: str = ""  # what is left of it for the agent
     extensions: tuple[str, ...] = ()  # those that the query names
-    query_params: Mapping[str, str] = field(default_factory=dict)
+    query_params: Mapping[str, str] | None = None
     own_query: str = ""  # the operation's parameters, as they were written
     # 0.1 and 0.3 share three methods. This is the other reading of such a request.
     twin: Binding | None = None

@@ -94,7 +94,11 @@ class Negotiator:
         if not is_rest or (type(value) is dict and "jsonrpc" in value):
             self._open_envelope(incoming, value, version)
         elif type(value) is dict:
-            incoming.params = {**value, **incoming.query_params, **incoming.path_params}
+            incoming.params = {
+                **value,
+                **(incoming.query_params or {}),
+                **(incoming.path_params or {}),
+            }
         else:
             raise Malformed("the body", "must be an object").blame_caller()
         self._check_version(incoming.binding, version)

@@ -72,7 +72,7 @@ class Rest(Binding):
 
     def forwarded(self, incoming: Incoming, body: bytes) -> HttpRequest:
         assert incoming.operation
-        path = self.routes[incoming.operation].path(incoming.path_params)
+        path = self.routes[incoming.operation].path(incoming.path_params or {})
         return HttpRequest(incoming.verb, path, incoming.own_query, body or None)
 
     def open_reply(self, reply: Any, status: int) -> Any:
