@@ -17,7 +17,7 @@ from a2a_bridge.server.route import Route
 from a2a_bridge.server.site import Site
 from a2a_bridge.server.stats import CHART_MINUTES, RouteStats, Stats
 
-BARS = 48
+MAX_BARS = 48
 _PATIENCE_SECONDS = 2
 
 _templates = Environment(
@@ -33,10 +33,13 @@ _templates.filters["utc"] = lambda at, form="%Y-%m-%d %H:%M:%S": time.strftime(
 
 async def render_page(site: Site, stats: Stats) -> str:
     now = time.time()
-    minutes_a_bar = math.ceil(min(now - stats.started_at + 60, CHART_MINUTES * 60) / 60 / BARS)
+    this_minute = int(now // 60)
+    first = max(int(stats.started_at // 60), this_minute + 1 - CHART_MINUTES)
+    minutes_a_bar = math.ceil((this_minute + 1 - first) / MAX_BARS)
+    starts = range(first, this_minute + 1, minutes_a_bar)
     routes = await asyncio.gather(*map(_describe, site.routes.values()))
     for route in routes:
-        route["bars"] = _bars(route["stats"], int(now // 60), minutes_a_bar)
+        route["bars"] = _bars(route["stats"], starts)
     return _templates.get_template("migration.html").render(
         routes=routes,
         versions=list(JSONRPC),
@@ -50,8 +53,10 @@ async def render_page(site: Site, stats: Stats) -> str:
 async def _describe(route: Route) -> dict[str, Any]:
     trouble, relays = await asyncio.gather(_trouble(route), _count_relays(route))
     calls: Counter[str] = Counter()
+    translated = 0
     for labels, count in route.stats.calls.items():
         calls[labels.caller_version] += count
+        translated += count * (labels.agent_version not in (labels.caller_version, "unknown"))
     return {
         "name": route.name,
         "path": f"{route.prefix}/",
@@ -59,6 +64,7 @@ async def _describe(route: Route) -> dict[str, Any]:
         "trouble": trouble,
         "relays": relays,
         "calls": calls,
+        "translated": translated,
         "stats": route.stats,
     }
 
@@ -81,11 +87,10 @@ async def _count_relays(route: Route) -> int | None:
     return None
 
 
-def _bars(stats: RouteStats, this_minute: int, width: int) -> list[tuple[int, Counter[str]]]:
-    """Each bar's start in seconds, and its calls by version. The last bar ends now."""
-    first = this_minute + 1 - BARS * width
-    bars: list[Counter[str]] = [Counter() for _ in range(BARS)]
+def _bars(stats: RouteStats, starts: range) -> list[tuple[int, Counter[str]]]:
+    """Each bar's start in seconds, and its calls by version."""
+    bars: list[Counter[str]] = [Counter() for _ in starts]
     for minute, calls in stats.minutes.items():
-        if first <= minute <= this_minute:
-            bars[(minute - first) // width] += calls
-    return [(60 * (first + index * width), calls) for index, calls in enumerate(bars)]
+        if starts.start <= minute < starts.stop:
+            bars[(minute - starts.start) // starts.step] += calls
+    return [(60 * start, calls) for start, calls in zip(starts, bars, strict=True)]

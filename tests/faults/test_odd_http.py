@@ -125,10 +125,13 @@ def test_a_body_that_is_not_encoded_as_it_claims_is_refused(stage, encoding):
     assert route.agent.requests == []
 
 
-def test_broken_chunking_late_in_a_request_is_refused(stage):
+def test_broken_chunking_late_in_a_request_is_refused_by_its_deadline(stage):
+    """aiohttp does not tell the body's reader, to whom it looks like a caller that stalled."""
     body = chunk(b" " * 2**20) + b"not a size\r\n"  # more than one read
+    route = stage.route(timeouts={"request": 0.5})
 
-    assert stage.route().call(body=body, headers=CHUNKED).status == 400
+    assert route.call(body=body, headers=CHUNKED).status in (400, 408)
+    assert route.agent.requests == []
 
 
 def test_the_other_paths_of_the_agent_stay_private(route):
