@@ -84,7 +84,7 @@ class Agent:
 
     def _searched(self, search: asyncio.Task[Link]) -> None:
         self._search = None
-        failed = search.cancelled() or search.exception()
+        failed = search.cancelled() or search.exception() or self._card is None
         self._stale_at = time.monotonic() + (DOUBT_SECONDS if failed else CARD_SECONDS)
 
     async def _discover(self, caller: Call | None) -> Link:

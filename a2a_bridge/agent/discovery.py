@@ -98,8 +98,7 @@ class Discovery:
         other = {"0.3": "0.1", "0.1": "0.3"}.get(link.binding.dialect.name)
         if not other or self._route.agent.version != "auto":
             return link
-        is_stated = link.card and link.card.stated_version.startswith(("0.2", "0.3"))
-        if is_stated and self.cannot_send is not link.binding:
+        if link.card and link.card.stated_version.startswith(("0.2", "0.3")):
             return link
         rival = self.link_to(Candidate(link.endpoint, JSONRPC[other], ""), link.card)
         for one in (link, rival):

@@ -96,7 +96,7 @@ class Link:
             request.body,
             timeout_name="request" if is_quick else "reply",
             is_read=call.operation in READS,
-            may_stream=call.operation is None or call.operation in STREAMS,
+            streams=call.operation in STREAMS if call.operation else None,
         )
 
     def _send(self, call: Call, thread: Thread, accept: str) -> Awaitable[Reply | EventSource]:

@@ -47,9 +47,12 @@ class Upstream:
         *,
         timeout_name: str = "request",
         is_read: bool = True,
-        may_stream: bool = False,
+        streams: bool | None = False,
     ) -> "Reply | EventSource":
-        """The whole reply, or the start of a stream, within the timeout named."""
+        """The whole reply, or the start of a stream, within the timeout named.
+
+        `streams` is None where only the reply can tell.
+        """
         seconds = min(getattr(self.timeouts, timeout_name), self.timeouts.reply)
         try:
             async with asyncio.timeout(seconds):
@@ -57,7 +60,7 @@ class Upstream:
                 self.failure = None
                 del body  # it may be large, and so may the reply
                 self._framing.watch(response)
-                if may_stream and response.status < 300 and _is_stream(response):
+                if streams is not False and response.status < 300 and _is_stream(response, streams):
                     return EventSource(response, self._limit, self.timeouts.stream_idle)
                 try:
                     return Reply(response.status, response.headers, await self._read(response))
@@ -136,10 +139,11 @@ class EventSource:
             self._response.content.set_exception(TimeoutError())
 
 
-def _is_stream(response: aiohttp.ClientResponse) -> bool:
-    """Anything but plain JSON, since agents label streams in many ways."""
+def _is_stream(response: aiohttp.ClientResponse, is_expected: bool | None) -> bool:
+    """Where one is expected, anything but plain JSON: agents label streams in many ways."""
     media_type = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
-    return not media_type.endswith(("/json", "+json", "/html"))
+    is_whole = media_type.endswith(("/json", "+json", "/html"))
+    return not is_whole if is_expected else media_type == "text/event-stream"
 
 
 def _too_large(limit: int) -> A2AError:

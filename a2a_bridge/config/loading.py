@@ -56,11 +56,13 @@ def _read(path: Path) -> Any:
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _ScalarsAsTyped
     try:
-        content = yaml.load(path.read_bytes())
+        text = path.read_bytes()
+        content = yaml.load(text)
     except OSError as error:
         raise ConfigError([f"cannot be read: {error.strerror}"]) from None
     except (YAMLError, RecursionError, TypeError) as error:
-        raise ConfigError([_describe_yaml(error)]) from None
+        hint = "; the file holds a no-break space" if "\xa0".encode() in text else ""
+        raise ConfigError([_describe_yaml(error) + hint]) from None
     return {} if content is None else content
 
 

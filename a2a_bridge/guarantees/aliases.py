@@ -1,7 +1,7 @@
 """The task ids that 0.1 callers choose, on agents that choose their own.
 
-A name is reserved before its first message is sent, and the outcome is stored even if the caller
-has left by then. That is what makes it safe for the caller to send the same request again.
+A name is reserved before its first message is sent, and each later message while it is under way.
+The outcome is stored even if the caller has left by then. So a request is safe to send again.
 """
 
 import asyncio
@@ -109,19 +109,30 @@ class Aliases:
         digest = ids.derived(message["parts"], message.get("metadata"))
         deadline = time.time() + self._patience
         ours = _Record(attempt=ids.fresh(), message=digest, is_first=True, deadline=deadline)
-        while (await self._records.claim(_name(call), ours))["attempt"] != ours["attempt"]:
-            if not (record := await self._outcome(call)):
+        has_waited = False
+        while not await self._claims(_name(call), ours):
+            if not (record := await self._outcome(_name(call))):
                 continue  # the earlier attempt was refused, so the name is free again
-            if record["message"] == digest and await self._is_repeat(call, agent, record):
+            is_same = record["message"] == digest
+            if is_same and (has_waited or await self._is_repeat(call, agent, record)):
                 return record, True
             if "reply" in record:
                 message.setdefault("contextId", record["reply"]["contextId"])
                 await self._records.delete(_name(call))
-                continue
-            message["taskId"] = record["task_id"]
-            message.pop("contextId", None)  # 0.1 clients make up a session for each message
-            return {**record, "message": digest, "is_first": False}, False
+            elif await self._claims(sending := (*_name(call), digest), ours):
+                message["taskId"] = record["task_id"]
+                message.pop("contextId", None)  # 0.1 clients make up a session for each message
+                return {**record, "message": digest, "is_first": False}, False
+            else:
+                has_waited = True
+                try:
+                    await self._outcome(sending)
+                except A2AError:
+                    await self._records.delete(sending)  # its process died
         return ours, False
+
+    async def _claims(self, name: tuple[str, ...], ours: _Record) -> bool:
+        return bool((await self._records.claim(name, ours))["attempt"] == ours["attempt"])
 
     async def _is_repeat(self, call: Call, agent: Link, record: _Record) -> bool:
         """Later on, the same words may be the answer to a new question."""
@@ -133,7 +144,7 @@ class Aliases:
     async def _resolve(self, call: Call) -> _Record:
         field = "taskId" if call.operation in PUSH_CALLS else "id"
         call.alias = call.params[field]
-        record = await self._outcome(call)
+        record = await self._outcome(_name(call))
         if record is None:
             raise errors.TASK_NOT_FOUND("Task not found")
         call.params[field] = record.get("task_id", "")
@@ -141,11 +152,11 @@ class Aliases:
             call.params["id"] = call.params[field]
         return record
 
-    async def _outcome(self, call: Call) -> _Record | None:
+    async def _outcome(self, name: tuple[str, ...]) -> _Record | None:
         """The record of a name, once its first message has had an outcome."""
         backoff = pauses()
         while True:
-            record: _Record | None = await self._records.get(_name(call))
+            record: _Record | None = await self._records.get(name)
             if record is None or "task_id" in record or "reply" in record:
                 return record
             if time.time() > record["deadline"]:
@@ -172,8 +183,12 @@ class Aliases:
         self, call: Call, record: _Record, first_events: Awaitable[list[Event]]
     ) -> list[Event]:
         if "task_id" in record:
-            await self._records.put(_name(call), record)
-            return await first_events
+            try:
+                events = await first_events
+                await self._records.put(_name(call), record)
+                return events
+            finally:
+                await self._records.delete((*_name(call), record["message"]))
         try:
             events = await first_events
         except A2AError as error:

@@ -102,8 +102,7 @@ class Keeper:
         if reply.kind != TASK:
             return reply
         self.note(call, agent, reply.value, created=not task_id or call.traits.callers_name_tasks)
-        # Only an agent with no way to wait answers before it has even read the message.
-        stale = before["status"] if before and agent.traits.callers_name_tasks else None
+        stale = before["status"] if before else None
         if waits and sending.is_unsettled(reply.value, stale):
             seconds = deadline - monotonic()
             reply.value = await sending.wait_for(call, agent, reply.value, history, stale, seconds)

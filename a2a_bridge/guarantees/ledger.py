@@ -5,11 +5,11 @@ subscriber, the Python 0.3 SDK stores each chunk twice. A read is therefore comp
 *previous read* and with what was streamed since, never with what the subscriber holds.
 """
 
+from collections import defaultdict
 from itertools import dropwhile
 
 from a2a_bridge.protocol import jsontext, tasks
 from a2a_bridge.protocol.hub import (
-    ACTIVE,
     ARTIFACT_UPDATE,
     STATUS_UPDATE,
     Artifact,
@@ -18,125 +18,122 @@ from a2a_bridge.protocol.hub import (
     Status,
     Task,
 )
+from a2a_bridge.protocol.timestamps import sortable
 
 
 class Ledger:
     def __init__(self, snapshot: Task, max_bytes: int) -> None:
-        self.task = tasks.detached(snapshot)  # as a subscriber has folded it
-        self.is_whole = True  # false once it grew too large to hold
+        self._task = tasks.detached(snapshot)
+        self._artifacts = {one["artifactId"]: one for one in self._task.get("artifacts", ())}
         self._room = max_bytes
-        self._read = _parts_of(snapshot)
-        self._streamed: dict[str, set[int]] = {}
-        self._held: dict[str, Event] = {}
+        # Parts are remembered by their hashes.
+        self._read = {name: _marks(one["parts"]) for name, one in self._artifacts.items()}
+        self._streamed: defaultdict[str, set[int]] = defaultdict(set)
+
+    @property
+    def task_id(self) -> str:
+        return self._task["id"]
 
     @property
     def status(self) -> Status:
-        return self.task["status"]
+        return self._task["status"]
+
+    def snapshot(self) -> Task | None:
+        """The task as a subscriber has folded it. None once it has grown too large to hold."""
+        if self._room < 0:
+            return None
+        if self._artifacts:
+            self._task["artifacts"] = list(self._artifacts.values())
+        return tasks.detached(self._task)
 
     def catch_up(self, task: Task) -> list[Event]:
         """The updates for a read that the stream is known not to repeat."""
-        self._held.clear()
         events = self._news(task)
-        if task["status"] != self.status:
-            events.append(tasks.status_update(task, task["status"]))
-        self.rebase(task)
-        return self._told(events)
+        if task["status"] != self.status and not _is_older(task["status"], self.status):
+            events.append(tasks.as_updates(task)[-1])
+        for artifact in task.get("artifacts", ()):
+            name = artifact["artifactId"]
+            self._read[name] = _marks(artifact["parts"])
+            self._streamed[name].difference_update(self._read[name])
+        return [self._told(event) for event in events]
 
-    def rebase(self, task: Task) -> None:
-        """Takes a read that holds nothing new as the one to compare the next with."""
-        self._read = _parts_of(task) if self.is_whole else {}
-        self._streamed.clear()
-
-    def hold(self, task: Task) -> None:
-        """Keeps the news of a read that the stream may yet repeat, until the stream shows which."""
-        self._held = {event.value["artifact"]["artifactId"]: event for event in self._news(task)}
-
-    def follow(self, event: Event) -> list[Event]:
-        """A streamed event, after whatever came before it in the gap."""
-        if event.kind == ARTIFACT_UPDATE:
-            return self._told([*self._gap_before(event.value), event])
-        ends = event.kind == STATUS_UPDATE and (event.last or not _is_active(event))
-        return [*(self.release() if ends else ()), *self._told([event])]
-
-    def release(self) -> list[Event]:
-        """What is held for artifacts that the stream never touched."""
-        held, self._held = list(self._held.values()), {}
-        for event in held:
-            self._note_streamed(event.value)
-        return self._told(held)
-
-    def _gap_before(self, update: Json) -> list[Event]:
-        chunk: Artifact = update["artifact"]
-        held = self._held.pop(chunk["artifactId"], None)
+    def gap(self, task: Task, streamed: list[Event], is_over: bool) -> list[Event]:
+        """The updates for what a read holds from before these, a stream's first events."""
+        chunks = defaultdict(list)
+        for update in (event.value for event in streamed if event.kind == ARTIFACT_UPDATE):
+            chunks[update["artifact"]["artifactId"]].append(update)
         gap = []
-        if held and update.get("append"):
-            parts = held.value["artifact"]["parts"]
-            del parts[_position(chunk["parts"], parts) :]
-            if parts:
-                self._note_streamed(held.value)
-                gap.append(held)
-        self._note_streamed(update)
-        if not gap and not self._knows(chunk["artifactId"]):
-            update["append"] = False
+        for event in self._news(task):
+            parts = event.value["artifact"]["parts"]
+            updates = chunks[event.value["artifact"]["artifactId"]]
+            if all(update.get("append") for update in updates):  # else the stream replaces it
+                later = [part for update in updates for part in update["artifact"]["parts"]]
+                del parts[_start_of(_marks(later), _marks(parts), is_over) :]
+                gap += [event] if parts else []
         return gap
+
+    def follow(self, event: Event) -> Event:
+        """Takes note of a streamed event. A message becomes an update."""
+        if event.kind == ARTIFACT_UPDATE:
+            name = event.value["artifact"]["artifactId"]
+            if name not in self._read:
+                event.value["append"] = False  # clients drop a chunk that has nothing to join
+            if not event.value.get("append"):
+                self._read[name], self._streamed[name] = [], set()
+            self._streamed[name].update(_marks(event.value["artifact"]["parts"]))
+        elif event.kind != STATUS_UPDATE:
+            status: Status = {"state": self.status["state"], "message": event.value}
+            event = tasks.status_update(self._task, status)
+        return self._told(event)
 
     def _news(self, task: Task) -> list[Event]:
         events = []
         for artifact in task.get("artifacts", ()):
-            name, parts = artifact["artifactId"], artifact["parts"]
-            read = self._read.get(name)
-            if read is None or parts[: len(read)] != read:
-                events.append(tasks.artifact_update(task, tasks.with_parts(artifact, parts)))
-            elif added := self._past_streamed(name, parts[len(read) :]):
+            read, marks = self._read.get(artifact["artifactId"]), _marks(artifact["parts"])
+            if read is None or marks[: len(read)] != read:
+                whole = tasks.with_parts(artifact, artifact["parts"])
+                events.append(tasks.artifact_update(task, whole))
+            elif added := self._past_streamed(artifact, marks[len(read) :]):
                 chunk = tasks.with_parts(artifact, added)
                 events.append(tasks.artifact_update(task, chunk, append=True))
         return events
 
-    def _past_streamed(self, name: str, parts: list[Json]) -> list[Json]:
-        streamed = self._streamed.get(name, ())
-        return list(dropwhile(lambda part: _mark(part) in streamed, parts))
+    def _past_streamed(self, artifact: Artifact, marks: list[int]) -> list[Json]:
+        unheard = list(dropwhile(self._streamed[artifact["artifactId"]].__contains__, marks))
+        return artifact["parts"][-len(unheard) :] if unheard else []
 
-    def _note_streamed(self, update: Json) -> None:
-        name = update["artifact"]["artifactId"]
-        if not self.is_whole:
-            return
-        if not update.get("append") or name not in self._read:
-            self._read[name], self._streamed[name] = [], set()
-        self._streamed.setdefault(name, set()).update(map(_mark, update["artifact"]["parts"]))
-
-    def _knows(self, name: str) -> bool:
-        artifacts = self.task.get("artifacts", ())
-        return not self.is_whole or any(one["artifactId"] == name for one in artifacts)
-
-    def _told(self, events: list[Event]) -> list[Event]:
-        for event in events:
-            if self.is_whole:
-                self._room -= len(jsontext.dumps(event.value))
-                tasks.apply(self.task, event)
-            elif event.kind == STATUS_UPDATE:
-                self.task["status"] = event.value["status"]
-        if self.is_whole and self._room < 0:
-            # From here on a read replaces whole artifacts, which needs no memory of them.
-            self.is_whole = False
-            self.task.update({"artifacts": [], "history": []})
-            self.rebase(self.task)
-        return events
+    def _told(self, event: Event) -> Event:
+        if self._room >= 0:
+            self._room -= len(jsontext.dumps(event.value))
+        if self._room < 0:
+            self._artifacts.clear()
+            self._task.update({"artifacts": [], "history": [], "metadata": {}})
+        if event.kind == STATUS_UPDATE:
+            tasks.apply(self._task, event)
+        elif self._room >= 0:
+            tasks.add_chunk(self._artifacts, event.value)
+        return event
 
 
-def _parts_of(task: Task) -> dict[str, list[Json]]:
-    return {one["artifactId"]: list(one["parts"]) for one in task.get("artifacts", ())}
+def _marks(parts: list[Json]) -> list[int]:
+    return [hash(jsontext.canonical(part)) for part in parts]
 
 
-def _mark(part: Json) -> int:
-    return hash(jsontext.canonical(part))
+def _start_of(streamed: list[int], stored: list[int], is_over: bool) -> int:
+    """The first place from which what is stored, doubles aside, is how the stream began.
+
+    Once the stream is over, what is stored may go on past it.
+    """
+    beginning = list(dict.fromkeys(streamed))
+    for start, mark in enumerate(stored):
+        if [mark] == beginning[:1]:
+            rest = list(dict.fromkeys(stored[start:]))[: len(beginning) if is_over else None]
+            if rest == beginning[: len(rest)]:
+                return start
+    return len(stored)
 
 
-def _position(chunk: list[Json], parts: list[Json]) -> int:
-    """Where the chunk first stands in the parts, or their end."""
-    size = len(chunk)
-    starts = (start for start in range(len(parts)) if parts[start : start + size] == chunk)
-    return next(starts, len(parts)) if chunk else len(parts)
-
-
-def _is_active(update: Event) -> bool:
-    return update.value["status"]["state"] in ACTIVE
+def _is_older(read: Status, known: Status) -> bool:
+    """An agent may stream before it has saved."""
+    ours, theirs = known.get("timestamp"), read.get("timestamp")
+    return bool(ours and theirs and sortable(theirs) < sortable(ours))

@@ -105,7 +105,12 @@ class Listing:
 
         async def work() -> None:
             for entry in waiting:
-                task = await self._read_one(call, agent, entry.task_id, history)
+                try:
+                    task = await self._read_one(call, agent, entry.task_id, history)
+                except A2AError as error:
+                    if keep or error.kind is not errors.INVALID_AGENT_RESPONSE:
+                        raise
+                    continue  # it fails only the page that holds it
                 if task and keep:
                     present.append((entry, task))
 

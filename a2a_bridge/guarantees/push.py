@@ -45,7 +45,9 @@ class PushConfigs:
         if not own.get("id") and not call.traits.has_default_push_config:
             own["id"] = ids.fresh()
         dialect = call.traits.webhook_dialect
-        registration = Registration(own, "", dialect, call.tenant, task_id, call.alias)
+        registration = Registration(
+            own, "", dialect, call.tenant, task_id, call.alias, call.identity
+        )
         earlier = task_id and await self._registry.by_name(
             call.tenant, task_id, registration.config_id
         )
@@ -77,13 +79,13 @@ class PushConfigs:
     async def revoke(self, call: Call, task_id: str, config_id: str) -> None:
         await self._registry.revoke(call.tenant, task_id, config_id)
 
-    async def reveal(self, operation: Operation, result: Json) -> Json:
+    async def reveal(self, call: Call, result: Json) -> Json:
         """For a result that the bridge did not ask for itself."""
-        if operation is Operation.LIST_PUSH:
-            return result | {"configs": await self._revealed(result["configs"])}
-        return _first(await self._revealed([result]))
+        if call.operation is Operation.LIST_PUSH:
+            return result | {"configs": await self._revealed(call, result["configs"])}
+        return _first(await self._revealed(call, [result]))
 
-    async def _revealed(self, configs: list[Json]) -> list[Json]:
+    async def _revealed(self, call: Call, configs: list[Json]) -> list[Json]:
         """Each config as its caller registered it. A revoked relay is left out."""
         shown = []
         for config in configs:
@@ -92,7 +94,7 @@ class PushConfigs:
             elif registration := await self._registry.by_token(token):
                 registration.task_id = registration.task_id or config["taskId"]
                 if registration.task_id == config["taskId"]:
-                    shown.append(registration.as_registered())
+                    shown.append(registration.as_seen_by(call.identity))
         return shown
 
     async def _keep_task(self, call: Call, agent: Link, registration: Registration) -> None:
@@ -117,7 +119,7 @@ class PushConfigs:
             registration.agent_id = accepted["id"]
             await self._registry.save(registration)
         await self.confirm(registration, task_id)
-        return registration.as_registered()
+        return registration.as_seen_by(call.identity)
 
     async def _get(self, call: Call, agent: Link) -> Json:
         """From the list, since some agents answer a get with a config that was not asked for."""
@@ -130,7 +132,7 @@ class PushConfigs:
             configs = await self._one(call, agent, wanted)
             # Whichever config it showed, the agent has let this caller see the task's.
             if configs and (own := await self._registry.by_name(call.tenant, task_id, wanted)):
-                configs.append(own.as_registered())
+                configs.append(own.as_seen_by(call.identity))
         matches = [config for config in configs if (config.get("id") or task_id) == wanted]
         if call.traits.has_default_push_config and wanted in (task_id, "default"):
             matches += configs
@@ -167,14 +169,16 @@ class PushConfigs:
             page = await agent.ask(call.aside(Operation.LIST_PUSH, params))
             configs += page["configs"]
             if not page.get("nextPageToken"):
-                return await self._revealed(configs)
+                return await self._revealed(call, configs)
             more = {"pageToken": page["nextPageToken"]}
         raise Malformed("nextPageToken", f"goes on past {_MAX_PAGES} pages").blame_agent()
 
     async def _one(self, call: Call, agent: Link, config_id: str) -> list[Json]:
         params = {"taskId": call.params["taskId"], "id": config_id}
         try:
-            return await self._revealed([await agent.ask(call.aside(Operation.GET_PUSH, params))])
+            return await self._revealed(
+                call, [await agent.ask(call.aside(Operation.GET_PUSH, params))]
+            )
         except A2AError as error:
             if error.kind is not errors.TASK_NOT_FOUND:
                 raise

@@ -2,13 +2,15 @@
 
 import asyncio
 from contextlib import suppress
+from time import monotonic
 
 from a2a_bridge.agent import Link
 from a2a_bridge.guarantees.reads import get_task, pauses
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError, Malformed
-from a2a_bridge.protocol.hub import ACTIVE, TERMINAL, Call, Message, Status, Task
+from a2a_bridge.protocol.hub import ACTIVE, TERMINAL, Call, Message, Operation, Status, Task
 
+_RESUME_SECONDS = 2
 _VAGUE_REFUSALS = (errors.INVALID_PARAMS, errors.INVALID_REQUEST)
 _ENDS_THE_WAIT = (errors.UNAUTHENTICATED, errors.FORBIDDEN, errors.TASK_NOT_FOUND)
 _CANNOT_GET = (errors.METHOD_NOT_FOUND, errors.UNSUPPORTED_OPERATION)
@@ -19,7 +21,9 @@ async def check_task(call: Call, agent: Link, history: int | None) -> Task | Non
     message: Message = call.params["message"]
     # Such an agent would take an unknown id for the name of a new task.
     would_create = agent.traits.callers_name_tasks and not call.traits.callers_name_tasks
-    if not message.get("taskId") or not (would_create or _guards(call, agent)):
+    # Such a caller knows artifacts by their number, so a stream must count on from those there are.
+    counts = call.traits.callers_name_tasks and call.operation is Operation.STREAM
+    if not message.get("taskId") or not (would_create or counts or _guards(call, agent)):
         return None
     try:
         task = await get_task(call, agent, message["taskId"], history)
@@ -72,9 +76,12 @@ async def wait_for(
 
     Subscribing would be quicker, but makes the Python 0.3 SDK double chunks in its stored task.
     """
+    # An agent that can wait may have meant to leave the task as it was.
+    stale_at = monotonic() + (seconds if agent.traits.callers_name_tasks else _RESUME_SECONDS)
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             for pause in pauses():
+                before = before if monotonic() < stale_at else None
                 if not is_unsettled(task, before):
                     break
                 await asyncio.sleep(pause)

@@ -3,7 +3,6 @@
 from a2a_bridge.guarantees.reads import trimmed
 from a2a_bridge.protocol import tasks
 from a2a_bridge.protocol.hub import (
-    ACTIVE,
     ARTIFACT_UPDATE,
     FINAL,
     INTERRUPTED,
@@ -35,6 +34,8 @@ class StreamRules:
 
     def apply(self, events: list[Event]) -> list[Event]:
         out: list[Event] = []
+        if self.task is None:
+            events = _with_early_messages_second(events)
         for event in events:
             if self.task is None:
                 self._open(event, out)
@@ -77,11 +78,7 @@ class StreamRules:
             self._note_task(task, event.value)
             self._later_task(task, event, out)
         elif event.kind == MESSAGE:
-            state = task["status"]["state"]
-            status: Status = {
-                "state": state if state in ACTIVE else WORKING,
-                "message": event.value,
-            }
+            status: Status = {"state": task["status"]["state"], "message": event.value}
             out.append(tasks.status_update(task, status))
         else:
             task["status"] = _without_message(event.value["status"])
@@ -95,7 +92,11 @@ class StreamRules:
         self.ended = task["status"]["state"] in TERMINAL
 
     def _opening(self, task: Task) -> list[Event]:
-        return []
+        """For a stream that begins with an update. What a continued task holds comes first."""
+        if self._before is None:
+            return []
+        self._before["status"] = {"state": WORKING}
+        return [Event(TASK, self._before)]
 
     def _after_first_task(self, task: Task, out: list[Event]) -> None:
         return
@@ -113,9 +114,7 @@ class TaskFirst(StreamRules):
     __slots__ = ()
 
     def _opening(self, task: Task) -> list[Event]:
-        snapshot = (self._before or task).copy()
-        snapshot["status"] = {"state": WORKING}
-        return [Event(TASK, snapshot)]
+        return super()._opening(task) or [Event(TASK, tasks.blank(task["id"], task["contextId"]))]
 
 
 class FinalLast(StreamRules):
@@ -137,6 +136,17 @@ class FinalLast(StreamRules):
 
     def _ends_at(self, state: str) -> bool:
         return state in FINAL
+
+
+def _with_early_messages_second(events: list[Event]) -> list[Event]:
+    """A message that opens a stream also ends it, unless its task has already followed."""
+    first = next((n for n, event in enumerate(events) if event.kind != MESSAGE), 0)
+    if first and events[first].kind != TASK:
+        task = tasks.blank(events[first].task_id, events[first].value["contextId"])
+        return [Event(TASK, task), *events]
+    if first and events[first].value["status"]["state"] not in TERMINAL:
+        return [events[first], *events[:first], *events[first + 1 :]]
+    return events
 
 
 def _artifact_ids(task: Task) -> set[str]:

@@ -12,31 +12,34 @@ from a2a_bridge.guarantees.following import Follower
 from a2a_bridge.guarantees.ledger import Ledger
 from a2a_bridge.guarantees.reads import get_task
 from a2a_bridge.guarantees.sending import refuse_if_finished
-from a2a_bridge.protocol import tasks
-from a2a_bridge.protocol.hub import TASK, TERMINAL, Batches, Call, Event
+from a2a_bridge.protocol.hub import TASK, TERMINAL, Batches, Call, Event, Task
 
 # A batch, the error that broke the feed, or None at its end.
 Inbox = asyncio.Queue[list[Event] | Exception | None]
 
 
 class _Feed:
-    def __init__(self, call: Call, agent: Link, ledger: Ledger) -> None:
-        self.ledger = ledger
-        self.inboxes: set[Inbox] = set()
-        self.pump = asyncio.create_task(self._run(Follower(call, agent, ledger).follow()))
+    def __init__(self, agent: Link, ledger: Ledger) -> None:
+        self.inboxes: dict[Inbox, Call] = {}
+        self._ledger = ledger
+        self._pump = asyncio.create_task(self._run(Follower(self._newest, agent, ledger).follow()))
 
-    @property
-    def can_be_joined(self) -> bool:
-        is_live = not self.pump.done() and self.ledger.status["state"] not in TERMINAL
-        return is_live and self.ledger.is_whole
+    def snapshot(self) -> Task | None:
+        """None if it can no longer be joined."""
+        is_live = not self._pump.done() and self._ledger.status["state"] not in TERMINAL
+        return self._ledger.snapshot() if is_live else None
 
     def leave(self, inbox: Inbox) -> None:
-        self.inboxes.discard(inbox)
+        del self.inboxes[inbox]
         while not inbox.empty():
             inbox.get_nowait()
             inbox.task_done()
         if not self.inboxes:
-            self.pump.cancel()
+            self._pump.cancel()
+
+    def _newest(self) -> Call:
+        """Its credentials are the least likely to have expired."""
+        return next(reversed(self.inboxes.values()))
 
     async def _run(self, batches: Batches) -> None:
         ending: Exception | None = None
@@ -67,12 +70,14 @@ class Subscriptions:
         call.acted = True
         key = (call.identity, call.tenant, call.extensions, snapshot["id"])
         feed = self._feeds.get(key)
-        if feed is None or not feed.can_be_joined:
-            feed = self._feeds[key] = _Feed(call, agent, Ledger(snapshot, self._max_bytes))
+        if feed and (shared := feed.snapshot()):
+            snapshot = shared
+        else:
+            feed = self._feeds[key] = _Feed(agent, Ledger(snapshot, self._max_bytes))
         inbox: Inbox = asyncio.Queue()
-        feed.inboxes.add(inbox)
+        feed.inboxes[inbox] = call
         try:
-            yield [Event(TASK, tasks.detached(feed.ledger.task))]
+            yield [Event(TASK, snapshot)]
             while (batch := await inbox.get()) is not None:
                 inbox.task_done()
                 if isinstance(batch, Exception):

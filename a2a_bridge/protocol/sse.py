@@ -88,14 +88,12 @@ def _parse(block: bytes) -> Frame | None:
 
 
 def is_filler(data: bytes, labels: bytes) -> bool:
-    """Whether an event only keeps the connection alive, or says that nothing follows."""
-    chatter = (
-        b"event: ping\n",
-        b"event: heartbeat\n",
-        b"event: keep-alive\n",
-        b"event: keepalive\n",
-    )
-    return data.strip() in (b"", b"[DONE]") or any(label in labels for label in chatter)
+    """Whether an event is a keep-alive, an end mark, or text under a name that A2A does not use."""
+    name = labels.partition(b"event: ")[2].partition(b"\n")[0]
+    if name in (b"ping", b"heartbeat", b"keep-alive", b"keepalive"):
+        return True
+    is_foreign = name not in (b"", b"message", b"error") and not data.lstrip().startswith(b"{")
+    return is_foreign or data.strip() in (b"", b"[DONE]")
 
 
 def frame(data: bytes, labels: bytes = b"") -> bytes:

@@ -51,7 +51,9 @@ def as_updates(task: Task, *, last: bool = False) -> list[Event]:
 def apply(task: Task, event: Event) -> None:
     """Folds an event into a task, as a client would. The event's lists are left as they are."""
     if event.kind == ARTIFACT_UPDATE:
-        _add_artifact(task, event.value["artifact"], event.value.get("append", False))
+        artifacts = {artifact["artifactId"]: artifact for artifact in task.get("artifacts", ())}
+        add_chunk(artifacts, event.value)
+        task["artifacts"] = list(artifacts.values())
     elif event.kind == STATUS_UPDATE:
         if "message" in task["status"]:
             task.setdefault("history", []).append(task["status"]["message"])
@@ -78,16 +80,12 @@ def with_parts(artifact: Artifact, parts: list[Json]) -> Artifact:
     return {**artifact, "parts": list(parts)}
 
 
-def _add_artifact(task: Task, chunk: Artifact, append: bool) -> None:
-    artifacts = task.setdefault("artifacts", [])
-    for position in reversed(range(len(artifacts))):
-        if artifacts[position]["artifactId"] == chunk["artifactId"]:
-            if append:
-                artifacts[position]["parts"] += chunk["parts"]
-            else:
-                artifacts[position] = with_parts(chunk, chunk["parts"])
-            return
-    artifacts.append(with_parts(chunk, chunk["parts"]))
+def add_chunk(artifacts: dict[str, Artifact], update: Json) -> None:
+    chunk = update["artifact"]
+    if update.get("append") and chunk["artifactId"] in artifacts:
+        artifacts[chunk["artifactId"]]["parts"] += chunk["parts"]
+    else:
+        artifacts[chunk["artifactId"]] = with_parts(chunk, chunk["parts"])
 
 
 def _address(task: Task) -> Json:

@@ -58,9 +58,11 @@ def _translated(value: Any, target: Dialect) -> Any:
         return _error(value, target)
     if "result" in value or "jsonrpc" in value:
         return _enveloped(value, _result(value.get("result"), target, enveloped=True), target)
-    message = value.get("message")
+    message = value.get("message", value.get("request"))
     if type(message) is dict and _is_send(value, message):
-        source = dialects.recognise({"message": message} if "content" in message else message)
+        source = dialects.recognise(message)
+        if source is dialects.V01 and "id" not in value:  # only its parts are of 0.1
+            source = dialects.V03
         return _params(Operation.SEND, value, source, target)
     return _result(value, target, enveloped=False)
 

@@ -60,8 +60,7 @@ class Cards:
         return latest[2]
 
     def _is_pure(self, version: str) -> bool:
-        offered = self._route.versions
-        return offered == ["1.0"] or (version == "1.0" and "1.0" in offered)
+        return version == "1.0" or self._route.versions == ["1.0"]
 
     def _interfaces(self, url: str) -> list[Interface]:
         tenant = self._agent.known.tenant if self._agent.known else ""

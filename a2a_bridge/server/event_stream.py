@@ -13,6 +13,8 @@ from a2a_bridge.config import Timeouts
 from a2a_bridge.protocol import sse
 from a2a_bridge.server.bodies import hang_up
 
+_EARLY = 0.9  # a watch may be a little late, and a heartbeat should not be
+
 
 class EventStream:
     __slots__ = (
@@ -34,7 +36,7 @@ class EventStream:
         self._request = request
         self._headers = headers
         self._idle = timeouts.stream_idle
-        self._watch = Watch(min(timeouts.heartbeat, self._idle), self._when_quiet)
+        self._watch = Watch(_EARLY * min(timeouts.heartbeat, self._idle), self._when_quiet)
         self._writing_since = 0.0
         self._beat: asyncio.Task[None] | None = None
 

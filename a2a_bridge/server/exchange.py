@@ -174,7 +174,7 @@ class Exchange:
         if incoming.twin is agent.binding and not ids.is_invented(_task_named(incoming)):
             incoming.binding, incoming.twin = agent.binding, None
         peer, caller_header = request.remote, route.settings.caller_header
-        sent = headers.for_agent(request.headers, same_body=incoming.binding is agent.binding)
+        sent = headers.for_agent(request.headers, same_body=self._passes_through(agent))
         route.proxies.vouch(sent, peer, caller_header)
         if extensions := headers.extensions(request.headers) or incoming.extensions:
             sent[agent.binding.dialect.extension_header] = ", ".join(extensions)

@@ -115,7 +115,7 @@ class Passthrough:
                 return None
             raise fault.blame_agent() from None
         if operation in PUSH_CALLS:
-            hub = await self._keeper.push.reveal(operation, hub)
+            hub = await self._keeper.push.reveal(self._call, hub)
         elif operation is not Operation.LIST:
             self._index(hub if isinstance(hub, Event) else Event(TASK, hub))
         if is_native:

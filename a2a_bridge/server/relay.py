@@ -23,7 +23,7 @@ async def notified(route: Route, token: str, request: web.BaseRequest) -> web.Re
     body = await read_body(
         request, route.settings.limits.body_bytes, route.settings.timeouts.request
     )
-    delivery = route.relay.accept(token, body)
+    delivery = route.relay.accept(token, body, ANSWER_SECONDS)
     await asyncio.wait([delivery], timeout=ANSWER_SECONDS)
     if not delivery.done() or delivery.cancelled():
         raise errors.AGENT_TIMEOUT("The webhook has not answered yet")

@@ -53,8 +53,8 @@ class Site:
 
     def handle(self, request: web.BaseRequest, path: str) -> Awaitable[web.StreamResponse]:
         """Raises `A2AError` for a request that no binding has claimed."""
-        if path.startswith(RELAY_PATH):
-            name, _, token = path.removeprefix(RELAY_PATH).partition("/")
+        if request.path.startswith(RELAY_PATH):
+            name, _, token = request.path.removeprefix(RELAY_PATH).partition("/")
             if name in self.routes:
                 return notified(self.routes[name], token, request)
         elif path == JWKS_PATH and self._signer:
@@ -72,7 +72,7 @@ class Site:
 def path_of(request: web.BaseRequest) -> str:
     """Still percent-encoded, so that an id stays one segment, and with no spare slashes."""
     path = request.rel_url.raw_path
-    return (_SLASHES.sub("/", path) if "//" in path else path).rstrip("/").replace("/%7E", "/~")
+    return (_SLASHES.sub("/", path) if "//" in path else path).rstrip("/")
 
 
 async def _public_keys(signer: CardSigner) -> web.Response:

@@ -1,6 +1,5 @@
 """The webhooks that one route relays, kept in the store."""
 
-import secrets
 from dataclasses import asdict, dataclass, field
 
 from a2a_bridge.protocol import jsontext
@@ -8,6 +7,7 @@ from a2a_bridge.protocol.fields import PARKING_KEY
 from a2a_bridge.protocol.hub import Json, Task
 from a2a_bridge.protocol.losses import lose
 from a2a_bridge.store import Vault
+from a2a_bridge.webhooks.urls import new_token
 
 MAX_KEPT_BYTES = 1024 * 1024
 
@@ -20,15 +20,19 @@ class Registration:
     tenant: str
     task_id: str  # blank until the agent has named the task of a first send
     alias: str
-    token: str = field(default_factory=lambda: secrets.token_urlsafe(32))
+    owner: str  # the caller's identity
+    token: str = field(default_factory=new_token)
 
     @property
     def config_id(self) -> str:
         return self.config.get("id") or self.task_id
 
-    def as_registered(self) -> Json:
-        """A copy of the config, for its caller."""
+    def as_seen_by(self, identity: str) -> Json:
+        """A copy of the config. Only its own caller sees its secrets."""
         copy: Json = jsontext.loads(jsontext.dumps(self.config))
+        if identity != self.owner:
+            copy.pop("token", None)
+            copy.get("authentication", {}).pop("credentials", None)
         return copy | {"id": self.config_id, "taskId": self.alias or self.task_id}
 
 

@@ -3,6 +3,8 @@
 import asyncio
 from collections import Counter
 from contextlib import suppress
+from dataclasses import dataclass
+from time import monotonic
 
 import structlog
 
@@ -20,13 +22,22 @@ from a2a_bridge.protocol.hub import (
 )
 from a2a_bridge.protocol.timestamps import sortable
 from a2a_bridge.webhooks.courier import Courier
-from a2a_bridge.webhooks.registry import Registration, Registry
+from a2a_bridge.webhooks.registry import MAX_KEPT_BYTES, Registration, Registry
 from a2a_bridge.webhooks.urls import conceal
 
 log = structlog.get_logger()
 
 _FETCH_SECONDS = 1.5
 _MAX_QUEUED = 100
+_MAX_REMEMBERED = 50
+
+
+@dataclass
+class _Delivery:
+    """One that the agent was not told had succeeded, and may therefore post again."""
+
+    digest: int  # of what the agent posted
+    payload: bytes
 
 
 class Relay:
@@ -41,13 +52,14 @@ class Relay:
         self._outcomes = outcomes
         self._turns: dict[str, asyncio.Lock] = {}
         self._queued: Counter[str] = Counter()
+        self._unheard: dict[str, _Delivery] = {}
 
-    def accept(self, token: str, body: bytes) -> asyncio.Task[None]:
-        """Starts a delivery, which goes on whether or not the agent waits for it."""
+    def accept(self, token: str, body: bytes, patience: float) -> asyncio.Task[None]:
+        """Starts a delivery, which goes on after the seconds for which the agent waits."""
         if self._queued[token] >= _MAX_QUEUED:
             raise errors.OVERLOADED(f"{_MAX_QUEUED} notifications already wait for this webhook")
         self._queued[token] += 1
-        delivery = asyncio.create_task(self._in_turn(token, body))
+        delivery = asyncio.create_task(self._in_turn(token, body, monotonic() + patience))
         self.deliveries.add(delivery)
         delivery.add_done_callback(self._finished)
         return delivery
@@ -58,30 +70,41 @@ class Relay:
         if error and not isinstance(error, A2AError):
             log.error("a delivery failed unexpectedly", route=self._route, exc_info=error)
 
-    async def _in_turn(self, token: str, body: bytes) -> None:
+    async def _in_turn(self, token: str, body: bytes, answer_by: float) -> None:
         """A webhook gets its notifications in the order in which they came."""
         try:
             async with self._turns.setdefault(token, asyncio.Lock()):
-                await self._deliver(token, body)
+                await self._deliver(token, body, answer_by)
         finally:
             self._queued[token] -= 1
             if not self._queued[token]:
                 del self._queued[token], self._turns[token]
 
-    async def _deliver(self, token: str, body: bytes) -> None:
+    async def _deliver(self, token: str, body: bytes, answer_by: float) -> None:
         registration, event = await self._admit(token, body)
-        dialect = dialects.BY_NAME[registration.dialect]
-        if dialect.traits.notifies_whole_tasks:
-            event = Event(TASK, await self._whole_task(registration, event))
-            event.value["id"] = registration.alias or event.value["id"]
-        payload = conceal(jsontext.dumps(dialect.write_event(event)))
+        dialect, latest = dialects.BY_NAME[registration.dialect], self._unheard.pop(token, None)
+        if latest and latest.digest == hash(body):
+            payload = latest.payload  # folding it again would double a chunk
+        else:
+            if dialect.traits.notifies_whole_tasks:
+                event = Event(TASK, await self._whole_task(registration, event))
+                event.value["id"] = registration.alias or event.value["id"]
+            payload = conceal(jsontext.dumps(dialect.write_event(event)))
         outcome = await self._courier.deliver(
             registration.config, payload, dialect.webhook_content_type
         )
+        if outcome != "delivered" or monotonic() > answer_by:
+            self._remember(token, _Delivery(hash(body), payload))
         self._outcomes[outcome] += 1
         log.info("webhook", route=self._route, version=dialect.version, outcome=outcome)
         if outcome != "delivered":
             raise errors.AGENT_FAILED(f"The webhook was not reached: {outcome}")
+
+    def _remember(self, token: str, delivery: _Delivery) -> None:
+        if len(delivery.payload) <= MAX_KEPT_BYTES:
+            self._unheard[token] = delivery
+        if len(self._unheard) > _MAX_REMEMBERED:
+            del self._unheard[next(iter(self._unheard))]
 
     async def _admit(self, token: str, body: bytes) -> tuple[Registration, Event]:
         """An unknown URL and another task's notification get the same answer."""

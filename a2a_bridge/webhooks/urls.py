@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import secrets
 import socket
 
 import structlog
@@ -12,20 +13,35 @@ from a2a_bridge.protocol import errors
 
 log = structlog.get_logger()
 
-# The tilde is rare in JSON and absent from base64, which makes a body quick to clear.
 RELAY_PATH = "/~relay/"
+# The tilde is rare in JSON and absent from base64, which makes a body quick to clear.
 _TILDE = ord("~")
-_TOKEN = re.compile(r"/~relay/([\w.-]+)/([\w-]{43})$")
-_IN_JSON = re.compile(rb"(?:https?:[\w.:/\\\[\]%-]{0,300})?~relay\\?/[\w.-]{1,63}\\?/[\w-]{43}")
+_TOKEN = r"~a2ahook~[\w-]{43}"
+_URL = re.compile(rf"{RELAY_PATH}([\w.-]+)/({_TOKEN})$")
+_TOKEN_IN_JSON = re.compile(_TOKEN.encode())
+_BEFORE_TOKEN = re.compile(rb"https?[\w.:/\\\[\]%~-]+")
+_LONGEST_BASE = 400
+
+
+def new_token() -> str:
+    return f"~a2ahook~{secrets.token_urlsafe(32)}"
 
 
 def shows_relay(body: bytes) -> bool:
-    return b"~relay" in body
+    return _TILDE in body and _TOKEN_IN_JSON.search(body) is not None
 
 
 def conceal(body: bytes) -> bytes:
     """Blanks any relay URL that an agent has quoted, in an error or anywhere else."""
-    return _IN_JSON.sub(b"[webhook]", body) if _TILDE in body and shows_relay(body) else body
+    if _TILDE not in body:
+        return body
+    *before_tokens, rest = _TOKEN_IN_JSON.split(body)
+    return b"[webhook]".join([*map(_without_base, before_tokens), rest]) if before_tokens else body
+
+
+def _without_base(text: bytes) -> bytes:
+    start = text.rfind(b"http", -_LONGEST_BASE)
+    return text[:start] if start >= 0 and _BEFORE_TOKEN.fullmatch(text, start) else text
 
 
 class RelayUrls:
@@ -42,7 +58,7 @@ class RelayUrls:
         return f"{self._base}{RELAY_PATH}{self._route.name}/{token}"
 
     def token_in(self, url: str) -> str | None:
-        found = _TOKEN.search(url)
+        found = _URL.search(url)
         return found[2] if found and found[1] == self._route.name else None
 
     async def _own_address(self) -> str:

@@ -129,6 +129,12 @@ async def test_a_0_1_agent_that_can_only_send_and_get_is_found_at_its_first_mess
     ]
 
 
+async def test_one_refused_message_does_not_make_a_0_3_agent_a_0_1_one(world):
+    agent, caller = await world.pair("0.3")
+    assert (await caller.error("SendMessage", message=V10.message()))["code"] == -32601
+    assert agent.got("tasks/send") == []
+
+
 async def test_a_guarded_agent_is_probed_again_with_a_callers_credentials(world):
     agent = await world.agent("1.0")
     agent.set_card(card("0.3"))

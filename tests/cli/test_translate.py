@@ -53,6 +53,17 @@ def test_a_value_is_recognised_and_left_unchanged(new, old):
     assert [new, old] == before
 
 
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"request": {"message_id": "m", "role": "ROLE_USER", "content": [{"text": "hi"}]}},
+        {"message": V01.message() | {"messageId": "m"}},
+    ],
+)
+def test_a_sends_params_in_a_rarer_shape(params):
+    assert translate(params, "1.0") == {"message": V10.message()}
+
+
 def test_cards_errors_and_0_1():
     assert translate(card("0.3"), "1.0") == card("1.0")
     assert translate(card("1.0"), "0.3").items() >= card("0.3").items()

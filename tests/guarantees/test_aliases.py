@@ -71,6 +71,34 @@ async def test_a_request_sent_again_makes_no_second_task_even_if_its_caller_left
     assert tasks_named(agent) == [None]
 
 
+async def test_a_later_message_is_sent_once_while_under_way_and_again_if_refused(new):
+    agent, caller = new
+    agent.tasks["t"] = V10.task("input-required")
+    await caller.result("tasks/send", **V01.send())
+
+    async def slowly(_):
+        await asyncio.sleep(0.3)
+        return {"task": agent.tasks["t"]}
+
+    agent.on["SendMessage"] = in_turn(slowly, refusing(-32004))
+    await asyncio.gather(*(caller.result("tasks/send", **V01.send("pay")) for _ in range(3)))
+    assert tasks_named(agent) == [None, "t"]
+    agent.tasks["t"] = V10.task()
+    for _ in range(2):
+        assert (await caller.error("tasks/send", **V01.send("more")))["code"] == -32004
+
+
+async def test_artifacts_are_numbered_on_from_an_earlier_turn(new):
+    agent, caller = new
+    agent.tasks["t"] = V10.task(
+        "input-required", artifacts=[V10.artifact("x") | {"artifactId": "old"}]
+    )
+    await caller.result("tasks/send", **V01.send())
+    agent.on["SendStreamingMessage"] = streaming(V10.chunk("new", append=False))
+    *_, chunk = await caller.events("tasks/sendSubscribe", **V01.send("more"))
+    assert (chunk["id"], chunk["artifact"]["index"]) == ("mine", 1)
+
+
 async def test_a_refusal_frees_the_id_and_an_unknown_outcome_does_not(new):
     agent, caller = new
     agent.on["SendMessage"] = in_turn(refusing(-32005), lambda _: web.Response(status=502))

@@ -97,6 +97,14 @@ async def test_an_agent_that_fails_fails_the_list_and_drops_nothing(desk):
     assert await desk.names() == "a"
 
 
+async def test_an_unreadable_task_fails_only_its_own_page(desk):
+    await desk.make("a", 1, "working")
+    await desk.make("b", 2)
+    desk.put("a", 1, "asleep")
+    assert await desk.names(pageSize=1) == "b"
+    assert (await desk.ann.error("ListTasks"))["code"] == -32006
+
+
 async def test_at_most_eight_gets_run_at_once(desk):
     for second in range(20):
         await desk.make(f"t{second}", second)

@@ -1,5 +1,7 @@
 """Push configs through the relay: what the agent is told, and what callers are shown."""
 
+from urllib.parse import urlencode
+
 import pytest
 
 from ..support.agents import Refusal, refusing
@@ -92,11 +94,27 @@ async def test_a_caller_who_passes_through_sees_no_relay_either_and_can_revoke_i
     assert await world.notify(relay_url, V03.task()) == 404
 
 
+async def test_only_its_own_caller_sees_a_configs_secrets(old):
+    _, _, caller = old
+    ann, bob = (caller.having(Authorization=name) for name in ("ann", "bob"))
+    await ann.result(
+        SET, taskId="t", id="p", authentication={"scheme": "Bearer", "credentials": "k"}, **OWN
+    )
+    shown = {"taskId": "t", "id": "p", "url": OWN["url"], "authentication": {"scheme": "Bearer"}}
+    assert await bob.result(GET, taskId="t", id="p") == shown
+
+
+async def test_a_url_that_only_looks_like_a_relays_is_left_alone(world):
+    agent, caller = await world.pair("0.3")
+    agent.tasks["t"] = V03.task(metadata={"see": f"https://uni.example/~relay/papers/{'a' * 43}"})
+    assert (await caller.result("GetTask", id="t"))["metadata"] == agent.tasks["t"]["metadata"]
+
+
 async def test_a_config_that_the_agent_refuses_is_removed_and_its_url_not_quoted(world):
     agent, caller = await world.pair("0.3")
 
     def quote(params):
-        raise Refusal(-32602, f"Bad: {params}", [params])
+        raise Refusal(-32602, f"Bad: {urlencode(params)}", [params])
 
     agent.on["message/send"] = quote
     configuration = {"taskPushNotificationConfig": OWN}

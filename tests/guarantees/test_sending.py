@@ -53,6 +53,15 @@ async def test_a_caller_who_asks_not_to_wait_is_not_kept(old):
     assert agent.got("message/send")[0]["configuration"]["blocking"] is False
 
 
+async def test_an_early_answer_that_still_shows_the_old_pause_is_waited_out(old):
+    agent, caller = old
+    agent.on["message/send"] = paused = V03.task("input-required", at=moment(1))
+    agent.on["tasks/get"] = in_turn(paused, V03.task())
+    assert await caller.result("SendMessage", message=V10.message(taskId="t")) == {
+        "task": V10.task()
+    }
+
+
 async def test_a_401_ends_the_wait(old):
     agent, caller = old
     agent.on |= {

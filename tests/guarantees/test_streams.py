@@ -31,12 +31,26 @@ FOR_1_0_CALLERS = {
         [WORKING_03, SAID_03, V03.status("completed")],
         [WORKING_10, V10.status("working", message=SAID_10), V10.status("completed")],
     ),
+    "a late message does not end a pause": (
+        [WORKING_03, V03.status("input-required"), SAID_03],
+        [WORKING_10, V10.status("input-required"), V10.status("input-required", message=SAID_10)],
+    ),
+    "a message that comes with its task comes after it": (
+        ["".join(f"data: {json.dumps(event)}\n\n" for event in (SAID_03, WORKING_03))],
+        [WORKING_10, V10.status("working", message=SAID_10)],
+    ),
     "a first chunk joins nothing": (
         [WORKING_03, V03.chunk("a"), V03.chunk("b")],
         [WORKING_10, V10.chunk("a", append=False), V10.chunk("b")],
     ),
     "fillers are not events": (
-        ["event: ping\ndata: {}\n\n", WORKING_03, "data:\n\n", "data: [DONE]\n\n"],
+        [
+            "event: ping\ndata: {}\n\n",
+            WORKING_03,
+            "data:\n\n",
+            "event: progress\ndata: 40%\n\n",
+            "data: [DONE]\n\n",
+        ],
         [WORKING_10],
     ),
 }

@@ -7,6 +7,7 @@ from random import Random
 import pytest
 
 from a2a_bridge.guarantees.subscribing import Subscriptions
+from a2a_bridge.protocol import errors, tasks
 from a2a_bridge.protocol.errors import A2AError
 
 from ..support.wire import V10
@@ -70,6 +71,47 @@ def test_equal_chunks_all_arrive_once_the_stream_has_taken_hold(like_javascript)
     assert folded(*subscribers(script, like_javascript)) == {"x": "...."}
 
 
+@either_sdk
+def test_a_gap_that_holds_the_first_streamed_chunk_is_told_by_what_follows(like_javascript):
+    gap = [(0.012, "x:the "), (0.013, "x:cat "), (0.014, "x:saw ")]
+    script = [(0, "x:I said "), *gap, (0.045, "x:the "), (0.046, "x:dog"), (2, "completed")]
+    assert folded(*subscribers(script, like_javascript)) == {"x": "I said the cat saw the dog"}
+
+
+def scripted(agent, script):
+    async def scene():
+        return await asyncio.gather(agent.play(script), subscribe(Subscriptions(10**6), agent))
+
+    return run_without_waiting(scene())[1]
+
+
+def test_a_stream_that_only_repeats_the_status_is_reopened_at_the_pace_of_a_poll():
+    class Curt(OldAgent):
+        async def stream(self, call):
+            yield [tasks.status_update(self.task, self.task["status"])]
+
+    events = scripted(agent := Curt(), [(20, "x:a"), (20, "completed")])
+    assert (folded(events), len(events)) == ({"x": "a"}, 3)
+    assert agent.gets < 20
+
+
+def test_a_poll_that_fails_is_tried_again_and_what_was_never_streamed_arrives():
+    class Flaky(OldAgent):
+        async def ask(self, call):
+            if 9 < asyncio.get_running_loop().time() < 11:
+                raise errors.AGENT_UNAVAILABLE("Busy")
+            return await super().ask(call)
+
+        def _become(self, state):
+            self.task.setdefault("artifacts", []).append(
+                {"artifactId": state, "parts": [{"text": "!"}]}
+            )
+            super()._become(state)
+
+    events = scripted(Flaky(), [(1, "x:a"), (2, "input-required"), (20, "completed")])
+    assert folded(events) == {"x": "a", "input-required": "!", "completed": "!"}
+
+
 def test_a_chunk_in_the_gap_cannot_be_told_from_an_equal_one_right_after_it():
     script = [(0.005, "x:a"), (0.015, "x:."), (0.035, "x:."), (1, "completed")]
     assert folded(*subscribers(script)) == {"x": "a."}
@@ -93,7 +135,7 @@ def test_concurrent_subscribers_see_the_same_updates():
 
 
 def test_a_task_too_large_to_hold_still_streams_whole():
-    script = [*((n + 1, f"x:{n}") for n in range(9)), (10, "completed")]
+    script = [*((n + 1, f"x:{n}") for n in range(9)), (10, "input-required"), (20, "completed")]
     assert folded(*subscribers(script, max_bytes=300)) == {"x": "012345678"}
 
 

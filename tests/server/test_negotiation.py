@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from aiohttp import web
 
 from ..support.wire import V03, V10
 
@@ -101,6 +102,8 @@ async def test_a_body_that_is_not_json_and_does_not_claim_to_be(old):
 
 async def test_an_extensions_method_goes_to_the_agent_unchanged(old):
     agent, caller = old
+    agent.on["vendor/text"] = lambda _: web.Response(text="plain")
+    assert (await caller.post("vendor/text")).body == b"plain"
     agent.on["vendor/ping"] = lambda params: params
     assert await caller.having(A2A_Version="1.0").result("vendor/ping", kind="x", n=1.5) == {
         "kind": "x",

@@ -122,6 +122,18 @@ async def test_else_it_gets_one_built_from_the_updates_which_are_kept_until_the_
     assert await delivered(V10.status("completed")) == V03.task()
 
 
+async def test_a_notification_that_is_posted_again_after_a_failure_is_folded_once(
+    world, webhook, downward
+):
+    agent, delivered = downward
+    url = agent.got("CreateTaskPushNotificationConfig")[0]["url"]
+    for update in (V10.chunk("b"), V10.status("completed")):
+        webhook.statuses = [400]
+        assert await world.notify(url, update) == 502
+        await webhook.next()
+        assert (await delivered(update))["artifacts"] == [V03.artifact("a", "b")]
+
+
 async def test_a_task_that_outgrows_the_cap_says_so(downward, monkeypatch):
     monkeypatch.setattr(registry, "MAX_KEPT_BYTES", 300)
     _, delivered = downward

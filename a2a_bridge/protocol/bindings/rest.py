@@ -79,7 +79,9 @@ class Rest(Binding):
         if type(reply) is dict:
             if type(reply.get("error")) is dict:
                 raise _read_error(reply["error"], status)
-            if type(reply.get("message")) is str:
+            # Gateways write their own errors in the form of 0.3, but never with its codes.
+            has_code = type(reply.get("code")) is int and reply["code"] < 0
+            if type(reply.get("message")) is str and (has_code or self.version == "0.3"):
                 raise _read_error(reply, status)
         if status >= 300:
             raise Malformed("the body", "is not an A2A error")
