@@ -27,7 +27,7 @@ def test_the_readmes_python_runs():
     [code] = blocks(ROOT / "README.md", "python")
     names = {}
     exec(code, names)
-    assert names["app"].router
+    assert len(names["app"].router.routes()) == 1
 
 
 def test_whole_configs_are_valid():

@@ -8,7 +8,7 @@ import structlog
 from a2a_bridge.agent.discovery import Discovery, NoCard
 from a2a_bridge.agent.link import Link
 from a2a_bridge.agent.upstream import Upstream
-from a2a_bridge.config import Route
+from a2a_bridge.config import RouteConfig
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.cards import Card
 from a2a_bridge.protocol.errors import A2AError
@@ -21,7 +21,7 @@ DOUBT_SECONDS = 5
 
 
 class Agent:
-    def __init__(self, route: Route) -> None:
+    def __init__(self, route: RouteConfig) -> None:
         self.known: Link | None = None
         self.card_changed_at = time.time()
         self.upstream = Upstream(route)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from yarl import URL
 
-from a2a_bridge.config import Route, exact_url
+from a2a_bridge.config import RouteConfig, exact_url
 from a2a_bridge.protocol.bindings import JSONRPC, Binding, JsonRpc, Rest, rest_bindings
 from a2a_bridge.protocol.cards import WELL_KNOWN, Card, Interface
 
@@ -20,7 +20,7 @@ class Candidate(NamedTuple):
     tenant: str
 
 
-def card_urls(route: Route) -> list[URL]:
+def card_urls(route: RouteConfig) -> list[URL]:
     upstream = exact_url(route.upstream)
     if route.agent.card_url:
         return [upstream.join(exact_url(route.agent.card_url))]
@@ -29,7 +29,7 @@ def card_urls(route: Route) -> list[URL]:
     return [upstream.with_path(path, encoded=True, keep_query=True) for path in paths]
 
 
-def candidates(route: Route, card: Card | None) -> list[Candidate]:
+def candidates(route: RouteConfig, card: Card | None) -> list[Candidate]:
     """The first is what the card and the config claim. The rest allow for a card that is wrong."""
     by_binding: dict[str, dict[str, Binding]] = {
         JsonRpc.name: dict(JSONRPC),
@@ -45,7 +45,7 @@ def candidates(route: Route, card: Card | None) -> list[Candidate]:
     return list(dict.fromkeys(found))
 
 
-def _versions(route: Route, card: Card | None, claimed: str) -> list[str]:
+def _versions(route: RouteConfig, card: Card | None, claimed: str) -> list[str]:
     if route.agent.version != "auto":
         return [route.agent.version]
     if claimed == "0.1" or (card and card.has_0_1_marks and not claimed):
@@ -54,7 +54,7 @@ def _versions(route: Route, card: Card | None, claimed: str) -> list[str]:
     return ["1.0", "0.3"] if claimed == "1.0" or not card else ["0.3", "1.0"]
 
 
-def _places(route: Route, card: Card | None) -> Iterator[tuple[URL, Interface]]:
+def _places(route: RouteConfig, card: Card | None) -> Iterator[tuple[URL, Interface]]:
     upstream = exact_url(route.upstream)
     pinned = upstream.join(exact_url(route.agent.endpoint)) if route.agent.endpoint else None
     usable = [one for one in card.interfaces if one.binding in _ORDER] if card else []

@@ -8,7 +8,7 @@ from a2a_bridge.agent.candidates import candidates
 from a2a_bridge.agent.discovery import Discovery, Evidence, NoCard, probe
 from a2a_bridge.agent.link import Link
 from a2a_bridge.agent.upstream import Upstream
-from a2a_bridge.config import Route
+from a2a_bridge.config import RouteConfig
 from a2a_bridge.protocol.bindings import JSONRPC, rest_bindings
 from a2a_bridge.protocol.cards import WELL_KNOWN, Card
 from a2a_bridge.protocol.errors import A2AError
@@ -32,13 +32,15 @@ class Diagnosis:
         for binding in (*JSONRPC.values(), *rest_bindings("once").values()):
             caller = f"{binding.version} over {binding.name}"
             if (binding.version, binding.name) not in spoken:
-                failing[caller] = "the agent does not speak it"
+                # Only a message could show that an agent speaks 0.1 beside 0.3.
+                is_hidden = binding.version == "0.1" and ("0.3", binding.name) in spoken
+                failing[caller] = "no sign of it" if is_hidden else "the agent does not speak it"
             elif binding.version not in claimed | {"0.1"}:
                 failing[caller] = "the card does not offer it"
         return dict(sorted(failing.items(), reverse=True))
 
 
-async def diagnose(route: Route) -> Diagnosis:
+async def diagnose(route: RouteConfig) -> Diagnosis:
     upstream, found = Upstream(route), Diagnosis()
     discovery = Discovery(upstream, route)
     try:
@@ -62,16 +64,18 @@ async def _find_card(discovery: Discovery, found: Diagnosis) -> None:
         found.card_url = str(url)
 
 
-async def _find_interfaces(discovery: Discovery, route: Route, found: Diagnosis) -> None:
+async def _find_interfaces(discovery: Discovery, route: RouteConfig, found: Diagnosis) -> None:
     best = await discovery.link(found.card, None)
-    found.speaks += [best] if best.confirmed else []
+    if best.confirmed:
+        found.speaks.append(best)
     for candidate in candidates(route, found.card):
         link = discovery.link_to(candidate, found.card)
         # A read looks the same in 0.1 and 0.3, and discovery has already chosen between them.
         taken = {(one.binding.name, one.binding.version == "1.0") for one in found.speaks}
         if (link.binding.name, link.binding.version == "1.0") not in taken:
             evidence = await probe(link, None)
-            found.speaks += [link] if evidence is Evidence.CONFIRMED else []
+            if evidence is Evidence.CONFIRMED:
+                found.speaks.append(link)
             found.wants_credentials |= evidence is Evidence.DENIED
     if found.wants_credentials and not found.speaks:
         found.problems.append("The agent wants credentials, so only its card could be read")
@@ -88,8 +92,7 @@ def _card_problems(card: Card, found: Diagnosis) -> list[str]:
         if not f"{url}/".startswith(f"{origin}/"):
             problems.append(f"The card sends callers to {url}, which is not where it was found")
     spoken = {link.binding.version for link in found.speaks}
-    for version in sorted({one.version for one in card.interfaces if one.version} - spoken):
-        problems += (
-            [f"The card claims {version}, which the agent does not answer"] if spoken else []
-        )
+    unanswered = {one.version for one in card.interfaces if one.version} - spoken if spoken else ()
+    for version in sorted(unanswered):
+        problems.append(f"The card claims {version}, which the agent does not answer")
     return problems

@@ -8,7 +8,7 @@ from yarl import URL
 from a2a_bridge.agent.candidates import Candidate, candidates, card_urls
 from a2a_bridge.agent.link import Link
 from a2a_bridge.agent.upstream import Upstream
-from a2a_bridge.config import Route, exact_url
+from a2a_bridge.config import RouteConfig, exact_url
 from a2a_bridge.protocol import errors, jsontext
 from a2a_bridge.protocol.bindings import JSONRPC, Binding, JsonRpc
 from a2a_bridge.protocol.bindings.negotiation import VERSION_HEADER
@@ -35,7 +35,7 @@ class NoCard(Exception):
 
 
 class Discovery:
-    def __init__(self, upstream: Upstream, route: Route) -> None:
+    def __init__(self, upstream: Upstream, route: RouteConfig) -> None:
         self._upstream = upstream
         self._route = route
         self.cannot_send: Binding | None = None  # the agent did not know its method for a message

@@ -8,7 +8,7 @@ from yarl import URL
 
 from a2a_bridge.agent.replies import Reply, open_event
 from a2a_bridge.agent.upstream import EventSource, Upstream
-from a2a_bridge.config import Route, exact_url
+from a2a_bridge.config import RouteConfig, exact_url
 from a2a_bridge.protocol import errors, sse
 from a2a_bridge.protocol.bindings import Binding, HttpRequest
 from a2a_bridge.protocol.bindings.negotiation import VERSION_HEADER
@@ -16,7 +16,7 @@ from a2a_bridge.protocol.bindings.rest import routes_of
 from a2a_bridge.protocol.cards import Card, read_card
 from a2a_bridge.protocol.dialects import Thread
 from a2a_bridge.protocol.errors import A2AError, Malformed
-from a2a_bridge.protocol.hub import READS, SENDS, STREAMS, Batches, Call, Event, Operation
+from a2a_bridge.protocol.hub import READS, SENDS, STREAMS, TASK, Batches, Call, Event, Operation
 
 _SLOW = SENDS | STREAMS
 _EXTENDED_CARD_0_2 = routes_of("0.2")[Operation.EXTENDED_CARD].template
@@ -26,7 +26,7 @@ class Link:
     def __init__(
         self,
         upstream: Upstream,
-        route: Route,
+        route: RouteConfig,
         endpoint: URL,
         binding: Binding,
         card: Card | None = None,
@@ -55,32 +55,21 @@ class Link:
 
     async def stream(self, call: Call) -> Batches:
         """Makes a streaming call. The events before a fault are given before it is raised."""
-        thread, binding = thread_of(call), self.binding
+        thread = thread_of(call)
         source = await self._send(call, thread, "text/event-stream")
         call.reply_headers = source.headers
         if isinstance(source, Reply):
             yield [self._lone_event(call, source, thread)]
             return
-        read_event = binding.dialect.read_event
         async with aclosing(source.frames()) as batches:
             async for frames in batches:
-                events: list[Event] = []
-                try:
-                    for data, labels in frames:
-                        if (data.startswith(b"{") and not labels) or not sse.is_filler(
-                            data, labels
-                        ):
-                            events.append(read_event(open_event(binding, data, labels), thread))
-                except (A2AError, Malformed) as fault:
-                    if events:
-                        call.acted = True
-                        yield events
-                    raise fault.blame_agent() if isinstance(fault, Malformed) else fault from None
+                events, fault = self._read_batch(frames, thread)
                 if events:
                     call.acted = True
                     yield events
-                data = b""  # or a quiet stream would hold its last batch
-                events.clear()
+                if fault:
+                    raise fault
+                events.clear()  # or a quiet stream would hold its last batch
                 frames.clear()
         if not call.acted:
             raise Malformed("the stream", "ended with no event").blame_agent()
@@ -122,9 +111,26 @@ class Link:
         except Malformed as fault:
             raise fault.blame_agent() from None
 
+    def _read_batch(
+        self, frames: list[sse.Frame], thread: Thread
+    ) -> tuple[list[Event], A2AError | None]:
+        """The events up to the first fault, and that fault."""
+        binding, read_event = self.binding, self.binding.dialect.read_event
+        events: list[Event] = []
+        try:
+            for data, labels in frames:
+                is_usual = data.startswith(b"{") and not labels  # spares most events a call
+                if is_usual or not sse.is_filler(data, labels):
+                    events.append(read_event(open_event(binding, data, labels), thread))
+        except Malformed as fault:
+            return events, fault.blame_agent()
+        except A2AError as error:
+            return events, error
+        return events, None
+
     def _lone_event(self, call: Call, reply: Reply, thread: Thread) -> Event:
         result = self._read(call, reply, thread)
-        return result if isinstance(result, Event) else Event("task", result)
+        return result if isinstance(result, Event) else Event(TASK, result)
 
     async def _extended_card(self, call: Call) -> Card:
         try:

@@ -38,7 +38,7 @@ class Reply(NamedTuple):
         """The error for a status that came with no A2A error."""
         kind = _BY_STATUS.get(self.status, errors.AGENT_FAILED)
         what = "a redirect, which is never followed" if self.status < 400 else "no A2A error"
-        return kind(f"The agent answered HTTP {self.status} with {what}").but(
+        return kind(f"The agent answered HTTP {self.status} with {what}").mark(
             headers=self.headers if kind is not errors.AGENT_FAILED else None,
             refused=400 <= self.status < 500,
             outdated=self.status in (404, 405),
@@ -47,8 +47,8 @@ class Reply(NamedTuple):
     def _stated(self, error: A2AError) -> A2AError:
         if denial := errors.DENIALS.get(self.status):
             code = denial.code if error.code == errors.INTERNAL_ERROR.code else error.code
-            error.but(kind=denial, code=code, status=self.status, refused=True)
-        return error.but(headers=self.headers, outdated=error.kind in _SIGNS_OF_CHANGE)
+            error.mark(kind=denial, code=code, status=self.status, refused=True)
+        return error.mark(headers=self.headers, outdated=error.kind in _SIGNS_OF_CHANGE)
 
 
 def open_event(binding: Binding, data: bytes, labels: bytes) -> Any:
@@ -57,7 +57,7 @@ def open_event(binding: Binding, data: bytes, labels: bytes) -> Any:
     try:
         result = binding.open_reply(jsontext.loads(data), 200)
     except A2AError as error:
-        raise error.but(outdated=error.kind in _SIGNS_OF_CHANGE) from None
+        raise error.mark(outdated=error.kind in _SIGNS_OF_CHANGE) from None
     except Malformed:
         if not is_error:
             raise

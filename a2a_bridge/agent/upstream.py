@@ -11,7 +11,7 @@ from yarl import URL
 from a2a_bridge.agent.framing import FramingWatch
 from a2a_bridge.agent.replies import Reply
 from a2a_bridge.agent.watch import Watch
-from a2a_bridge.config import Route
+from a2a_bridge.config import RouteConfig
 from a2a_bridge.protocol import errors, sse
 from a2a_bridge.protocol.errors import A2AError
 
@@ -22,7 +22,7 @@ _STALE_CONNECTION = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError)
 
 
 class Upstream:
-    def __init__(self, route: Route) -> None:
+    def __init__(self, route: RouteConfig) -> None:
         self.timeouts = route.timeouts
         self.failure: A2AError | None = None  # why the latest request got no answer
         self._limit = route.limits.body_bytes
@@ -90,14 +90,16 @@ class Upstream:
         return await self._send(verb, url, headers, body, is_read=False)
 
     async def _read(self, response: aiohttp.ClientResponse) -> bytes:
+        if (response.content_length or 0) > self._limit:
+            raise _too_large(self._limit)
         chunks: list[bytes] = []
         size = 0
-        while (response.content_length or 0) <= self._limit >= size:
-            if response.content.at_eof():
-                return b"".join(chunks)
+        while not response.content.at_eof():
             chunks.append(await response.content.readany())
             size += len(chunks[-1])
-        raise _too_large(self._limit)
+            if size > self._limit:
+                raise _too_large(self._limit)
+        return b"".join(chunks)
 
 
 class EventSource:
@@ -155,10 +157,10 @@ def _explain(error: BaseException, timeout: str) -> A2AError:
     cause = type(error).__name__
     if isinstance(error, aiohttp.ConnectionTimeoutError):
         message = "The agent did not accept a connection within timeouts.connect"
-        return errors.AGENT_TIMEOUT(message).but(refused=True)
+        return errors.AGENT_TIMEOUT(message).mark(refused=True)
     if isinstance(error, aiohttp.ClientConnectorError):
         cause = f"{error.host}:{error.port}: {error.os_error}"
-        return errors.AGENT_FAILED("The agent cannot be reached").but(refused=True, cause=cause)
+        return errors.AGENT_FAILED("The agent cannot be reached").mark(refused=True, cause=cause)
     if isinstance(error, TimeoutError):
         return errors.AGENT_TIMEOUT(f"The agent was silent for longer than {timeout}")
-    return errors.AGENT_FAILED("The connection to the agent broke").but(cause=cause)
+    return errors.AGENT_FAILED("The connection to the agent broke").mark(cause=cause)

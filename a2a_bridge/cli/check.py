@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from a2a_bridge.agent.diagnosis import Diagnosis, diagnose
-from a2a_bridge.config import ConfigError, Route, load_config
+from a2a_bridge.config import ConfigError, RouteConfig, load_config
 from a2a_bridge.protocol import jsontext
 from a2a_bridge.protocol.cards import WELL_KNOWN
 
@@ -27,14 +27,14 @@ def run(arguments: Namespace) -> int:
     return 0 if found.speaks or found.wants_credentials else 1
 
 
-def _route_to(url: str) -> Route:
+def _route_to(url: str) -> RouteConfig:
     for name in WELL_KNOWN:
         url = url.strip().removesuffix(name)
     route = {"name": "agent", "upstream": url, "timeouts": {"request": 10}}
     return load_config({"routes": [route]}).routes[0]
 
 
-def _report(route: Route, found: Diagnosis) -> dict[str, Any]:
+def _report(route: RouteConfig, found: Diagnosis) -> dict[str, Any]:
     title = found.card.about["name"] if found.card else ""
     name = re.sub(r"[^a-z0-9]+", "-", title.lower())[:40].strip("-") or "agent"
     return {

@@ -36,7 +36,7 @@ async def _demo(state_dir: str, *, stay: bool) -> None:
     agent.overhear = lambda what, value: _show(f"0.3 agent {what}", value)
     async with AsyncExitStack() as stack:
         agent_url = (await stack.enter_async_context(listening(agent.application(), _ANY_PORT))).url
-        route = {"name": "demo", "path": "/", "upstream": agent_url}
+        route = {"name": "demo", "path": "/", "upstream": agent_url, "list_anonymous_tasks": True}
         config = load_config({"state_dir": state_dir, "routes": [route]})
         bridge = listening(create_app(config), config.listen if stay else _ANY_PORT)
         url = (await stack.enter_async_context(bridge)).url + "/"

@@ -49,7 +49,7 @@ class ShoutingAgent:
     async def _call(self, request: web.Request) -> web.StreamResponse:
         call = await request.json()
         operation, params = _WIRE.operations.get(call["method"]), call.get("params", {})
-        if operation in SENDS:
+        if operation in SENDS and "message" in params:
             self.overhear("receives", call)
             task, words = self._new_task(params["message"])
             if operation is Operation.STREAM:
@@ -57,14 +57,8 @@ class ShoutingAgent:
             return web.json_response(self._said(call, task))
         if operation is Operation.GET and params.get("id") in self._tasks:
             return web.json_response(_envelope(call, self._tasks[params["id"]]))
-        is_get = operation is Operation.GET
-        error = (
-            errors.TASK_NOT_FOUND("No such task") if is_get else errors.UNSUPPORTED_OPERATION("No")
-        )
-        error = error if operation else errors.METHOD_NOT_FOUND("No such method")
-        return web.Response(
-            body=_WIRE.error(call.get("id"), error)[1], content_type="application/json"
-        )
+        _, body = _WIRE.error(call.get("id"), _refusal(operation))
+        return web.Response(body=body, content_type="application/json")
 
     def _new_task(self, message: Json) -> tuple[Json, list[Json]]:
         text = " ".join(part.get("text", "") for part in message.get("parts", ())).upper()
@@ -101,6 +95,15 @@ class ShoutingAgent:
     def _said(self, call: Json, result: Json) -> Json:
         self.overhear("sends", _envelope(call, result))
         return _envelope(call, result)
+
+
+def _refusal(operation: Operation | None) -> errors.A2AError:
+    if operation in SENDS:
+        return errors.INVALID_PARAMS("There is no message")
+    if operation is Operation.GET:
+        return errors.TASK_NOT_FOUND("There is no such task")
+    kind = errors.UNSUPPORTED_OPERATION if operation else errors.METHOD_NOT_FOUND
+    return kind("The demo's agent only takes messages and shows their tasks")
 
 
 def _envelope(call: Json, result: Any) -> Json:

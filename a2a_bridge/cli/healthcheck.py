@@ -39,9 +39,8 @@ def _ask(config: Config) -> None:
     host, port = host_and_port(config.admin.listen or config.listen)
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     tls = None if config.admin.listen else config.tls
-    if (
-        tls and tls.client_ca_file
-    ):  # with no certificate to show, an open port is all there is to see
+    if tls and tls.client_ca_file:
+        # With no certificate to show, an open port is all there is to see.
         socket.create_connection((host, port), _SECONDS).close()
         return
     connection = HTTPConnection(host, port, _SECONDS)

@@ -1,7 +1,7 @@
 """The operator's YAML: its models, and the loader that reports every fault at once."""
 
 from a2a_bridge.config.loading import ConfigError, load_config
-from a2a_bridge.config.models import Config, Limits, Log, Push, Route, Timeouts
+from a2a_bridge.config.models import Config, Limits, Log, Push, RouteConfig, Timeouts
 from a2a_bridge.config.values import Network, exact_url, host_and_port
 
 __all__ = [
@@ -11,7 +11,7 @@ __all__ = [
     "Log",
     "Network",
     "Push",
-    "Route",
+    "RouteConfig",
     "Timeouts",
     "exact_url",
     "host_and_port",

@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 from ruamel.yaml.error import YAMLError
 
-from a2a_bridge.config.models import Config, known_keys
+from a2a_bridge.config.models import Config, is_blank, known_keys
 from a2a_bridge.config.values import route_path
 
 Place = tuple[str | int, ...]
@@ -135,7 +135,7 @@ def _conflicts(content: dict[str, Any]) -> Iterator[Fault]:
     """Checked on the raw values, so that other faults do not hide these."""
     if content.get("store") and not content.get("secret"):
         yield ("secret",), "is required with store, since every replica needs the same one"
-    if content.get("signing") and not content.get("public_url"):
+    if not is_blank(content.get("signing")) and not content.get("public_url"):
         yield ("public_url",), "is required with signing: a request's Host must never be signed"
     routes = content.get("routes")
     taken: dict[tuple[str, str], int] = {}

@@ -29,7 +29,7 @@ class Section(BaseModel):
         keys = {str(key).strip().lower(): item for key, item in given.items()}
         if len(keys) < len(given):
             raise ValueError("has the same key twice, in different letter case")
-        unset = {key for key in cls.model_fields if _is_blank(keys.get(key))}
+        unset = {key for key in cls.model_fields if is_blank(keys.get(key))}
         return {key: item for key, item in keys.items() if key not in unset}
 
 
@@ -37,10 +37,12 @@ def known_keys() -> set[str]:
     return {key for section in Section.__subclasses__() for key in section.model_fields}
 
 
-def _is_blank(value: Any) -> bool:
+def is_blank(value: Any) -> bool:
     """A section is blank if all its keys are, unless one is misspelt."""
     if isinstance(value, dict):
-        return all(key in known_keys() and _is_blank(item) for key, item in value.items())
+        return all(
+            str(key).lower() in known_keys() and is_blank(item) for key, item in value.items()
+        )
     return value in (None, "")
 
 
@@ -156,7 +158,7 @@ class Push(Section):
     """Whether webhooks may be on any public address."""
 
 
-class Agent(Section):
+class AgentConfig(Section):
     version: v.AgentVersion = "auto"
     binding: v.AgentBinding = "auto"
     endpoint: v.UrlOrPath | None = None
@@ -176,7 +178,7 @@ class Agent(Section):
         return self
 
 
-class Route(Section):
+class RouteConfig(Section):
     name: v.RouteName
     upstream: v.Url
     """The agent's base URL. All else is discovered."""
@@ -192,7 +194,7 @@ class Route(Section):
     """Let callers with no identity list every anonymous task."""
     rest_base64: v.Base64Depth = "once"
     """How often 0.3 HTTP+JSON callers encode files: twice for the Python SDK."""
-    agent: Agent = Agent()
+    agent: AgentConfig = AgentConfig()
     limits: Limits = Limits()
     timeouts: Timeouts = Timeouts()
 
@@ -242,7 +244,7 @@ class Config(Section):
     limits: Limits = Limits()
     timeouts: Timeouts = Timeouts()
     push: Push = Push()
-    routes: list[Route] = Field(min_length=1)
+    routes: list[RouteConfig] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _inherit(self) -> Self:

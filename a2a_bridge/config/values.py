@@ -1,5 +1,6 @@
 """The kinds of value in a config, each read the way that people type it."""
 
+import os
 import re
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
@@ -89,7 +90,7 @@ def _host_or_network(text: str) -> str:
 
 def _located(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
-    return (folder / path.expanduser()).absolute()
+    return (folder / os.path.expanduser(path)).absolute()
 
 
 def _existing(path: Path) -> Path:

@@ -11,7 +11,7 @@ from contextlib import aclosing, suppress
 from typing import Any, NotRequired, TypedDict
 
 from a2a_bridge.agent import Link
-from a2a_bridge.config import Route
+from a2a_bridge.config import RouteConfig
 from a2a_bridge.guarantees.reads import get_task, pauses
 from a2a_bridge.guarantees.sending import refuse_if_finished, wait_for
 from a2a_bridge.protocol import errors, ids, tasks
@@ -44,7 +44,7 @@ class _Record(TypedDict):
 
 
 class Aliases:
-    def __init__(self, route: Route, vault: Vault, answer: Answer, stream: Stream) -> None:
+    def __init__(self, route: RouteConfig, vault: Vault, answer: Answer, stream: Stream) -> None:
         self.openings: set[asyncio.Task[Any]] = set()
         self._records = vault.drawer("alias", route.name)
         self._patience = route.timeouts.reply
@@ -119,17 +119,24 @@ class Aliases:
             if "reply" in record:
                 message.setdefault("contextId", record["reply"]["contextId"])
                 await self._records.delete(_name(call))
-            elif await self._claims(sending := (*_name(call), digest), ours):
+            elif await self._claims_follow_up(call, ours):
                 message["taskId"] = record["task_id"]
                 message.pop("contextId", None)  # 0.1 clients make up a session for each message
                 return {**record, "message": digest, "is_first": False}, False
             else:
                 has_waited = True
-                try:
-                    await self._outcome(sending)
-                except A2AError:
-                    await self._records.delete(sending)  # its process died
         return ours, False
+
+    async def _claims_follow_up(self, call: Call, ours: _Record) -> bool:
+        """False, once it is over, if the same message was already under way."""
+        name = (*_name(call), ours["message"])
+        if await self._claims(name, ours):
+            return True
+        try:
+            await self._outcome(name)
+        except A2AError:
+            await self._records.delete(name)  # its process died
+        return False
 
     async def _claims(self, name: tuple[str, ...], ours: _Record) -> bool:
         return bool((await self._records.claim(name, ours))["attempt"] == ours["attempt"])
@@ -169,7 +176,8 @@ class Aliases:
     def _start(
         self, call: Call, record: _Record, first_events: Awaitable[list[Event]]
     ) -> asyncio.Task[list[Event]]:
-        opening = asyncio.create_task(self._learn(call, record, first_events))
+        finish = self._finish_follow_up if "task_id" in record else self._finish_first
+        opening = asyncio.create_task(finish(call, record, first_events))
         self.openings.add(opening)
         opening.add_done_callback(self._forget)
         return opening
@@ -179,16 +187,19 @@ class Aliases:
         if not opening.cancelled():
             opening.exception()  # a caller who has left cannot be told
 
-    async def _learn(
+    async def _finish_follow_up(
         self, call: Call, record: _Record, first_events: Awaitable[list[Event]]
     ) -> list[Event]:
-        if "task_id" in record:
-            try:
-                events = await first_events
-                await self._records.put(_name(call), record)
-                return events
-            finally:
-                await self._records.delete((*_name(call), record["message"]))
+        try:
+            events = await first_events
+            await self._records.put(_name(call), record)
+            return events
+        finally:
+            await self._records.delete((*_name(call), record["message"]))
+
+    async def _finish_first(
+        self, call: Call, record: _Record, first_events: Awaitable[list[Event]]
+    ) -> list[Event]:
         try:
             events = await first_events
         except A2AError as error:

@@ -2,18 +2,19 @@
 
 from collections.abc import Awaitable
 from contextlib import aclosing
+from dataclasses import dataclass
 from time import monotonic
 from typing import Any
 
 from a2a_bridge.agent import Link
-from a2a_bridge.config import Route
+from a2a_bridge.config import RouteConfig
 from a2a_bridge.guarantees import sending
 from a2a_bridge.guarantees.aliases import Aliases
 from a2a_bridge.guarantees.capabilities import check_capabilities
 from a2a_bridge.guarantees.listing import Listing
 from a2a_bridge.guarantees.push import PushConfigs
 from a2a_bridge.guarantees.reads import trimmed
-from a2a_bridge.guarantees.streams import FinalLast, StreamRules, TaskFirst
+from a2a_bridge.guarantees.streams import FinalLast, TaskFirst
 from a2a_bridge.guarantees.subscribing import Subscriptions
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
@@ -31,9 +32,20 @@ from a2a_bridge.store import State
 from a2a_bridge.webhooks import Guard, Registration, Registry, RelayUrls
 
 
+@dataclass(slots=True)
+class _Sent:
+    """What has to be remembered of a message, since sending it uses up its params."""
+
+    task_id: str = ""
+    creates: bool = False
+    history: int | None = None
+    before: Task | None = None  # its task, if that was read first
+    webhook: Registration | None = None
+
+
 class Keeper:
     def __init__(
-        self, route: Route, state: State, registry: Registry, urls: RelayUrls, guard: Guard
+        self, route: RouteConfig, state: State, registry: Registry, urls: RelayUrls, guard: Guard
     ) -> None:
         self.push = PushConfigs(registry, urls, guard)
         self.aliases = Aliases(route, state.vault, self._answer, self._stream)
@@ -76,84 +88,90 @@ class Keeper:
         return trimmed(task, history)
 
     async def _send(self, call: Call, agent: Link) -> Event:
-        deadline = monotonic() + self._route.timeouts.reply
-        configuration = call.params.get("configuration", {})
-        if self._route.always_wait:
-            configuration.pop("returnImmediately", None)
-        expects_wait = call.traits.waits and not agent.traits.waits
-        waits = self._route.always_wait or (
-            expects_wait and not configuration.get("returnImmediately")
-        )
-        history, task_id = (
-            configuration.get("historyLength"),
-            call.params["message"].get("taskId", ""),
-        )
-        before = await sending.check_task(call, agent, history)
-        registration = await self._register(call, agent, task_id)
+        deadline, waits = monotonic() + self._route.timeouts.reply, self._must_wait(call, agent)
+        sent = await self._prepare(call, agent)
         try:
             reply: Event = await agent.ask(call)
         except A2AError as error:
-            await self._refused(call, agent, task_id, registration, error)
-            if error.kind is not errors.AGENT_TIMEOUT or error.refused or not (waits and before):
+            await self._refused(call, agent, sent, error)
+            if (
+                error.kind is not errors.AGENT_TIMEOUT
+                or error.refused
+                or not (waits and sent.before)
+            ):
                 raise
-            return Event(TASK, await sending.as_it_stands(call, agent, task_id, history, error))
-        if registration:
-            await self.push.confirm(registration, reply.task_id)
-        if reply.kind != TASK:
-            return reply
-        self.note(call, agent, reply.value, created=not task_id or call.traits.callers_name_tasks)
-        stale = before["status"] if before else None
-        if waits and sending.is_unsettled(reply.value, stale):
-            seconds = deadline - monotonic()
-            reply.value = await sending.wait_for(call, agent, reply.value, history, stale, seconds)
-            self.note(call, agent, reply.value)
-        trimmed(reply.value, history)
+            return Event(
+                TASK, await sending.as_it_stands(call, agent, sent.task_id, sent.history, error)
+            )
+        if sent.webhook:
+            await self.push.confirm(sent.webhook, reply.task_id)
+        if reply.kind == TASK:
+            self.note(call, agent, reply.value, created=sent.creates)
+            stale = sent.before["status"] if sent.before else None
+            if waits and sending.is_unsettled(reply.value, stale):
+                left = deadline - monotonic()
+                reply.value = await sending.wait_for(
+                    call, agent, reply.value, sent.history, stale, left
+                )
+                self.note(call, agent, reply.value)
+            trimmed(reply.value, sent.history)
         return reply
 
+    def _must_wait(self, call: Call, agent: Link) -> bool:
+        configuration = call.params.get("configuration", {})
+        if self._route.always_wait:
+            configuration.pop("returnImmediately", None)
+            return True
+        is_owed = call.traits.waits and not agent.traits.waits
+        return is_owed and not configuration.get("returnImmediately")
+
     async def _stream(self, call: Call, agent: Link) -> Batches:
-        task_id, registration = "", None
+        is_send = call.operation is Operation.STREAM
+        sent = await self._prepare(call, agent) if is_send else _Sent()
         kind = TaskFirst if call.traits.sends_snapshot else FinalLast
-        if call.operation is Operation.SUBSCRIBE:
-            rules: StreamRules = kind(is_new=False)
-            supplies = call.traits.sends_snapshot and not agent.traits.sends_snapshot
-            batches = self._subscriptions.subscribe(call, agent) if supplies else agent.stream(call)
-        else:
-            history = call.params.get("configuration", {}).get("historyLength")
-            task_id = call.params["message"].get("taskId", "")
-            before = await sending.check_task(call, agent, history)
-            rules = kind(is_new=not task_id, before=before, history=history)
-            registration = await self._register(call, agent, task_id)
-            batches = agent.stream(call)
-        created, noted = call.operation is Operation.STREAM and not task_id, None
+        rules = kind(is_new=is_send and not sent.task_id, before=sent.before, history=sent.history)
+        noted = None
         try:
-            async with aclosing(batches):
+            async with aclosing(self._events(call, agent)) as batches:
                 async for events in batches:
                     events = rules.apply(events)
-                    if registration:
-                        await self.push.confirm(registration, events[0].task_id)
-                        registration = None
+                    if sent.webhook:
+                        await self.push.confirm(sent.webhook, events[0].task_id)
+                        sent.webhook = None
                     if rules.task and rules.task["status"]["state"] != noted:
                         noted = rules.task["status"]["state"]
-                        self.note(call, agent, rules.task, created=created)
+                        self.note(call, agent, rules.task, created=sent.creates)
                     yield events
                     if rules.ended:
                         return
         except A2AError as error:
             if not call.acted:
-                await self._refused(call, agent, task_id, registration, error)
+                await self._refused(call, agent, sent, error)
             raise
         if last := rules.finish():
             yield last
 
-    async def _register(self, call: Call, agent: Link, task_id: str) -> Registration | None:
-        config = call.params.get("configuration", {}).get("taskPushNotificationConfig")
-        return await self.push.register(call, agent, config, task_id) if config else None
+    def _events(self, call: Call, agent: Link) -> Batches:
+        owes_snapshot = call.traits.sends_snapshot and not agent.traits.sends_snapshot
+        if owes_snapshot and call.operation is Operation.SUBSCRIBE:
+            return self._subscriptions.subscribe(call, agent)
+        return agent.stream(call)
 
-    async def _refused(
-        self, call: Call, agent: Link, task_id: str, webhook: Registration | None, error: A2AError
-    ) -> None:
-        await self.push.withdraw(webhook, error)
-        await sending.explain_refusal(call, agent, task_id, error)
+    async def _prepare(self, call: Call, agent: Link) -> _Sent:
+        """Checks a message against its task, and puts the relay in the place of its webhook."""
+        configuration = call.params.get("configuration", {})
+        task_id = call.params["message"].get("taskId", "")
+        creates = not task_id or call.traits.callers_name_tasks
+        sent = _Sent(task_id, creates, configuration.get("historyLength"))
+        if task_id:
+            sent.before = await sending.check_task(call, agent, sent.history)
+        if config := configuration.get("taskPushNotificationConfig"):
+            sent.webhook = await self.push.register(call, agent, config, task_id)
+        return sent
+
+    async def _refused(self, call: Call, agent: Link, sent: _Sent, error: A2AError) -> None:
+        await self.push.withdraw(sent.webhook, error)
+        await sending.explain_refusal(call, agent, sent.task_id, error)
 
 
 def _check(call: Call, agent: Link) -> None:

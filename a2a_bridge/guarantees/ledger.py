@@ -18,7 +18,6 @@ from a2a_bridge.protocol.hub import (
     Status,
     Task,
 )
-from a2a_bridge.protocol.timestamps import sortable
 
 
 class Ledger:
@@ -49,7 +48,8 @@ class Ledger:
     def catch_up(self, task: Task) -> list[Event]:
         """The updates for a read that the stream is known not to repeat."""
         events = self._news(task)
-        if task["status"] != self.status and not _is_older(task["status"], self.status):
+        # An agent may stream before it has saved.
+        if task["status"] != self.status and not tasks.is_older(task["status"], self.status):
             events.append(tasks.as_updates(task)[-1])
         for artifact in task.get("artifacts", ()):
             name = artifact["artifactId"]
@@ -69,7 +69,8 @@ class Ledger:
             if all(update.get("append") for update in updates):  # else the stream replaces it
                 later = [part for update in updates for part in update["artifact"]["parts"]]
                 del parts[_start_of(_marks(later), _marks(parts), is_over) :]
-                gap += [event] if parts else []
+                if parts:
+                    gap.append(event)
         return gap
 
     def follow(self, event: Event) -> Event:
@@ -131,9 +132,3 @@ def _start_of(streamed: list[int], stored: list[int], is_over: bool) -> int:
             if rest == beginning[: len(rest)]:
                 return start
     return len(stored)
-
-
-def _is_older(read: Status, known: Status) -> bool:
-    """An agent may stream before it has saved."""
-    ours, theirs = known.get("timestamp"), read.get("timestamp")
-    return bool(ours and theirs and sortable(theirs) < sortable(ours))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from a2a_bridge.agent import Link
-from a2a_bridge.config import Route
+from a2a_bridge.config import RouteConfig
 from a2a_bridge.guarantees.reads import get_task
 from a2a_bridge.protocol import errors, jsontext
 from a2a_bridge.protocol.errors import A2AError, Malformed
@@ -22,7 +22,7 @@ MAX_READ = 1000
 
 
 class Listing:
-    def __init__(self, route: Route, index: TaskIndex, keys: Keys) -> None:
+    def __init__(self, route: RouteConfig, index: TaskIndex, keys: Keys) -> None:
         self._route = route
         self._index = index
         self._keys = keys

@@ -21,9 +21,9 @@ async def check_task(call: Call, agent: Link, history: int | None) -> Task | Non
     message: Message = call.params["message"]
     # Such an agent would take an unknown id for the name of a new task.
     would_create = agent.traits.callers_name_tasks and not call.traits.callers_name_tasks
-    # Such a caller knows artifacts by their number, so a stream must count on from those there are.
-    counts = call.traits.callers_name_tasks and call.operation is Operation.STREAM
-    if not message.get("taskId") or not (would_create or counts or _guards(call, agent)):
+    # Where artifacts have numbers for ids, a stream must count on from those there are.
+    counts = call.traits.numbers_artifacts and call.operation is Operation.STREAM
+    if not (would_create or counts or _guards(call, agent)):
         return None
     try:
         task = await get_task(call, agent, message["taskId"], history)
@@ -76,8 +76,8 @@ async def wait_for(
 
     Subscribing would be quicker, but makes the Python 0.3 SDK double chunks in its stored task.
     """
-    # An agent that can wait may have meant to leave the task as it was.
-    stale_at = monotonic() + (seconds if agent.traits.callers_name_tasks else _RESUME_SECONDS)
+    # An agent that can block may have meant to leave the task as it was.
+    stale_at = monotonic() + (_RESUME_SECONDS if agent.traits.can_block else seconds)
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             for pause in pauses():

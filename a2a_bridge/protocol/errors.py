@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from a2a_bridge.protocol.vocabulary import ERRORS
 
@@ -18,6 +18,18 @@ class ErrorKind:
 
     def __call__(self, message: str, data: Any = None) -> "A2AError":
         return A2AError(self, message, data)
+
+
+class _Marks(TypedDict, total=False):
+    kind: ErrorKind
+    code: int
+    status: int | None
+    headers: Mapping[str, str] | None
+    refused: bool
+    from_agent: bool
+    outdated: bool
+    cause: str
+    verbatim: object
 
 
 class A2AError(Exception):
@@ -39,8 +51,9 @@ class A2AError(Exception):
         # Whether the call is known to have had no effect.
         self.refused = kind not in _UNCERTAIN
 
-    def but(self, **changes: Any) -> "A2AError":
-        vars(self).update(changes)
+    def mark(self, **marks: Unpack[_Marks]) -> "A2AError":
+        """Changes the error in place, and returns it to be raised."""
+        vars(self).update(marks)
         return self
 
 
@@ -98,7 +111,7 @@ _UNCERTAIN = {
 def agent_error(code: int, message: str, data: Any = None) -> A2AError:
     """An error as the agent stated it. A code of the agent's own is kept."""
     kind = BY_CODE.get(code, INTERNAL_ERROR)
-    return kind(message, data).but(code=code, from_agent=True)
+    return kind(message, data).mark(code=code, from_agent=True)
 
 
 class Malformed(Exception):

@@ -110,6 +110,7 @@ class Traits:
     """What a version promises. The bridge supplies what a caller's has and its agent's lacks."""
 
     webhook_dialect: str
+    can_block: bool = True
     waits: bool = False
     guards_tasks: bool = False
     checks_capabilities: bool = False
@@ -119,6 +120,7 @@ class Traits:
     has_default_push_config: bool = False
     notifies_whole_tasks: bool = False
     callers_name_tasks: bool = False
+    numbers_artifacts: bool = False
 
 
 @dataclass(slots=True)

@@ -15,6 +15,7 @@ from a2a_bridge.protocol.hub import (
     Status,
     Task,
 )
+from a2a_bridge.protocol.timestamps import sortable
 
 
 def blank(task_id: str, context_id: str) -> Task:
@@ -30,6 +31,12 @@ def from_message(message: Message) -> Task:
         "contextId": message.get("contextId") or ids.context_of(task_id),
         "status": {"state": COMPLETED, "message": message},
     }
+
+
+def is_older(status: Status, other: Status) -> bool:
+    """False unless both have a time."""
+    time, others = status.get("timestamp"), other.get("timestamp")
+    return bool(time and others and sortable(time) < sortable(others))
 
 
 def status_update(task: Task, status: Status, *, last: bool = False) -> Event:

@@ -4,7 +4,7 @@ import copy
 from typing import Any
 
 from a2a_bridge.protocol import cards, dialects, jsontext, sse
-from a2a_bridge.protocol.bindings import JSONRPC, rest_bindings
+from a2a_bridge.protocol.bindings import JSONRPC, REST_1_0, rest_bindings
 from a2a_bridge.protocol.bindings.negotiation import major_minor
 from a2a_bridge.protocol.dialects import Dialect, Thread
 from a2a_bridge.protocol.dialects.base import EventWriter
@@ -94,7 +94,7 @@ def _params(operation: Operation, params: Any, source: Dialect, target: Dialect)
 
 def _error(value: Json, target: Dialect) -> Any:
     is_rpc = "jsonrpc" in value
-    source = JSONRPC["1.0"] if is_rpc else rest_bindings("once")["1.0"]
+    source = JSONRPC["1.0"] if is_rpc else REST_1_0
     bindings = JSONRPC if is_rpc else rest_bindings("once")
     try:
         source.open_reply(value, 200)

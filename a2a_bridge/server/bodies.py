@@ -13,15 +13,16 @@ LARGE_BYTES = 2**16
 
 async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> bytes:
     """The limit counts bytes after decompression."""
-    content = request.content
-    chunks, size = [], 0
+    content, chunks, size = request.content, [], 0
     try:
         if content.is_eof():  # the usual case, which needs no timer
             chunks.append(content.read_nowait())
             size = len(chunks[0])
+        elif (request.content_length or 0) > limit:
+            size = request.content_length or 0
         if not content.at_eof():
             async with asyncio.timeout(seconds):
-                while (request.content_length or 0) <= limit >= size and not content.at_eof():
+                while size <= limit and not content.at_eof():
                     chunks.append(await content.readany())
                     size += len(chunks[-1])
     except TimeoutError:
@@ -29,8 +30,8 @@ async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> byt
         raise errors.CALLER_TOO_SLOW(message) from None
     except (web.RequestPayloadError, HttpProcessingError):
         error = errors.INVALID_REQUEST("The body's Content-Encoding or framing is broken")
-        raise error.but(status=400) from None
-    if size > limit or not content.at_eof():
+        raise error.mark(status=400) from None
+    if size > limit:
         raise errors.TOO_LARGE(f"The request is larger than limits.body_bytes ({limit})")
     return b"".join(chunks)
 

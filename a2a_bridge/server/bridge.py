@@ -7,7 +7,7 @@ import structlog
 from aiohttp import web
 
 from a2a_bridge.config import Config
-from a2a_bridge.protocol.bindings import rest_bindings
+from a2a_bridge.protocol.bindings import REST_1_0
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.server import cors
 from a2a_bridge.server.route import Route
@@ -58,7 +58,7 @@ class Bridge:
         except A2AError as error:
             if error.cause:
                 log.warning("request failed", error=error.message, cause=error.cause)
-            status, body = rest_bindings("once")["1.0"].error(None, error)
+            status, body = REST_1_0.error(None, error)
             return web.Response(status=status, body=body, content_type="application/json")
 
     def health(self, path: str) -> web.Response:
@@ -73,10 +73,10 @@ class Bridge:
 
     def reload(self, config: Config) -> None:
         """New calls take the new routes. Those under way finish on the old."""
-        old, self.site = self.site, Site(config, self._state, self.stats)
+        old, self.site = self.site, Site(config, self._state, self.stats, self.site)
         if self._address:
             self.site.listen_at(self._address)
-        for route in old.routes.values():
+        for route in set(old.routes.values()) - set(self.site.routes.values()):
             self._retiring[route] = asyncio.create_task(self._retire(route))
 
     async def drain(self) -> None:

@@ -5,9 +5,9 @@ from hashlib import sha256
 
 from aiohttp import web
 
-from a2a_bridge import config
 from a2a_bridge.agent import Agent
 from a2a_bridge.agent.agent import CARD_SECONDS
+from a2a_bridge.config import RouteConfig
 from a2a_bridge.protocol import jsontext
 from a2a_bridge.protocol.bindings import JsonRpc, Rest, rest_bindings
 from a2a_bridge.protocol.cards import Card, Interface, combined_card, pure_card
@@ -17,7 +17,7 @@ from a2a_bridge.protocol.hub import Json
 
 class Cards:
     def __init__(
-        self, route: config.Route, agent: Agent, signer: CardSigner | None, is_public: bool
+        self, route: RouteConfig, agent: Agent, signer: CardSigner | None, is_public: bool
     ) -> None:
         self._route = route
         self._agent = agent

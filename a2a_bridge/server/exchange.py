@@ -1,7 +1,6 @@
 """One A2A request, from its first byte to its line in the log."""
 
 import asyncio
-import re
 import time
 from collections.abc import Awaitable
 
@@ -17,17 +16,15 @@ from a2a_bridge.server import headers
 from a2a_bridge.server.bodies import LARGE_BYTES, read_body
 from a2a_bridge.server.identity import identify
 from a2a_bridge.server.passthrough import Passthrough
+from a2a_bridge.server.recording import record
 from a2a_bridge.server.responder import Responder
 from a2a_bridge.server.route import Route
-from a2a_bridge.server.stats import Client, Fault, Labels
 from a2a_bridge.server.translating import read_params, translate
 
 log = structlog.get_logger()
 
 # A larger request is not held for a second try, so that it is not in memory twice.
 _MAX_RETRIED_BYTES = 2**20
-_TRACE = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-")
-_TRANSLATION_FAULTS = (errors.INVALID_PARAMS, errors.INVALID_AGENT_RESPONSE)
 
 
 class Exchange:
@@ -62,16 +59,15 @@ class Exchange:
 
     async def run(self) -> web.StreamResponse:
         route, started = self._route, time.perf_counter()
-        error: A2AError | None = None
-        response: web.StreamResponse | None = None
+        outcome: A2AError | str = "caller_left"
         route.calls.add(self)
         route.stats.under_way += 1
         try:
             try:
-                response = await self._answer()
+                response, outcome = await self._answer(), "ok"
             except (Exception, asyncio.CancelledError) as failure:
-                error = self._as_error(failure)
-                response = await self._responder.fail(error)
+                outcome = self._as_error(failure)
+                response = await self._responder.fail(outcome)
             return response
         except ConnectionError:
             return web.Response(status=499)  # nobody is left to read it
@@ -79,7 +75,8 @@ class Exchange:
             self._responder.close()
             route.calls.discard(self)
             route.stats.under_way -= 1
-            self._record(response, error, time.perf_counter() - started)
+            seconds = time.perf_counter() - started
+            record(route, self._request, self._responder.incoming, self._agent, outcome, seconds)
 
     def _as_error(self, failure: BaseException) -> A2AError:
         if isinstance(failure, A2AError):
@@ -182,38 +179,8 @@ class Exchange:
             request, route.keys, agent.card, caller_header, route.proxies.trusts(peer)
         )
         traits = incoming.binding.dialect.traits
-        return Call(incoming.operation, {}, traits, sent, incoming.query, identity, "", extensions)
-
-    def _record(
-        self, response: web.StreamResponse | None, error: A2AError | None, seconds: float
-    ) -> None:
-        route, request, incoming = self._route, self._request, self._responder.incoming
-        labels = Labels(
-            str(incoming.operation or "other"),
-            incoming.binding.version,
-            self._agent.binding.version if self._agent else "unknown",
-            error.kind.name if error else "caller_left" if response is None else "ok",
-        )
-        route.stats.count(labels, seconds)
-        if incoming.operation and labels.caller_version != "1.0":
-            name = request.headers.get("User-Agent", "")[:120]
-            route.stats.saw(Client(labels.caller_version, name, route.proxies.client(request)[:64]))
-        details = {}
-        if error and not error.from_agent:
-            details = {"error": error.message} | ({"cause": error.cause} if error.cause else {})
-            if error.kind in _TRANSLATION_FAULTS:
-                route.stats.faults.append(Fault(time.time(), labels, error.message))
-        if (parent := request.headers.get("traceparent")) and (trace := _TRACE.match(parent)):
-            details["trace_id"] = trace[1]
-        log.info(
-            "call",
-            route=route.name,
-            operation=labels.operation,
-            caller_version=labels.caller_version,
-            agent_version=labels.agent_version,
-            outcome=labels.outcome,
-            ms=int(seconds * 1e5) / 100,
-            **details,
+        return Call(
+            incoming.operation, {}, traits, sent, incoming.query, identity, extensions=extensions
         )
 
 

@@ -40,6 +40,7 @@ class _Tallies(Collector):
 
     def _by_route(self) -> list[Metric]:
         calls = _counter("calls", "Calls that have ended", "route", *Labels._fields)
+        translated = _counter("translated_calls", "Calls that needed the bridge", "route")
         events = _counter("events", "Stream events sent to callers", "route")
         webhooks = _counter("webhook_deliveries", "Relayed notifications", "route", "outcome")
         streams = GaugeMetricFamily("a2a_bridge_open_streams", "Open streams", labels=["route"])
@@ -47,6 +48,7 @@ class _Tallies(Collector):
             "a2a_bridge_call_seconds", "From request to end of reply", labels=["route", "operation"]
         )
         for route, seen in self._stats.routes.items():
+            translated.add_metric([route], seen.translated)
             events.add_metric([route], seen.events)
             streams.add_metric([route], seen.open_streams)
             for labels, count in seen.calls.items():
@@ -56,4 +58,4 @@ class _Tallies(Collector):
             for operation, spread in seen.latency.items():
                 buckets = list(zip(_BOUNDS, accumulate(spread.counts), strict=True))
                 latency.add_metric([route, operation], buckets, spread.seconds)
-        return [calls, latency, streams, events, webhooks]
+        return [calls, translated, latency, streams, events, webhooks]

@@ -53,10 +53,8 @@ async def render_page(site: Site, stats: Stats) -> str:
 async def _describe(route: Route) -> dict[str, Any]:
     trouble, relays = await asyncio.gather(_trouble(route), _count_relays(route))
     calls: Counter[str] = Counter()
-    translated = 0
     for labels, count in route.stats.calls.items():
         calls[labels.caller_version] += count
-        translated += count * (labels.agent_version not in (labels.caller_version, "unknown"))
     return {
         "name": route.name,
         "path": f"{route.prefix}/",
@@ -64,7 +62,6 @@ async def _describe(route: Route) -> dict[str, Any]:
         "trouble": trouble,
         "relays": relays,
         "calls": calls,
-        "translated": translated,
         "stats": route.stats,
     }
 

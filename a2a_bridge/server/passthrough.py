@@ -79,7 +79,7 @@ class Passthrough:
         except A2AError as error:
             passes = error.from_agent or 400 <= reply.status < 500
             outdated = error.outdated and call.operation is not None
-            raise error.but(verbatim=reply if passes else None, outdated=outdated) from None
+            raise error.mark(verbatim=reply if passes else None, outdated=outdated) from None
         except Malformed as fault:
             if call.operation and not isinstance(fault, jsontext.HalfSurrogate):
                 raise fault.blame_agent() from None
@@ -87,41 +87,49 @@ class Passthrough:
         call.acted = True
         if call.operation in STREAMS:  # answered with plain JSON, which its clients cannot read
             await self._responder.events(1, self._event(reply.body.strip(), b""))
-        elif repaired := call.operation and await self._repaired(
-            call.operation, result, reply.body
-        ):
-            return await self._responder.reply(repaired)
-        else:
+            return self._responder.end_stream()
+        if call.operation is None:
             return await self._responder.verbatim(reply)
-        return self._responder.end_stream()
+        try:
+            if call.operation in PUSH_CALLS:
+                hub = await self._without_relays(call.operation, result, reply.body)
+            else:
+                hub = self._repaired(call.operation, result)
+        except Malformed as fault:
+            raise fault.blame_agent() from None
+        if hub is None:
+            return await self._responder.verbatim(reply)
+        written = self._dialect.write_result(call.operation, hub)
+        return await self._responder.reply(
+            self._binding.reply(self._responder.incoming.id, written)
+        )
 
-    async def _repaired(self, operation: Operation, result: Any, body: bytes) -> bytes | None:
-        """None if the reply can pass as it is."""
-        if operation is Operation.DELETE_PUSH and self._call.params:
+    async def _without_relays(self, operation: Operation, result: Any, body: bytes) -> Any:
+        """The hub result, or None if the reply can pass as it is."""
+        call, push = self._call, self._keeper.push
+        if operation is Operation.DELETE_PUSH:
             with suppress(A2AError):
-                await self._keeper.push.revoke(
-                    self._call, self._thread.task_id, self._call.params["id"]
-                )
-        if operation in PUSH_CALLS:
-            is_native = not shows_relay(body)
-        else:
-            is_native = self._is_native(result, wrapped=operation is Operation.SEND)
-        if is_native and (operation in PUSH_CALLS or self._agent.traits.lists_tasks):
+                await push.revoke(call, self._thread.task_id, call.params.get("id", ""))
+        elif shows_relay(body):
+            return await push.reveal(
+                call, self._dialect.read_result(operation, result, self._thread)
+            )
+        return None
+
+    def _repaired(self, operation: Operation, result: Any) -> Any:
+        """The hub result, or None if the reply can pass as it is."""
+        is_native = self._is_native(result, wrapped=operation is Operation.SEND)
+        if is_native and self._agent.traits.lists_tasks:
             return None
         try:
             hub = self._dialect.read_result(operation, result, self._thread)
-        except Malformed as fault:
+        except Malformed:
             if is_native:
                 return None
-            raise fault.blame_agent() from None
-        if operation in PUSH_CALLS:
-            hub = await self._keeper.push.reveal(self._call, hub)
-        elif operation is not Operation.LIST:
+            raise
+        if operation is not Operation.LIST:
             self._index(hub if isinstance(hub, Event) else Event(TASK, hub))
-        if is_native:
-            return None
-        written = self._dialect.write_result(operation, hub)
-        return self._binding.reply(self._responder.incoming.id, written)
+        return None if is_native else hub
 
     async def _stream(self, source: EventSource) -> web.StreamResponse:
         stream = self._responder.expect_stream()
@@ -153,7 +161,7 @@ class Passthrough:
                 return unchanged
             event = self._dialect.read_event(result, self._thread)
         except A2AError as error:
-            raise error.but(verbatim=unchanged) from None
+            raise error.mark(verbatim=unchanged) from None
         except Malformed as fault:
             if is_native or isinstance(fault, jsontext.HalfSurrogate):
                 return unchanged

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import structlog
 
-from a2a_bridge.config import Config, ConfigError, load_config
+from a2a_bridge.config import Config, load_config
 from a2a_bridge.server.bridge import Bridge
 
 log = structlog.get_logger()
@@ -54,7 +54,7 @@ class Reloader:
             config = wanted.model_copy(update=fixed)
             self._on_reload(config)
             self._bridge.reload(config)
-        except (ConfigError, ValueError) as error:
+        except Exception as error:  # whatever it was, the next reload must still happen
             self._bridge.stats.reloads["failed"] += 1
             log.error("reload failed; the old routes stay", faults=str(error).splitlines())
             return

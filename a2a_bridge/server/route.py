@@ -3,8 +3,8 @@
 import asyncio
 from typing import Protocol
 
-from a2a_bridge import config
 from a2a_bridge.agent import Agent
+from a2a_bridge.config import Config, RouteConfig
 from a2a_bridge.guarantees import Keeper
 from a2a_bridge.protocol.bindings.negotiation import Negotiator
 from a2a_bridge.protocol.cards.signing import CardSigner
@@ -26,8 +26,8 @@ class Cuttable(Protocol):
 class Route:
     def __init__(
         self,
-        whole: config.Config,
-        settings: config.Route,
+        whole: Config,
+        settings: RouteConfig,
         state: State,
         stats: RouteStats,
         proxies: Proxies,

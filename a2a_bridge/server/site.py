@@ -22,6 +22,7 @@ from a2a_bridge.webhooks import RELAY_PATH
 log = structlog.get_logger()
 
 JWKS_PATH = "/.well-known/jwks.json"
+_SHARED_BY_ROUTES = ("public_url", "trusted_proxies", "push", "signing")
 _SLASHES = re.compile("//+")
 
 
@@ -36,16 +37,30 @@ def signer_for(config: Config) -> CardSigner | None:
 
 
 class Site:
-    def __init__(self, config: Config, state: State, stats: Stats) -> None:
+    def __init__(
+        self, config: Config, state: State, stats: Stats, old: "Site | None" = None
+    ) -> None:
         self.config = config
         self._signer = signer_for(config)
-        proxies = Proxies(config)
-        self.routes = {
-            one.name: Route(config, one, state, stats.routes[one.name], proxies, self._signer)
+        proxies, kept = Proxies(config), old._unchanged_in(config) if old else {}
+        self.routes: dict[str, Route] = {
+            one.name: kept.get(one.name)
+            or Route(config, one, state, stats.routes[one.name], proxies, self._signer)
             for one in config.routes
         }
         self._by_prefix = {route.prefix: route for route in self.routes.values()}
         _warn_of_risks(config)
+
+    def _unchanged_in(self, new: Config) -> dict[str, Route]:
+        """The routes that keep their connections, feeds and queues. Key files may have changed."""
+        is_same = all(getattr(new, key) == getattr(self.config, key) for key in _SHARED_BY_ROUTES)
+        if not is_same or new.signing:
+            return {}
+        return {
+            name: route
+            for name, route in self.routes.items()
+            if route.settings in new.routes and not route.settings.agent.tls
+        }
 
     def listen_at(self, address: tuple[str, int]) -> None:
         for route in self.routes.values():

@@ -42,6 +42,7 @@ class RouteStats:
         self.under_way = 0
         self.open_streams = 0
         self.events = 0
+        self.translated = 0  # calls in another version or binding than the agent's
         self.calls: defaultdict[Labels, int] = defaultdict(int)
         self.latency: defaultdict[str, Latency] = defaultdict(Latency)
         self.webhooks: Counter[str] = Counter()

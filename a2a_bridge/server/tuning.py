@@ -6,7 +6,7 @@ import platform
 import resource
 from contextlib import suppress
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _MIB = 2**20
 
 
@@ -18,8 +18,8 @@ def tune_process() -> None:
     # glibc returns each large buffer to the kernel, and pays for its pages again on the next call.
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 * _MIB)
-        libc.mallopt(_M_TRIM_THRESHOLD, 64 * _MIB)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 512 * _MIB)
     # Parsed JSON holds no cycles, yet each few hundred of its objects would start a collection.
     gc.freeze()
     gc.set_threshold(20_000)

@@ -23,6 +23,10 @@ class Sighting(NamedTuple):
     time: str  # sortable
     is_estimate: bool = False  # the agent gave no time, so this is when the task was seen
 
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.scope, self.task_id
+
 
 class Shelf(NamedTuple):
     """One owner's tasks. A blank filter lets all through."""
@@ -95,4 +99,4 @@ def check_format(found: int) -> None:
 
 def unavailable(cause: Exception) -> A2AError:
     error = STORE_UNAVAILABLE("This call needs the bridge's store, which is unavailable")
-    return error.but(cause=f"{type(cause).__name__}: {cause}")
+    return error.mark(cause=f"{type(cause).__name__}: {cause}")

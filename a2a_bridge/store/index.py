@@ -25,7 +25,7 @@ class TaskIndex:
         self._dropped = 0
 
     def note(self, sighting: Sighting) -> None:
-        key = sighting[:2]
+        key = sighting.key
         if earlier := self._pending.get(key):
             sighting = sighting._replace(owner=earlier.owner or sighting.owner)
         elif len(self._pending) >= _MAX_PENDING:
@@ -82,5 +82,5 @@ class TaskIndex:
             while batch := list(islice(notes, _BATCH_SIZE)):
                 await self._store.record(batch)
                 for sighting in batch:
-                    if self._pending[sighting[:2]] is sighting:
-                        del self._pending[sighting[:2]]
+                    if self._pending[sighting.key] is sighting:
+                        del self._pending[sighting.key]

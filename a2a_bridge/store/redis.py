@@ -12,7 +12,6 @@ from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError as RedisConnectionError
 
 from a2a_bridge.protocol import timestamps
-from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.store.base import (
     FORMAT,
     Entry,
@@ -53,11 +52,9 @@ class RedisStore(Store):
 
     async def open(self) -> None:
         try:
-            await self._run("open")
-        except A2AError as error:
-            if isinstance(error.__cause__, StoreUnusable):
-                raise error.__cause__ from None
-            log.warning("the store is down; calls that need it will fail", cause=error.cause)
+            await self._call("open")
+        except (RedisError, OSError) as error:
+            log.warning("the store is down; calls that need it will fail", cause=str(error))
 
     async def close(self) -> None:
         await self._redis.aclose()
@@ -94,11 +91,14 @@ class RedisStore(Store):
 
     async def _run(self, operation: str, *arguments: str | bytes | int) -> Any:
         try:
-            try:
-                return await self._script(args=[operation, FORMAT, self._retention_ms, *arguments])
-            except RedisError as error:
-                if str(error).startswith("FORMAT "):
-                    check_format(int(str(error).split()[1]))
-                raise
+            return await self._call(operation, *arguments)
         except (RedisError, OSError, StoreUnusable) as error:
-            raise unavailable(error) from error
+            raise unavailable(error) from None
+
+    async def _call(self, operation: str, *arguments: str | bytes | int) -> Any:
+        try:
+            return await self._script(args=[operation, FORMAT, self._retention_ms, *arguments])
+        except RedisError as error:
+            if str(error).startswith("FORMAT "):
+                check_format(int(str(error).split()[1]))
+            raise

@@ -10,7 +10,7 @@ import structlog
 
 from a2a_bridge.agent import Agent
 from a2a_bridge.protocol import dialects, errors, ids, jsontext, tasks
-from a2a_bridge.protocol.errors import A2AError, Malformed
+from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import (
     ALL_HISTORY,
     TASK,
@@ -20,7 +20,7 @@ from a2a_bridge.protocol.hub import (
     Operation,
     Task,
 )
-from a2a_bridge.protocol.timestamps import sortable
+from a2a_bridge.protocol.notifications import read_notification
 from a2a_bridge.webhooks.courier import Courier
 from a2a_bridge.webhooks.registry import MAX_KEPT_BYTES, Registration, Registry
 from a2a_bridge.webhooks.urls import conceal
@@ -112,7 +112,7 @@ class Relay:
         registration = await self._registry.by_token(token)
         if registration is None:
             raise not_here
-        event = _read(body, registration.task_id)
+        event = read_notification(body, registration.task_id)
         if event.task_id and not registration.task_id:
             await self._registry.confirm(registration, event.task_id)
         if event.task_id not in ("", registration.task_id):
@@ -148,20 +148,7 @@ class Relay:
         return None
 
 
-def _read(body: bytes, task_id: str) -> Event:
-    try:
-        value = jsontext.loads(body)
-        if type(value) is dict and "jsonrpc" in value:
-            value = value.get("result")
-        dialect = dialects.recognise(value)
-        return dialect.reply_reader.event(value, dialects.Thread(task_id))
-    except Malformed as fault:
-        raise fault.blame_caller() from None
-
-
 def _lags(fetched: Task, notified: Task) -> bool:
     """An agent may notify before it has saved."""
-    if fetched["status"]["state"] in TERMINAL:
-        return False
-    ours, theirs = notified["status"].get("timestamp"), fetched["status"].get("timestamp")
-    return not (ours and theirs) or sortable(theirs) <= sortable(ours)
+    is_ahead = tasks.is_older(notified["status"], fetched["status"])
+    return not is_ahead and fetched["status"]["state"] not in TERMINAL

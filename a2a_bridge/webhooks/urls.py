@@ -8,7 +8,7 @@ import socket
 import structlog
 from yarl import URL
 
-from a2a_bridge.config import Config, Route
+from a2a_bridge.config import Config, RouteConfig
 from a2a_bridge.protocol import errors
 
 log = structlog.get_logger()
@@ -47,7 +47,7 @@ def _without_base(text: bytes) -> bytes:
 class RelayUrls:
     """The base is never taken from a request's Host, which any caller can set."""
 
-    def __init__(self, config: Config, route: Route) -> None:
+    def __init__(self, config: Config, route: RouteConfig) -> None:
         self.listener: tuple[str, int] | None = None  # set by the server, from its own socket
         self._base = config.push.relay_url or config.public_url
         self._config = config
@@ -88,7 +88,7 @@ async def _address_towards(upstream: URL) -> str:
         )
     except OSError as error:
         failure = errors.AGENT_FAILED("The agent cannot be reached")
-        raise failure.but(refused=True, cause=str(error)) from None
+        raise failure.mark(refused=True, cause=str(error)) from None
     address = str(transport.get_extra_info("sockname")[0])
     transport.close()
     return address

@@ -1,5 +1,7 @@
 import asyncio
 import json
+import subprocess
+import sys
 
 import pytest
 from aiohttp import web
@@ -55,12 +57,11 @@ def test_validate(run, tmp_path):
 def test_schema(run):
     schema = json.loads(run("schema")[1])
     assert (schema["required"], schema["additionalProperties"]) == (["routes"], False)
-    assert schema["$defs"]["Route"]["required"] == ["name", "upstream"]
+    assert schema["$defs"]["RouteConfig"]["required"] == ["name", "upstream"]
 
 
-def test_demo_shows_both_sides(run):
-    code, out, _ = run("demo")
-    assert code == 0
+def test_demo_shows_both_sides():
+    out = subprocess.check_output([sys.executable, "-m", "a2a_bridge", "demo"], text=True)
     for words in ("message/stream", '"state": "completed"', '"state": "TASK_STATE_COMPLETED"'):
         assert words in out
 

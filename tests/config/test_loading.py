@@ -51,6 +51,14 @@ def test_a_file_as_people_save_it(load, text, encoding):
     assert load(text, encoding) == load(MINIMAL)
 
 
+def test_a_section_whose_keys_are_all_blank_is_not_set(load):
+    assert load(MINIMAL + "signing: {key_file: , key_id: }") == load(MINIMAL)
+
+
+def test_a_tilde_that_names_no_user_is_part_of_the_path(load, tmp_path):
+    assert load(MINIMAL + "state_dir: ~no-such-user/x").state_dir == tmp_path / "~no-such-user/x"
+
+
 def test_values_as_people_type_them(load):
     config = load(
         "log: {level: INFO}\nlisten: 9000\nroutes:\n"

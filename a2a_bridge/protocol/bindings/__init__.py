@@ -19,10 +19,10 @@ __all__ = [
 # By version, newest first.
 JSONRPC = {each.version: JsonRpc(each) for each in (dialects.V10, dialects.V03, dialects.V01)}
 
-_REST_1_0 = Rest(dialects.V10)
+REST_1_0 = Rest(dialects.V10)
 _REST_0_3 = {"once": Rest(dialects.V03_REST), "twice": Rest(dialects.V03_REST_TWICE)}
 
 
 def rest_bindings(base64: str) -> dict[str, Rest]:
     """By version, newest first. `base64` says how often 0.3 encodes a file."""
-    return {"1.0": _REST_1_0, "0.3": _REST_0_3[base64]}
+    return {"1.0": REST_1_0, "0.3": _REST_0_3[base64]}

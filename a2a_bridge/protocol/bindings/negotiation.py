@@ -137,7 +137,7 @@ class Negotiator:
             if is_json:
                 raise errors.PARSE_ERROR(f"Parse error: {fault}") from None
             error = errors.CONTENT_TYPE_NOT_SUPPORTED("The body must be application/json")
-            raise error.but(status=415 if incoming.operation else None) from None
+            raise error.mark(status=415 if incoming.operation else None) from None
         except Malformed as fault:
             raise errors.INVALID_REQUEST(f"Invalid request: {fault}") from None
 

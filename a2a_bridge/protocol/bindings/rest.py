@@ -23,7 +23,7 @@ from a2a_bridge.protocol.vocabulary import ERRORS, OPERATIONS
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
-class Route:
+class RestRoute:
     def __init__(self, operation: Operation, line: str) -> None:
         self.operation = operation
         *self.verbs, self.template = line.split()
@@ -47,9 +47,9 @@ def _segment(text: str) -> str:
     return text.replace(".", "%2E") if text in (".", "..") else quote(text, safe="")
 
 
-def routes_of(version: str) -> dict[Operation, Route]:
+def routes_of(version: str) -> dict[Operation, RestRoute]:
     return {
-        Operation(name): Route(Operation(name), names.rest[version])
+        Operation(name): RestRoute(Operation(name), names.rest[version])
         for name, names in OPERATIONS.items()
         if version in names.rest
     }

@@ -42,10 +42,12 @@ _FLOW_URLS = {
     "password": ("tokenUrl",),
 }
 _FLOWS = Fields("flows", **dict.fromkeys(_FLOW_URLS, dict))
+_OWN_FIELDS = {"authorizationCode": {"pkceRequired": bool}}
 _FLOW = {
-    name: Fields("flow", refreshUrl=str, scopes=dict, **dict.fromkeys(urls, str), **extra)
+    name: Fields(
+        "flow", refreshUrl=str, scopes=dict, **dict.fromkeys(urls, str), **_OWN_FIELDS.get(name, {})
+    )
     for name, urls in _FLOW_URLS.items()
-    for extra in [{"pkceRequired": bool} if name == "authorizationCode" else {}]
 }
 
 
@@ -141,34 +143,32 @@ def from_authentication(authentication: Any) -> dict[str, Json]:
     return schemes
 
 
-class Split:
+class OneFlowSchemes:
     """1.0 allows a scheme one flow, so a scheme with more becomes several alternatives."""
 
     def __init__(self, schemes: dict[str, Json]) -> None:
-        self.schemes: dict[str, Json] = {}
-        self._names: dict[str, list[str]] = {}
+        self.schemes = dict(schemes)
+        self._names = {name: [name] for name in schemes}
         for name, scheme in schemes.items():
-            self._names[name] = [name]
-            self.schemes[name] = scheme
             for position, (flow, body) in enumerate(scheme.get("flows", {}).items()):
-                alias = f"{name}_{flow}" if position else name
-                while position and (alias in schemes or alias in self.schemes):
-                    alias += "_"
+                alias = self._add_name(name, flow) if position else name
                 self.schemes[alias] = scheme | {"flows": {flow: body}}
-                self._names[name] += [alias] if position else []
 
     def requirements(self, requirements: list[Requirement]) -> list[Json]:
-        return [
-            {
-                "schemes": {
-                    n: {"list": scopes} for n, scopes in zip(names, one.values(), strict=True)
-                }
-            }
-            for one in requirements
-            for names in islice(
-                product(*(self._names.get(name, [name]) for name in one)), _MAX_ALTERNATIVES
-            )
-        ]
+        written = []
+        for requirement in requirements:
+            scopes = [{"list": one} for one in requirement.values()]
+            choices = product(*(self._names.get(name, [name]) for name in requirement))
+            for names in islice(choices, _MAX_ALTERNATIVES):
+                written.append({"schemes": dict(zip(names, scopes, strict=True))})
+        return written
+
+    def _add_name(self, name: str, flow: str) -> str:
+        alias = f"{name}_{flow}"
+        while alias in self.schemes:
+            alias += "_"
+        self._names[name].append(alias)
+        return alias
 
 
 def wrapped(scheme: Json) -> Json:

@@ -9,7 +9,7 @@ from a2a_bridge.protocol.hub import Json
 
 def pure_card(card: Card, interfaces: list[Interface]) -> Json:
     """Only fields that 1.0 defines, since strict clients refuse any other."""
-    split = security.Split(card.schemes)
+    split = security.OneFlowSchemes(card.schemes)
     written = reading.CARD_FIELDS.only(dict(card.about))
     written["supportedInterfaces"] = _supported(interfaces)
     written["capabilities"] = _pure_capabilities(dict(written["capabilities"]))
@@ -24,7 +24,7 @@ def pure_card(card: Card, interfaces: list[Interface]) -> Json:
 
 def combined_card(card: Card, interfaces: list[Interface]) -> Json:
     """Every version's fields side by side, which the clients of all of them accept."""
-    split = security.Split(card.schemes)
+    split = security.OneFlowSchemes(card.schemes)
     written = card.about | _older_addresses(interfaces)
     written["supportedInterfaces"] = _supported(interfaces)
     written["skills"] = [
@@ -78,10 +78,10 @@ def _pure_capabilities(capabilities: Json) -> Json:
     return reading.CAPABILITY_FIELDS.only(capabilities)
 
 
-def _pure_skill(skill: Json, split: security.Split) -> Json:
+def _pure_skill(skill: Json, split: security.OneFlowSchemes) -> Json:
     requirements = _requirements(skill.pop("security", []), split)
     return reading.SKILL_FIELDS.only(skill) | requirements
 
 
-def _requirements(requirements: list[security.Requirement], split: security.Split) -> Json:
+def _requirements(requirements: list[security.Requirement], split: security.OneFlowSchemes) -> Json:
     return {"securityRequirements": split.requirements(requirements)} if requirements else {}

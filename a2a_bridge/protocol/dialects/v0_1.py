@@ -97,6 +97,8 @@ class V01(older.OlderDialect):
         has_default_push_config=True,
         notifies_whole_tasks=True,
         callers_name_tasks=True,
+        numbers_artifacts=True,
+        can_block=False,
     )
     request_reader = _Reader(parts.read_tagged, strict=True)
     reply_reader = _Reader(parts.read_tagged, strict=False)
@@ -127,7 +129,7 @@ class V01(older.OlderDialect):
 
     def read_error(self, error: A2AError) -> A2AError:
         if name := ERRORS.from_0_1.get(error.code):
-            return KINDS[name](error.message, error.data).but(from_agent=True)
+            return KINDS[name](error.message, error.data).mark(from_agent=True)
         return error
 
     def write_params(self, operation: Operation, params: Json, thread: Thread) -> Json:

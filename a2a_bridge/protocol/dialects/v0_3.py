@@ -63,6 +63,7 @@ class V03(older.OlderDialect):
         return params
 
     def write_message(self, message: Json) -> None:
+        """Written out in full, since a history has hundreds."""
         message["kind"] = "message"
         message["role"] = self.roles[message["role"]]
         for part in message["parts"]:

@@ -50,7 +50,7 @@ class V10(Dialect):
         return {event.kind: event.value}
 
     def _write_events(self, events: list[Event]) -> list[Json]:
-        return [{event.kind: event.value} for event in events]
+        return [{event.kind: event.value} for event in events]  # a call less for each event
 
     def write_error(self, error: A2AError) -> Json:
         return {"code": error.code, "message": error.message, "data": details.typed(error)}

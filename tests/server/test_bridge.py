@@ -1,0 +1,42 @@
+"""What outlives a reload, and what the tallies count."""
+
+import pytest
+
+from a2a_bridge import load_config
+from a2a_bridge.server.bridge import Bridge
+from a2a_bridge.server.listener import listening
+
+from ..support.wire import V03
+
+
+@pytest.fixture
+async def running(world, tmp_path):
+    agent = await world.agent("0.3")
+    agent.tasks["t"] = V03.task()
+
+    def config(other_path="/other", **settings):
+        routes = [{"name": "r"}, {"name": "other", "path": other_path}]
+        routes = [route | {"upstream": agent.url} for route in routes]
+        return load_config({"state_dir": tmp_path, "routes": routes} | settings)
+
+    bridge = Bridge(config())
+    async with listening(bridge.application(), "127.0.0.1:0") as listener:
+        yield bridge, config, world.caller(f"{listener.url}/r")
+
+
+async def test_a_reload_keeps_the_routes_that_it_does_not_change(running):
+    bridge, config, caller = running
+    before = bridge.site.routes
+    bridge.reload(config("/moved"))
+    assert [bridge.site.routes[name] is route for name, route in before.items()] == [True, False]
+    bridge.reload(config("/moved", public_url="https://new.example"))
+    assert (await caller.card())["url"] == "https://new.example/r"
+
+
+async def test_a_call_needs_the_bridge_if_its_version_or_its_binding_differs(running):
+    bridge, _, caller = running
+    await caller.result("tasks/get", id="t")
+    assert bridge.stats.routes["r"].translated == 0
+    await caller.result("GetTask", id="t")
+    await caller.http("GET", "/v1/tasks/t")
+    assert bridge.stats.routes["r"].translated == 2
