@@ -165,3 +165,19 @@ async def test_a_forbidden_webhook_is_refused_before_the_agent_hears_of_it(world
     agent, caller = await world.pair("0.3")
     assert (await caller.error(SET, taskId="t", **config))["code"] == -32602
     assert agent.got(f"{OLD}set") == []
+
+
+async def test_a_0_1_agent_holds_one_config_and_may_test_its_url_first(world):
+    agent, caller = await world.pair("0.1")
+    await caller.card()
+    webhook, held = await world.webhook(), {}
+    agent.tasks["t"] = task = {"id": "t", "sessionId": "c", "status": {"state": "completed"}}
+    agent.on["tasks/pushNotification/set"] = lambda params: held.update(params) or params
+    agent.on["tasks/pushNotification/get"] = lambda _: held
+    config = await caller.result(SET, taskId="t", id="p", url=webhook.url)
+    assert await caller.result(LIST, taskId="t") == {"configs": [config]}
+    url = held["pushNotificationConfig"]["url"]
+    assert (await world.caller(url).http("GET", "?validationToken=abc")).body == b"abc"
+    assert (await world.caller(url + "x").http("GET", "?validationToken=abc")).status == 404
+    assert await world.notify(url, task) == 200
+    assert (await webhook.next())[0] == {"task": V10.task()}

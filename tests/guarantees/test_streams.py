@@ -183,3 +183,13 @@ async def test_a_0_1_agents_updates_get_a_task_and_ids(world):
         True,
         V10.state("completed"),
     )
+
+
+async def test_event_ids_and_comments_are_not_passed_on(world):
+    agent, caller = await world.pair("1.0")
+    first, last = (json.dumps({"result": one}) for one in (WORKING_10, V10.status("completed")))
+    agent.on["SubscribeToTask"] = streaming(
+        f"id: 7\ndata: {first}\n\n: hi\n\n", f"id: 8\ndata: {last}"
+    )
+    lines = (await caller.post("tasks/resubscribe", {"id": "t"})).body.split(b"\n")
+    assert [line[:6] for line in lines] == [b"data: ", b"", b"data: ", b"", b""]

@@ -5,15 +5,20 @@ import pytest
 from a2a_bridge import load_config
 from a2a_bridge.server.bridge import Bridge
 from a2a_bridge.server.listener import listening
+from a2a_bridge.server.metrics import registry_for
 
 from ..support.wire import V03
 
 
 @pytest.fixture
-async def running(world, tmp_path):
+async def agent(world):
     agent = await world.agent("0.3")
     agent.tasks["t"] = V03.task()
+    return agent
 
+
+@pytest.fixture
+async def running(world, agent, tmp_path):
     def config(other_path="/other", **settings):
         routes = [{"name": "r"}, {"name": "other", "path": other_path}]
         routes = [route | {"upstream": agent.url} for route in routes]
@@ -40,3 +45,18 @@ async def test_a_call_needs_the_bridge_if_its_version_or_its_binding_differs(run
     await caller.result("GetTask", id="t")
     await caller.http("GET", "/v1/tasks/t")
     assert bridge.stats.routes["r"].translated == 2
+
+
+async def test_deliveries_are_counted_by_outcome(world, agent, running):
+    bridge, config, caller = running
+    bridge.reload(config(push={"allow_hosts": ["127.0.0.1"], "allow_public": False}))
+    webhook = await world.webhook()
+    webhook.statuses = [403]
+    agent.on["tasks/pushNotificationConfig/set"] = lambda params: params
+    await caller.result("CreateTaskPushNotificationConfig", taskId="t", url=webhook.url)
+    [given] = agent.got("tasks/pushNotificationConfig/set")
+    for _ in range(3):
+        await world.notify(given["pushNotificationConfig"]["url"], V03.task())
+    metrics, name = registry_for(bridge.stats), "a2a_bridge_webhook_deliveries_total"
+    for outcome, count in (("rejected", 1), ("delivered", 2)):
+        assert metrics.get_sample_value(name, {"route": "r", "outcome": outcome}) == count
