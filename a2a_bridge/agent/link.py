@@ -1,7 +1,7 @@
 """Calls to an agent whose endpoint, dialect and binding are known."""
 
 from collections.abc import Awaitable
-from contextlib import aclosing
+from contextlib import closing
 from typing import Any
 
 from yarl import URL
@@ -40,6 +40,7 @@ class Link:
         self.confirmed = False
         self._upstream = upstream
         self._route = route
+        self._read_event = binding.dialect.read_event
         self._own_headers = dict(route.agent.headers)
         if binding.version == "1.0":
             self._own_headers[VERSION_HEADER] = binding.version
@@ -61,16 +62,15 @@ class Link:
         if isinstance(source, Reply):
             yield [self._lone_event(call, source, thread)]
             return
-        async with aclosing(source.frames()) as batches:
-            async for frames in batches:
-                events, fault = self._read_batch(frames, thread)
+        with closing(source):
+            while source.is_open:
+                events, fault = self._read_batch(await source.read(), thread)
                 if events:
                     call.acted = True
                     yield events
                 if fault:
                     raise fault
                 events.clear()  # or a quiet stream would hold its last batch
-                frames.clear()
         if not call.acted:
             raise Malformed("the stream", "ended with no event").blame_agent()
 
@@ -115,12 +115,11 @@ class Link:
         self, frames: list[sse.Frame], thread: Thread
     ) -> tuple[list[Event], A2AError | None]:
         """The events up to the first fault, and that fault."""
-        binding, read_event = self.binding, self.binding.dialect.read_event
+        binding, read_event = self.binding, self._read_event
         events: list[Event] = []
         try:
             for data, labels in frames:
-                is_usual = data.startswith(b"{") and not labels  # spares most events a call
-                if is_usual or not sse.is_filler(data, labels):
+                if not sse.is_filler(data, labels):
                     events.append(read_event(open_event(binding, data, labels), thread))
         except Malformed as fault:
             return events, fault.blame_agent()

@@ -1,7 +1,7 @@
 """HTTP to one agent, with the settings that a proxy needs."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import Mapping
 from time import monotonic
 
 import aiohttp
@@ -10,13 +10,17 @@ from yarl import URL
 
 from a2a_bridge.agent.framing import FramingWatch
 from a2a_bridge.agent.replies import Reply
-from a2a_bridge.agent.watch import Watch
+from a2a_bridge.agent.watch import Deadline, Watch
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.protocol import errors, sse
 from a2a_bridge.protocol.errors import A2AError
 
 # Below the five seconds after which uvicorn and Node close an idle connection.
 _POOL_SECONDS = 4
+# aiohttp's default, and for streams a size whose events stay in the processor's cache.
+_BUFFER_BYTES, _STREAM_BUFFER_BYTES = 2**18, 2**14
+# The end of a stream's body comes just after its last event, and frees the connection for reuse.
+_LINGER_SECONDS = 0.05
 _BROKEN = (aiohttp.ClientError, HttpProcessingError, OSError)
 _STALE_CONNECTION = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError)
 
@@ -55,17 +59,15 @@ class Upstream:
         """
         seconds = min(getattr(self.timeouts, timeout_name), self.timeouts.reply)
         try:
-            async with asyncio.timeout(seconds):
-                response = await self._send(verb, url, headers, body, is_read)
+            with Deadline(seconds):
+                response = await self._send(verb, url, headers, body, is_read, streams)
                 self.failure = None
                 del body  # it may be large, and so may the reply
-                self._framing.watch(response)
+                if not response.content.is_eof():
+                    self._framing.watch(response)
                 if streams is not False and response.status < 300 and _is_stream(response, streams):
                     return EventSource(response, self._limit, self.timeouts.stream_idle)
-                try:
-                    return Reply(response.status, response.headers, await self._read(response))
-                finally:
-                    response.release()
+                return Reply(response.status, response.headers, await self._read(response))
         except _BROKEN as error:
             name = timeout_name if seconds == getattr(self.timeouts, timeout_name) else "reply"
             self.failure = _explain(error, f"timeouts.{name} ({seconds:g} s)")
@@ -77,68 +79,94 @@ class Upstream:
         return reply
 
     async def _send(
-        self, verb: str, url: URL, headers: Mapping[str, str], body: bytes | None, is_read: bool
+        self,
+        verb: str,
+        url: URL,
+        headers: Mapping[str, str],
+        body: bytes | None,
+        is_read: bool,
+        streams: bool | None,
     ) -> aiohttp.ClientResponse:
         try:
             return await self._session.request(
-                verb, url, headers=headers, data=body, allow_redirects=False
+                verb,
+                url,
+                headers=headers,
+                data=body,
+                allow_redirects=False,
+                read_bufsize=_STREAM_BUFFER_BYTES if streams else _BUFFER_BYTES,
             )
         except _STALE_CONNECTION as error:
             # The agent may have closed a pooled connection just now. Only a read is safe to repeat.
             if not is_read or isinstance(error, aiohttp.ClientConnectorError):
                 raise
-        return await self._send(verb, url, headers, body, is_read=False)
+        return await self._send(verb, url, headers, body, False, streams)
 
     async def _read(self, response: aiohttp.ClientResponse) -> bytes:
-        if (response.content_length or 0) > self._limit:
+        content, chunks = response.content, []
+        stated, size = 0 if content.is_eof() else response.content_length or 0, 0
+        try:
+            while not content.at_eof() and stated <= self._limit >= size:
+                chunks.append(await content.readany())
+                size += len(chunks[-1])
+        finally:
+            if not content.is_eof():  # or it has released itself
+                response.close()
+        if max(stated, size) > self._limit:
             raise _too_large(self._limit)
-        chunks: list[bytes] = []
-        size = 0
-        while not response.content.at_eof():
-            chunks.append(await response.content.readany())
-            size += len(chunks[-1])
-            if size > self._limit:
-                raise _too_large(self._limit)
         return b"".join(chunks)
 
 
 class EventSource:
-    """An agent's open stream. Whoever gets one must run `frames` or call `close`."""
+    """An agent's open stream. Whoever gets one must close it."""
 
-    __slots__ = ("_idle", "_limit", "_response", "_waiting", "headers")
+    __slots__ = (
+        "_content",
+        "_idle",
+        "_limit",
+        "_reader",
+        "_response",
+        "_waiting",
+        "_watch",
+        "headers",
+        "is_open",
+    )
 
     def __init__(self, response: aiohttp.ClientResponse, limit: int, idle: float) -> None:
         self.headers = response.headers
+        self.is_open = True
         self._response = response
+        self._content = response.content
+        self._reader = sse.EventReader(limit)
         self._limit = limit
         self._idle = idle
         self._waiting = False
+        self._watch = Watch(idle, self._give_up)
 
     def close(self) -> None:
-        self._response.release()  # this closes a connection whose body is unfinished
+        self._watch.stop()
+        if not self._content.is_eof():
+            asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._response.release)
 
-    async def frames(self) -> AsyncGenerator[list[sse.Frame], None]:
-        """The events of each read. Nothing is read until the last batch has been taken."""
-        reader, content = sse.EventReader(self._limit), self._response.content
-        watch = Watch(self._idle, self._give_up)
+    async def read(self) -> list[sse.Frame]:
+        """The events of one read of the socket, if it completes any."""
+        reader = self._reader
+        if reader.is_over_limit:
+            raise _too_large(self._limit)
+        self._waiting, self._watch.since = True, monotonic()
         try:
-            is_open = True
-            while is_open and not reader.is_over_limit:
-                self._waiting, watch.since = True, monotonic()
-                frames = reader.feed(await content.readany())
-                self._waiting, is_open = False, not content.at_eof()
-                yield frames if is_open or reader.is_over_limit else frames + reader.finish()
-            if reader.is_over_limit:
-                raise _too_large(self._limit)
+            frames = reader.feed(await self._content.readany())
         except _BROKEN as error:
             raise _explain(error, f"timeouts.stream_idle ({self._idle:g} s)") from None
-        finally:
-            watch.stop()
-            self.close()
+        self._waiting = False
+        if self._content.at_eof() and not reader.is_over_limit:
+            frames += reader.finish()
+            self.is_open = reader.is_over_limit
+        return frames
 
     def _give_up(self) -> None:
         if self._waiting:
-            self._response.content.set_exception(TimeoutError())
+            self._content.set_exception(TimeoutError())
 
 
 def _is_stream(response: aiohttp.ClientResponse, is_expected: bool | None) -> bool:

@@ -1,12 +1,19 @@
-"""Timers for silences, which cost next to nothing while events flow."""
+"""Timers that cost next to nothing while all goes well."""
 
 import asyncio
 from collections.abc import Callable
 from time import monotonic
+from types import TracebackType
 
-_LOOKS = 16  # in each period, so that an alarm is late by a sixteenth at most
+# An alarm is late by a sixteenth of its period at most, and by no more than a second.
+_LOOKS = 16
+_LONGEST_DELAY = 1
 
 _groups: dict[tuple[asyncio.AbstractEventLoop, float], set["Watch"]] = {}
+
+
+def _nothing() -> None:
+    return
 
 
 class Watch:
@@ -16,28 +23,56 @@ class Watch:
     the time, and one timer looks at all the watches of the same length.
     """
 
-    __slots__ = ("_alarm", "_group", "since")
+    __slots__ = ("_alarm", "_group", "has_rung", "since")
 
     def __init__(self, seconds: float, alarm: Callable[[], object]) -> None:
         self.since = monotonic()
+        self.has_rung = False
         self._alarm = alarm
-        loop = asyncio.get_running_loop()
-        if (loop, seconds) not in _groups:
-            _groups[loop, seconds] = set()
-            loop.call_later(seconds / _LOOKS, Watch._look, loop, seconds)
-        self._group = _groups[loop, seconds]
+        key = asyncio.get_running_loop(), seconds
+        if key not in _groups:
+            _groups[key] = set()
+            Watch._look_soon(*key)
+        self._group = _groups[key]
         self._group.add(self)
 
     def stop(self) -> None:
         self._group.discard(self)
+        self._alarm = _nothing  # or it and its owner would keep each other in memory
+
+    @staticmethod
+    def _look_soon(loop: asyncio.AbstractEventLoop, seconds: float) -> None:
+        loop.call_later(min(seconds / _LOOKS, _LONGEST_DELAY), Watch._look, loop, seconds)
 
     @staticmethod
     def _look(loop: asyncio.AbstractEventLoop, seconds: float) -> None:
         if not (group := _groups[loop, seconds]):
             del _groups[loop, seconds]
             return
-        loop.call_later(seconds / _LOOKS, Watch._look, loop, seconds)
+        Watch._look_soon(loop, seconds)
         now = monotonic()
         for watch in [watch for watch in group if now - watch.since >= seconds]:
-            watch.since = now
+            watch.since, watch.has_rung = now, True
             watch._alarm()
+
+
+class Deadline(Watch):
+    """Does what `asyncio.timeout` does, with no timer of its own."""
+
+    __slots__ = ("_cancels", "_task")
+
+    def __init__(self, seconds: float) -> None:
+        task = asyncio.current_task()
+        assert task
+        self._task, self._cancels = task, task.cancelling()
+        Watch.__init__(self, seconds, task.cancel)
+
+    def __enter__(self) -> None:
+        return
+
+    def __exit__(self, kind: object, error: BaseException | None, _: TracebackType | None) -> None:
+        self.stop()
+        if not self.has_rung:
+            return
+        if self._task.uncancel() <= self._cancels and kind is asyncio.CancelledError:
+            raise TimeoutError from error

@@ -57,13 +57,6 @@ def dumps(value: Any, option: int = 0) -> bytes:
         return orjson.dumps(_with_long_integers_verbatim(value), _verbatim, option)
 
 
-def dump_each(values: list[Any]) -> list[bytes]:
-    try:
-        return list(map(orjson.dumps, values))  # quickest, where all numbers are plain
-    except orjson.JSONEncodeError:
-        return list(map(dumps, values))
-
-
 def canonical(value: Any) -> bytes:
     """The same bytes for equal values, whatever the order of their keys."""
     return dumps(value, orjson.OPT_SORT_KEYS)

@@ -11,7 +11,7 @@ HEARTBEAT = b": keep-alive\n\n"
 HEARTBEAT_AFTER_IDS = b": keep-alive\n"
 ERROR_LABEL = b"event: error\n"
 
-_LF = ord("\n")
+_LF, _BRACE = b"\n{"
 _FRAMING_BYTES = len(b"data: \n")
 
 
@@ -35,8 +35,9 @@ class EventReader:
             blocks = self._joined(blocks)
         frames = []
         for block in blocks:
-            if block.startswith(b"data: ") and _LF not in block:
-                frames.append((block[6:], b""))
+            data = block.removeprefix(b"data: ")
+            if len(data) < len(block) and _LF not in data:
+                frames.append((data, b""))
             elif block and (frame := _parse(block)):
                 frames.append(frame)
         return frames
@@ -89,6 +90,8 @@ def _parse(block: bytes) -> Frame | None:
 
 def is_filler(data: bytes, labels: bytes) -> bool:
     """Whether an event is a keep-alive, an end mark, or text under a name that A2A does not use."""
+    if not labels and data and data[0] == _BRACE:  # nearly all
+        return False
     name = labels.partition(b"event: ")[2].partition(b"\n")[0]
     if name in (b"ping", b"heartbeat", b"keep-alive", b"keepalive"):
         return True

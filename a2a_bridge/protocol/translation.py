@@ -162,7 +162,7 @@ def _transcript(text: bytes, target: Dialect, not_json: Malformed) -> str:
             raise TranslationError(f"event {number}: {fault}") from None
     if not written:
         raise not_json
-    return b"".join(map(sse.frame, jsontext.dump_each(written))).decode()
+    return b"".join(sse.frame(jsontext.dumps(one)) for one in written).decode()
 
 
 def _frame(value: Any, thread: Thread, write: EventWriter, target: Dialect) -> list[Any]:

@@ -3,7 +3,7 @@
 import asyncio
 
 from aiohttp import web
-from aiohttp.http import HttpProcessingError
+from aiohttp.http import HttpProcessingError, HttpVersion11
 
 from a2a_bridge.protocol import errors
 
@@ -20,7 +20,8 @@ async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> byt
             size = len(chunks[0])
         elif (request.content_length or 0) > limit:
             size = request.content_length or 0
-        if not content.at_eof():
+        if size <= limit and not content.at_eof():
+            _invite_body(request)
             async with asyncio.timeout(seconds):
                 while size <= limit and not content.at_eof():
                     chunks.append(await content.readany())
@@ -34,6 +35,12 @@ async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> byt
     if size > limit:
         raise errors.TOO_LARGE(f"The request is larger than limits.body_bytes ({limit})")
     return b"".join(chunks)
+
+
+def _invite_body(request: web.BaseRequest) -> None:
+    is_waiting = request.headers.get("Expect", "").lower() == "100-continue"
+    if is_waiting and request.version >= HttpVersion11 and request.transport:
+        request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
 
 
 async def write_large(

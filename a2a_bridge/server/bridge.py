@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 import structlog
 from aiohttp import web
@@ -10,6 +11,7 @@ from a2a_bridge.config import Config
 from a2a_bridge.protocol.bindings import REST_1_0
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.server import cors
+from a2a_bridge.server.outlet import Outlet
 from a2a_bridge.server.route import Route
 from a2a_bridge.server.site import Site, path_of
 from a2a_bridge.server.stats import Stats
@@ -24,7 +26,18 @@ def create_app(config: Config) -> web.Application:
     Run it with `handler_cancellation=True`, or a call goes on after its caller has left. `listen`,
     `tls`, `admin`, `log`, reloading and draining belong to the `serve` command.
     """
-    return Bridge(config).application()
+    bridge, app = Bridge(config), web.Application()
+
+    async def lifetime(_: web.Application) -> AsyncIterator[None]:
+        async with bridge.running():
+            yield
+
+    async def leave_to_bridge(_: web.Request) -> None:
+        return
+
+    app.router.add_route("*", "/{path:(?s:.*)}", bridge.handle, expect_handler=leave_to_bridge)
+    app.cleanup_ctx.append(lifetime)
+    return app
 
 
 class Bridge:
@@ -33,37 +46,44 @@ class Bridge:
 
     def __init__(self, config: Config) -> None:
         self.stats = Stats()
-        self.is_stopping = False
+        self._outlet = Outlet(config.cors.origins)
         self._config = config
         self._address: tuple[str, int] | None = None
         self._retiring: dict[Route, asyncio.Task[None]] = {}
 
-    def application(self) -> web.Application:
-        app = web.Application()
-        app.router.add_route("*", "/{path:(?s:.*)}", self.handle)
-        app.cleanup_ctx.append(self._running)
-        app.on_response_prepare.append(self._before_reply)
-        return app
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        self._state = await State.open(self._config)
+        try:
+            self.site = Site(self._config, self._state, self.stats, self._outlet)
+            yield
+            for task in self._retiring.values():
+                task.cancel()
+            await asyncio.gather(*(route.close() for route in self._all_routes()))
+        finally:
+            await self._state.close()
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if self._address is None and isinstance(own := request.get_extra_info("sockname"), tuple):
             self.listen_at(own[:2])
         path = path_of(request)
-        if path in ("/healthz", "/readyz"):
-            return self.health(path)
-        if self.site.config.cors.origins and cors.is_preflight(request):
-            return web.Response(status=204)
+        response: web.StreamResponse
         try:
-            return await self.site.handle(request, path)
+            if path in ("/healthz", "/readyz"):
+                response = self.health(path)
+            elif self._outlet.origins and cors.is_preflight(request):
+                response = web.Response(status=204)
+            else:
+                response = await self.site.handle(request, path)
         except A2AError as error:
-            if error.cause:
-                log.warning("request failed", error=error.message, cause=error.cause)
-            status, body = REST_1_0.error(None, error)
-            return web.Response(status=status, body=body, content_type="application/json")
+            response = _refusal(error)
+        if not response.prepared:  # the others have left already
+            self._outlet.finish(request, response)
+        return response
 
     def health(self, path: str) -> web.Response:
         """An agent that is down makes the bridge neither unhealthy nor unready."""
-        if path == "/readyz" and self.is_stopping:
+        if path == "/readyz" and self._outlet.is_stopping:
             return web.json_response({"status": "stopping"}, status=503)
         return web.json_response({"status": "ok"})
 
@@ -73,14 +93,15 @@ class Bridge:
 
     def reload(self, config: Config) -> None:
         """New calls take the new routes. Those under way finish on the old."""
-        old, self.site = self.site, Site(config, self._state, self.stats, self.site)
+        old, self.site = self.site, Site(config, self._state, self.stats, self._outlet, self.site)
+        self._outlet.origins = config.cors.origins
         if self._address:
             self.site.listen_at(self._address)
         for route in set(old.routes.values()) - set(self.site.routes.values()):
             self._retiring[route] = asyncio.create_task(self._retire(route))
 
     async def drain(self) -> None:
-        self.is_stopping = True
+        self._outlet.is_stopping = True
         await asyncio.gather(*(route.drain() for route in self._all_routes()))
 
     async def _retire(self, route: Route) -> None:
@@ -93,21 +114,9 @@ class Bridge:
     def _all_routes(self) -> list[Route]:
         return [*self.site.routes.values(), *self._retiring]
 
-    async def _running(self, _: web.Application) -> AsyncIterator[None]:
-        self._state = await State.open(self._config)
-        try:
-            self.site = Site(self._config, self._state, self.stats)
-            yield
-            for task in self._retiring.values():
-                task.cancel()
-            await asyncio.gather(*(route.close() for route in self._all_routes()))
-        finally:
-            await self._state.close()
 
-    async def _before_reply(self, request: web.BaseRequest, response: web.StreamResponse) -> None:
-        if origins := self.site.config.cors.origins:
-            cors.add_cors(request, response, origins)
-        # A request that was not read to its end leaves the connection unusable.
-        if self.is_stopping or not request.content.is_eof():
-            response.force_close()
-            response.headers["Connection"] = "close"
+def _refusal(error: A2AError) -> web.Response:
+    if error.cause:
+        log.warning("request failed", error=error.message, cause=error.cause)
+    status, body = REST_1_0.error(None, error)
+    return web.Response(status=status, body=body, content_type="application/json")

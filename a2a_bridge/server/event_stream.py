@@ -6,7 +6,6 @@ from contextlib import suppress
 from time import monotonic
 
 from aiohttp import web
-from multidict import CIMultiDict
 
 from a2a_bridge.agent import Watch
 from a2a_bridge.config import Timeouts
@@ -19,8 +18,8 @@ _EARLY = 0.9  # a watch may be a little late, and a heartbeat should not be
 class EventStream:
     __slots__ = (
         "_beat",
-        "_headers",
         "_idle",
+        "_new_response",
         "_request",
         "_watch",
         "_writing_since",
@@ -29,12 +28,15 @@ class EventStream:
     )
 
     def __init__(
-        self, request: web.BaseRequest, timeouts: Timeouts, headers: Callable[[], CIMultiDict[str]]
+        self,
+        request: web.BaseRequest,
+        timeouts: Timeouts,
+        new_response: Callable[[], web.StreamResponse],
     ) -> None:
         self.response: web.StreamResponse | None = None
         self.heartbeat = sse.HEARTBEAT
         self._request = request
-        self._headers = headers
+        self._new_response = new_response
         self._idle = timeouts.stream_idle
         self._watch = Watch(_EARLY * min(timeouts.heartbeat, self._idle), self._when_quiet)
         self._writing_since = 0.0
@@ -45,7 +47,7 @@ class EventStream:
         if self._beat:
             await asyncio.shield(self._beat)
         self._writing_since = self._watch.since = monotonic()
-        await (self.response or await self._open()).write(data)
+        await (await self._open() if self.response is None else self.response).write(data)
         self._writing_since = 0.0
 
     def close(self) -> None:
@@ -54,11 +56,7 @@ class EventStream:
             self._beat.cancel()
 
     async def _open(self) -> web.StreamResponse:
-        headers = self._headers()
-        headers["Content-Type"] = "text/event-stream"
-        headers.setdefault("Cache-Control", "no-store")
-        headers["X-Accel-Buffering"] = "no"  # or an nginx in front holds events back
-        self.response = web.StreamResponse(headers=headers)
+        self.response = self._new_response()
         await self.response.prepare(self._request)
         return self.response
 

@@ -29,7 +29,8 @@ async def serve(config: Config, path: Path | None) -> None:
         loop.add_signal_handler(signal.SIGHUP, reloader.requested.set)
     patience = config.timeouts.request
     async with AsyncExitStack() as stack:
-        main = listening(bridge.application(), config.listen, patience, certificates.context)
+        await stack.enter_async_context(bridge.running())
+        main = listening(bridge.handle, config.listen, patience, certificates.context)
         listener = await stack.enter_async_context(main)
         bridge.listen_at(listener.address)
         if config.admin.listen:

@@ -1,11 +1,11 @@
-"""Serves an application on a socket, with the settings that a proxy needs."""
+"""Serves an application or a handler on a socket, with the settings that a proxy needs."""
 
 import asyncio
 import os
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from aiohttp import web
 from yarl import URL
@@ -13,6 +13,9 @@ from yarl import URL
 from a2a_bridge.config import ConfigError, host_and_port
 
 _BACKLOG = 4096
+_SHUTDOWN_SECONDS = 0.5
+
+Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 
 class Listener(NamedTuple):
@@ -23,14 +26,16 @@ class Listener(NamedTuple):
 
 @asynccontextmanager
 async def listening(
-    app: web.Application, address: str, patience: float = 30, tls: ssl.SSLContext | None = None
+    app: web.Application | Handler,
+    address: str,
+    patience: float = 30,
+    tls: ssl.SSLContext | None = None,
 ) -> AsyncIterator[Listener]:
     """`patience` is how long a caller has for its TLS handshake, and for each request's headers."""
-    runner = web.AppRunner(
+    runner = _runner(
         app,
         handler_cancellation=True,
         access_log=None,
-        shutdown_timeout=0.5,
         keepalive_timeout=patience,  # it runs until the next request's headers are whole
         lingering_time=min(patience, 5),
         max_field_size=2**15,  # tokens can outgrow the default of 8 KiB
@@ -46,8 +51,15 @@ async def listening(
         await runner.cleanup()
 
 
+def _runner(app: web.Application | Handler, **settings: Any) -> web.BaseRunner:
+    """A bare handler spares each request aiohttp's router."""
+    if isinstance(app, web.Application):
+        return web.AppRunner(app, shutdown_timeout=_SHUTDOWN_SECONDS, **settings)
+    return web.ServerRunner(web.Server(app, **settings), shutdown_timeout=_SHUTDOWN_SECONDS)
+
+
 async def _bind(
-    runner: web.AppRunner, host: str, port: int, patience: float, tls: ssl.SSLContext | None
+    runner: web.BaseRunner, host: str, port: int, patience: float, tls: ssl.SSLContext | None
 ) -> asyncio.Server:
     assert runner.server
     try:

@@ -3,7 +3,7 @@
 Replies are still read: to repair a foreign shape, to index tasks, and to hide relay URLs.
 """
 
-from contextlib import aclosing, suppress
+from contextlib import closing, suppress
 from typing import Any
 
 from aiohttp import web
@@ -133,11 +133,11 @@ class Passthrough:
 
     async def _stream(self, source: EventSource) -> web.StreamResponse:
         stream = self._responder.expect_stream()
-        async with aclosing(source.frames()) as batches:
-            async for frames in batches:
+        with closing(source):
+            while source.is_open:
                 written: list[bytes] = []
                 try:
-                    for data, labels in frames:
+                    for data, labels in await source.read():
                         written.append(self._event(data, labels))
                         if b"id: " in labels:
                             stream.heartbeat = sse.HEARTBEAT_AFTER_IDS

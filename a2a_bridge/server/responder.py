@@ -42,7 +42,7 @@ class Responder:
     def expect_stream(self) -> EventStream:
         if self.stream is None:
             self.stream = EventStream(
-                self.request, self._route.settings.timeouts, self._stream_headers
+                self.request, self._route.settings.timeouts, self._stream_response
             )
             self._route.stats.open_streams += 1
         return self.stream
@@ -85,6 +85,7 @@ class Responder:
         if len(body) < LARGE_BYTES:
             return web.Response(status=status, headers=sent, body=body)
         response = web.StreamResponse(status=status, headers=sent)
+        self._route.outlet.finish(self.request, response)
         await write_large(self.request, response, body, self._route.settings.timeouts.request)
         return response
 
@@ -100,7 +101,14 @@ class Responder:
         own["Content-Type"] = _A2A_JSON if prefers_own_type else "application/json"
         return own
 
-    def _stream_headers(self) -> CIMultiDict[str]:
+    def _stream_response(self) -> web.StreamResponse:
         if self.is_verbatim:
-            return headers.passed_on(self._agent_headers() or {}, same_body=False)
-        return self._own_headers(self._agent_headers())
+            sent = headers.passed_on(self._agent_headers() or {}, same_body=False)
+        else:
+            sent = self._own_headers(self._agent_headers())
+        sent["Content-Type"] = "text/event-stream"
+        sent.setdefault("Cache-Control", "no-store")
+        sent["X-Accel-Buffering"] = "no"  # or an nginx in front holds events back
+        response = web.StreamResponse(headers=sent)
+        self._route.outlet.finish(self.request, response)
+        return response

@@ -9,6 +9,7 @@ from a2a_bridge.guarantees import Keeper
 from a2a_bridge.protocol.bindings.negotiation import Negotiator
 from a2a_bridge.protocol.cards.signing import CardSigner
 from a2a_bridge.server.cards import Cards
+from a2a_bridge.server.outlet import Outlet
 from a2a_bridge.server.proxies import Proxies
 from a2a_bridge.server.stats import RouteStats
 from a2a_bridge.store import State
@@ -31,6 +32,7 @@ class Route:
         state: State,
         stats: RouteStats,
         proxies: Proxies,
+        outlet: Outlet,
         signer: CardSigner | None,
     ) -> None:
         self.settings = settings
@@ -38,6 +40,7 @@ class Route:
         self.prefix = settings.prefix
         self.stats = stats
         self.proxies = proxies
+        self.outlet = outlet
         self.keys = state.keys
         self.calls: set[Cuttable] = set()
         self.negotiator = Negotiator(settings.versions, settings.rest_base64)

@@ -12,6 +12,7 @@ from a2a_bridge.protocol.bindings.negotiation import VERSION_HEADER, major_minor
 from a2a_bridge.protocol.cards import WELL_KNOWN
 from a2a_bridge.protocol.cards.signing import CardSigner
 from a2a_bridge.server.exchange import Exchange
+from a2a_bridge.server.outlet import Outlet
 from a2a_bridge.server.proxies import Proxies
 from a2a_bridge.server.relay import notified
 from a2a_bridge.server.route import Route
@@ -38,14 +39,14 @@ def signer_for(config: Config) -> CardSigner | None:
 
 class Site:
     def __init__(
-        self, config: Config, state: State, stats: Stats, old: "Site | None" = None
+        self, config: Config, state: State, stats: Stats, outlet: Outlet, old: "Site | None" = None
     ) -> None:
         self.config = config
         self._signer = signer_for(config)
         proxies, kept = Proxies(config), old._unchanged_in(config) if old else {}
         self.routes: dict[str, Route] = {
             one.name: kept.get(one.name)
-            or Route(config, one, state, stats.routes[one.name], proxies, self._signer)
+            or Route(config, one, state, stats.routes[one.name], proxies, outlet, self._signer)
             for one in config.routes
         }
         self._by_prefix = {route.prefix: route for route in self.routes.values()}

@@ -25,7 +25,7 @@ async def running(world, agent, tmp_path):
         return load_config({"state_dir": tmp_path, "routes": routes} | settings)
 
     bridge = Bridge(config())
-    async with listening(bridge.application(), "127.0.0.1:0") as listener:
+    async with bridge.running(), listening(bridge.handle, "127.0.0.1:0") as listener:
         yield bridge, config, world.caller(f"{listener.url}/r")
 
 

@@ -68,9 +68,11 @@ class StreamWriter:
 
     def write(self, events: list[Event]) -> tuple[int, bytes]:
         """The number of events written, and their bytes."""
-        results = jsontext.dump_each(self._write(events))
-        between = self._end + self._start
-        return len(results), b"".join((self._start, between.join(results), self._end))
+        results = self._write(events)
+        pieces: list[bytes] = []
+        for result in results:
+            pieces += self._start, jsontext.dumps(result), self._end
+        return len(results), b"".join(pieces)
 
 
 @dataclass(slots=True)
