@@ -43,7 +43,7 @@ def configure_logging(settings: Log) -> None:
 
 def _as_json(logger: Any, level: str, line: EventDict) -> bytes:
     """One processor in place of four, since every call pays for it."""
-    line["level"], line["timestamp"] = level, datetime.now(UTC)
+    line["level"], line["timestamp"] = level, line.get("timestamp") or datetime.now(UTC)
     if "exc_info" in line:
         structlog.processors.format_exc_info(logger, level, line)
     return orjson.dumps(line, str, orjson.OPT_UTC_Z | orjson.OPT_APPEND_NEWLINE)

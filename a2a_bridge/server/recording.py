@@ -3,7 +3,6 @@
 import re
 import time
 
-import structlog
 from aiohttp import web
 
 from a2a_bridge.agent import Link
@@ -12,8 +11,6 @@ from a2a_bridge.protocol.bindings import Incoming
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.server.route import Route
 from a2a_bridge.server.stats import Client, Fault, Labels
-
-log = structlog.get_logger()
 
 _TRACE = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-")
 _TRANSLATION_FAULTS = (errors.INVALID_PARAMS, errors.INVALID_AGENT_RESPONSE)
@@ -42,16 +39,7 @@ def record(
     details = {} if isinstance(outcome, str) else _own_error(route, labels, outcome)
     if (parent := request.headers.get("traceparent")) and (trace := _TRACE.match(parent)):
         details["trace_id"] = trace[1]
-    log.info(
-        "call",
-        route=route.name,
-        operation=labels.operation,
-        caller_version=labels.caller_version,
-        agent_version=labels.agent_version,
-        outcome=labels.outcome,
-        ms=int(seconds * 1e5) / 100,
-        **details,
-    )
+    route.call_log.add(labels, seconds, details)
 
 
 def _own_error(route: Route, labels: Labels, error: A2AError) -> dict[str, str]:

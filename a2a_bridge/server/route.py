@@ -8,6 +8,7 @@ from a2a_bridge.config import Config, RouteConfig
 from a2a_bridge.guarantees import Keeper
 from a2a_bridge.protocol.bindings.negotiation import Negotiator
 from a2a_bridge.protocol.cards.signing import CardSigner
+from a2a_bridge.server.call_log import CallLog
 from a2a_bridge.server.cards import Cards
 from a2a_bridge.server.outlet import Outlet
 from a2a_bridge.server.proxies import Proxies
@@ -39,6 +40,7 @@ class Route:
         self.name = settings.name
         self.prefix = settings.prefix
         self.stats = stats
+        self.call_log = CallLog(self.name)
         self.proxies = proxies
         self.outlet = outlet
         self.keys = state.keys
@@ -70,6 +72,7 @@ class Route:
         await self.until_idle(_FAREWELL_SECONDS)
 
     async def close(self) -> None:
+        self.call_log.flush()
         for task in self._background():
             task.cancel()
         await self.agent.close()

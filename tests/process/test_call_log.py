@@ -38,3 +38,12 @@ def test_a_malformed_traceparent_gives_no_trace_id(stage):
     route.round_trip(headers={"traceparent": "00-not-a-trace"})
 
     assert "trace_id" not in route.logged_calls()[0]
+
+
+def test_the_line_of_the_last_call_is_written_before_the_process_ends(own_stage):
+    route = own_stage.route(timeouts={"drain": 0.1})
+    route.open_stream()
+
+    assert own_stage.bridge.stop() == 0
+
+    assert [line["operation"] for line in own_stage.logged("call")] == ["stream"]

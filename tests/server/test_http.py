@@ -1,12 +1,14 @@
 """Headers, caching and the log line."""
 
 import json
+from datetime import UTC, datetime
 
 import pytest
 from aiohttp import web
 
 from ..support.agents import refusing
 from ..support.wire import V03, V10
+from ..support.world import eventually
 
 CARD = "/.well-known/agent-card.json"
 
@@ -113,8 +115,12 @@ async def test_a_cards_url_is_the_public_one_or_else_a_valid_host(world):
 async def test_a_call_is_one_log_line_with_no_content(world, logs):
     agent, caller = await world.pair("0.3")
     agent.on["message/send"] = refusing(-32005, "Cannot read 'private words'")
+    began = datetime.now(UTC)
     await caller.error("SendMessage", message=V10.message("private words"))
+    ended = datetime.now(UTC)
+    await eventually(lambda: logs[-1]["event"] == "call")
     [line] = [line for line in logs if line["event"] == "call"]
+    assert began < line.pop("timestamp") < ended
     assert line.pop("ms") > 0
     assert line == {
         "event": "call",
@@ -125,3 +131,12 @@ async def test_a_call_is_one_log_line_with_no_content(world, logs):
         "agent_version": "0.3",
         "outcome": "content_type_not_supported",
     }
+
+
+async def test_the_library_app_invites_a_body_that_waits_for_100_continue(world):
+    agent, caller = await world.pair("0.3")
+    agent.on["tasks/cancel"] = answering({"result": V03.task()})
+
+    response = await caller.post("CancelTask", {"id": "t"}, expect100=True)
+
+    assert json.loads(response.body)["result"]["id"] == V03.task()["id"]
