@@ -6,10 +6,12 @@ from typing import Any
 
 from yarl import URL
 
-from a2a_bridge.agent.replies import Reply, open_event
-from a2a_bridge.agent.upstream import EventSource, Upstream
+from a2a_bridge.agent.events import StreamReader
+from a2a_bridge.agent.replies import Reply
+from a2a_bridge.agent.source import EventSource
+from a2a_bridge.agent.upstream import Upstream
 from a2a_bridge.config import RouteConfig, exact_url
-from a2a_bridge.protocol import errors, sse
+from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.bindings import Binding, HttpRequest
 from a2a_bridge.protocol.bindings.negotiation import VERSION_HEADER
 from a2a_bridge.protocol.bindings.rest import routes_of
@@ -40,7 +42,6 @@ class Link:
         self.confirmed = False
         self._upstream = upstream
         self._route = route
-        self._read_event = binding.dialect.read_event
         self._own_headers = dict(route.agent.headers)
         if binding.version == "1.0":
             self._own_headers[VERSION_HEADER] = binding.version
@@ -62,14 +63,14 @@ class Link:
         if isinstance(source, Reply):
             yield [self._lone_event(call, source, thread)]
             return
+        reader = StreamReader(self.binding, thread)
         with closing(source):
             while source.is_open:
-                events, fault = self._read_batch(await source.read(), thread)
-                if events:
+                if events := reader.read(await source.read()):
                     call.acted = True
                     yield events
-                if fault:
-                    raise fault
+                if reader.fault:
+                    raise reader.fault
                 events.clear()  # or a quiet stream would hold its last batch
         if not call.acted:
             raise Malformed("the stream", "ended with no event").blame_agent()
@@ -110,22 +111,6 @@ class Link:
             return self.binding.dialect.read_result(call.operation, result, thread)
         except Malformed as fault:
             raise fault.blame_agent() from None
-
-    def _read_batch(
-        self, frames: list[sse.Frame], thread: Thread
-    ) -> tuple[list[Event], A2AError | None]:
-        """The events up to the first fault, and that fault."""
-        binding, read_event = self.binding, self._read_event
-        events: list[Event] = []
-        try:
-            for data, labels in frames:
-                if not sse.is_filler(data, labels):
-                    events.append(read_event(open_event(binding, data, labels), thread))
-        except Malformed as fault:
-            return events, fault.blame_agent()
-        except A2AError as error:
-            return events, error
-        return events, None
 
     def _lone_event(self, call: Call, reply: Reply, thread: Thread) -> Event:
         result = self._read(call, reply, thread)

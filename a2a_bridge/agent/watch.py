@@ -6,8 +6,8 @@ from time import monotonic
 from types import TracebackType
 
 # An alarm is late by a sixteenth of its period at most, and by no more than a second.
-_LOOKS = 16
-_LONGEST_DELAY = 1
+_LOOKS = 32
+_LONGEST_DELAY = 0.5
 
 _groups: dict[tuple[asyncio.AbstractEventLoop, float], set["Watch"]] = {}
 
@@ -17,16 +17,16 @@ def _nothing() -> None:
 
 
 class Watch:
-    """Calls `alarm` after every `seconds` in which nobody has moved `since` on.
+    """Calls `alarm` after every `seconds` in which nobody has cleared `since`.
 
-    Re-arming a timer for each event would cost more than translating it. So an event only notes
-    the time, and one timer looks at all the watches of the same length.
+    Re-arming a timer for each event would cost more than translating it. So one timer looks at
+    all the watches of the same length, and notes the time on those that have been cleared.
     """
 
     __slots__ = ("_alarm", "_group", "has_rung", "since")
 
     def __init__(self, seconds: float, alarm: Callable[[], object]) -> None:
-        self.since = monotonic()
+        self.since: float | None = None
         self.has_rung = False
         self._alarm = alarm
         key = asyncio.get_running_loop(), seconds
@@ -51,9 +51,12 @@ class Watch:
             return
         Watch._look_soon(loop, seconds)
         now = monotonic()
-        for watch in [watch for watch in group if now - watch.since >= seconds]:
-            watch.since, watch.has_rung = now, True
-            watch._alarm()
+        for watch in list(group):
+            if watch.since is None:
+                watch.since = now
+            elif now - watch.since >= seconds:
+                watch.since, watch.has_rung = now, True
+                watch._alarm()
 
 
 class Deadline(Watch):

@@ -130,7 +130,7 @@ class Keeper:
         sent = await self._prepare(call, agent) if is_send else _Sent()
         kind = TaskFirst if call.traits.sends_snapshot else FinalLast
         rules = kind(is_new=is_send and not sent.task_id, before=sent.before, history=sent.history)
-        noted = None
+        noted = ""
         try:
             async with aclosing(self._events(call, agent)) as batches:
                 async for events in batches:
@@ -138,8 +138,8 @@ class Keeper:
                     if sent.webhook:
                         await self.push.confirm(sent.webhook, events[0].task_id)
                         sent.webhook = None
-                    if rules.task and rules.task["status"]["state"] != noted:
-                        noted = rules.task["status"]["state"]
+                    if rules.state != noted and rules.task:
+                        noted = rules.state
                         self.note(call, agent, rules.task, created=sent.creates)
                     yield events
                     if rules.ended:

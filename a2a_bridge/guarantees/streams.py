@@ -20,13 +20,14 @@ from a2a_bridge.protocol.hub import (
 class StreamRules:
     """Passes a stream's batches through, and knows when the caller's stream is over."""
 
-    __slots__ = ("_artifacts", "_before", "_history", "_knows_all", "ended", "task")
+    __slots__ = ("_artifacts", "_before", "_history", "_knows_all", "ended", "state", "task")
 
     def __init__(
         self, *, is_new: bool, before: Task | None = None, history: int | None = None
     ) -> None:
         self.ended = False
         self.task: Task | None = None  # its ids, and its latest state and time
+        self.state = ""
         self._before = before
         self._history = history
         self._artifacts = _artifact_ids(before) if before else set()
@@ -58,7 +59,7 @@ class StreamRules:
             self.ended = True
             out.append(event)
             return
-        self.task = tasks.blank(event.task_id, event.value["contextId"])
+        self.task, self.state = tasks.blank(event.task_id, event.value["contextId"]), WORKING
         if event.kind == TASK:
             self._note_task(self.task, event.value)
             out.append(event)
@@ -78,18 +79,21 @@ class StreamRules:
             self._note_task(task, event.value)
             self._later_task(task, event, out)
         elif event.kind == MESSAGE:
-            status: Status = {"state": task["status"]["state"], "message": event.value}
+            status: Status = {"state": self.state, "message": event.value}
             out.append(tasks.status_update(task, status))
         else:
-            task["status"] = _without_message(event.value["status"])
-            self.ended = event.last = event.last or self._ends_at(task["status"]["state"])
+            self._note_status(task, event.value["status"])
+            self.ended = event.last = event.last or self._ends_at(self.state)
             out.append(event)
 
     def _note_task(self, task: Task, snapshot: Task) -> None:
         trimmed(snapshot, self._history)
-        task["status"] = _without_message(snapshot["status"])
+        self._note_status(task, snapshot["status"])
         self._artifacts |= _artifact_ids(snapshot)
-        self.ended = task["status"]["state"] in TERMINAL
+        self.ended = self.state in TERMINAL
+
+    def _note_status(self, task: Task, status: Status) -> None:
+        task["status"], self.state = _without_message(status), status["state"]
 
     def _opening(self, task: Task) -> list[Event]:
         """For a stream that begins with an update. What a continued task holds comes first."""

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from time import monotonic
 
 from aiohttp import web
 
@@ -20,9 +19,10 @@ class EventStream:
         "_beat",
         "_idle",
         "_new_response",
+        "_period",
         "_request",
+        "_stuck_for",
         "_watch",
-        "_writing_since",
         "heartbeat",
         "response",
     )
@@ -38,17 +38,18 @@ class EventStream:
         self._request = request
         self._new_response = new_response
         self._idle = timeouts.stream_idle
-        self._watch = Watch(_EARLY * min(timeouts.heartbeat, self._idle), self._when_quiet)
-        self._writing_since = 0.0
+        self._period = _EARLY * min(timeouts.heartbeat, self._idle)
+        self._watch = Watch(self._period, self._when_quiet)
+        self._stuck_for: float | None = None  # while a write is under way
         self._beat: asyncio.Task[None] | None = None
 
     async def write(self, data: bytes) -> None:
         """Waits while the caller is behind, which in turn holds back the agent."""
         if self._beat:
             await asyncio.shield(self._beat)
-        self._writing_since = self._watch.since = monotonic()
+        self._stuck_for, self._watch.since = 0, None
         await (await self._open() if self.response is None else self.response).write(data)
-        self._writing_since = 0.0
+        self._stuck_for = None
 
     def close(self) -> None:
         self._watch.stop()
@@ -61,13 +62,15 @@ class EventStream:
         return self.response
 
     def _when_quiet(self) -> None:
-        if not self._writing_since:
-            self._writing_since = monotonic()
+        if self._stuck_for is None:
+            self._stuck_for = 0
             self._beat = asyncio.create_task(self._send_heartbeat())
-        elif monotonic() - self._writing_since >= self._idle:
+            return
+        self._stuck_for += self._period
+        if self._stuck_for >= self._idle:
             hang_up(self._request)
 
     async def _send_heartbeat(self) -> None:
         with suppress(ConnectionError):
             await (self.response or await self._open()).write(self.heartbeat)
-        self._beat, self._writing_since = None, 0.0
+        self._beat = self._stuck_for = None

@@ -10,7 +10,7 @@ from aiohttp import web
 
 from a2a_bridge.agent import Link, Reply
 from a2a_bridge.agent.replies import open_event
-from a2a_bridge.agent.upstream import EventSource
+from a2a_bridge.agent.source import EventSource
 from a2a_bridge.protocol import jsontext, sse
 from a2a_bridge.protocol.bindings import StreamWriter
 from a2a_bridge.protocol.dialects import Thread

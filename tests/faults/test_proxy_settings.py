@@ -79,3 +79,12 @@ def test_a_connection_is_not_used_again_after_nearly_five_idle_seconds(stage):
     time.sleep(4.5)  # uvicorn and Node close it at five
 
     assert route.round_trip().socket is not first.socket
+
+
+def test_a_connection_is_used_again_after_a_stream(route):
+    call, request = route.open_stream()
+
+    request.finish_stream()
+
+    assert call.events() == ["completed"]
+    assert route.round_trip().socket is request.socket

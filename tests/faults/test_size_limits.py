@@ -39,6 +39,12 @@ def test_a_request_that_announces_too_much_is_refused_unread(route):
     assert_request_too_large(route.call(body=b"{", headers={"Content-Length": 2**40}))
 
 
+def test_a_request_that_announces_too_much_is_not_told_to_continue(route):
+    call = route.call(body=b"", headers={"Content-Length": LIMIT + 1, "Expect": "100-continue"})
+
+    assert call.socket.recv(100).startswith(b"HTTP/1.1 413")
+
+
 def test_a_request_with_no_end_is_refused(route):
     assert_request_too_large(route.call(body=SPACES * 2, headers=CHUNKED))
 

@@ -62,3 +62,13 @@ def test_a_star_allows_any_origin_but_no_cookies(stage):
 
     assert headers[ALLOW_ORIGIN] == "*"
     assert "Access-Control-Allow-Credentials" not in headers
+
+
+def test_a_reply_that_leaves_in_slices_is_readable_too(stage):
+    route, text = route_for(stage, APP), "x" * 2**21
+
+    call = route.call(headers={"Origin": APP})
+    route.agent.expect().answer(text)
+
+    assert call.answer() == text
+    assert call.headers.get_all(ALLOW_ORIGIN) == [APP]

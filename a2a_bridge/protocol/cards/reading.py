@@ -1,6 +1,7 @@
 """Reads a card of any version into the parts that the bridge treats differently."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from a2a_bridge.protocol import ids
@@ -78,7 +79,7 @@ class Card:
     def can(self, capability: str) -> bool:
         return bool(self.about["capabilities"].get(capability))
 
-    @property
+    @cached_property
     def required_extensions(self) -> list[str]:
         extensions = self.about["capabilities"].get("extensions", ())
         return [extension["uri"] for extension in extensions if extension.get("required")]

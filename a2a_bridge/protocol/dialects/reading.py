@@ -96,9 +96,7 @@ class Reader:
         MESSAGE_FIELDS.tidy(message)
         message.pop("kind", None)
         message["role"] = _ROLES.get(message.get("role")) or self._odd_role(message)
-        if not message.get("parts"):
-            self._find_parts(message)
-        self.parts(message["parts"])
+        self.parts(message.get("parts") or self._find_parts(message))
         if not message.get("messageId"):
             if self.strict:
                 raise Malformed("messageId", "is required")
@@ -112,12 +110,14 @@ class Reader:
             return ENUMS.roles["agent"].hub
         return _loosely(role, _ROLES, "role")
 
-    def _find_parts(self, message: Json) -> None:
+    def _find_parts(self, message: Json) -> list[Any]:
         if type(message.get("content")) is list:
             rename(message, "content", "parts")
             each(message, "parts", unnest_data)
-        if not message.setdefault("parts", []) and (self.strict or message.get("content")):
+        parts: list[Any] = message.setdefault("parts", [])
+        if not parts and (self.strict or message.get("content")):
             raise Malformed("parts", "must hold at least one part")
+        return parts
 
     def artifact(self, artifact: Any) -> None:
         ARTIFACT_FIELDS.tidy(artifact)

@@ -1,0 +1,27 @@
+"""Turns what goes wrong on the way to an agent into the bridge's own errors."""
+
+import aiohttp
+from aiohttp.http import HttpProcessingError
+
+from a2a_bridge.protocol import errors
+from a2a_bridge.protocol.errors import A2AError
+
+BROKEN = (aiohttp.ClientError, HttpProcessingError, OSError)
+
+
+def too_large(limit: int) -> A2AError:
+    return errors.AGENT_FAILED(f"The agent's reply is larger than limits.body_bytes ({limit})")
+
+
+def explain(error: BaseException, timeout: str) -> A2AError:
+    """Callers learn what went wrong, but no address. That goes to the log, as the cause."""
+    cause = type(error).__name__
+    if isinstance(error, aiohttp.ConnectionTimeoutError):
+        message = "The agent did not accept a connection within timeouts.connect"
+        return errors.AGENT_TIMEOUT(message).mark(refused=True)
+    if isinstance(error, aiohttp.ClientConnectorError):
+        cause = f"{error.host}:{error.port}: {error.os_error}"
+        return errors.AGENT_FAILED("The agent cannot be reached").mark(refused=True, cause=cause)
+    if isinstance(error, TimeoutError):
+        return errors.AGENT_TIMEOUT(f"The agent was silent for longer than {timeout}")
+    return errors.AGENT_FAILED("The connection to the agent broke").mark(cause=cause)

@@ -1,0 +1,64 @@
+"""The bytes of an agent's stream, cut into events."""
+
+import asyncio
+
+import aiohttp
+
+from a2a_bridge.agent.failures import BROKEN, explain, too_large
+from a2a_bridge.agent.watch import Watch
+from a2a_bridge.protocol import sse
+
+# The end of a stream's body comes just after its last event, and frees the connection for reuse.
+_LINGER_SECONDS = 0.05
+
+
+class EventSource:
+    """An agent's open stream. Whoever gets one must close it."""
+
+    __slots__ = (
+        "_content",
+        "_idle",
+        "_limit",
+        "_reader",
+        "_response",
+        "_waiting",
+        "_watch",
+        "headers",
+        "is_open",
+    )
+
+    def __init__(self, response: aiohttp.ClientResponse, limit: int, idle: float) -> None:
+        self.headers = response.headers
+        self.is_open = True
+        self._response = response
+        self._content = response.content
+        self._reader = sse.EventReader(limit)
+        self._limit = limit
+        self._idle = idle
+        self._waiting = False
+        self._watch = Watch(idle, self._give_up)
+
+    def close(self) -> None:
+        self._watch.stop()
+        if not self._content.is_eof():
+            asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._response.release)
+
+    async def read(self) -> list[sse.Frame]:
+        """The events of one read of the socket, if it completes any."""
+        reader = self._reader
+        if reader.is_over_limit:
+            raise too_large(self._limit)
+        self._waiting, self._watch.since = True, None
+        try:
+            frames = reader.feed(await self._content.readany())
+        except BROKEN as error:
+            raise explain(error, f"timeouts.stream_idle ({self._idle:g} s)") from None
+        self._waiting = False
+        if self._content.at_eof() and not reader.is_over_limit:
+            frames += reader.finish()
+            self.is_open = reader.is_over_limit
+        return frames
+
+    def _give_up(self) -> None:
+        if self._waiting:
+            self._content.set_exception(TimeoutError())
