@@ -46,9 +46,14 @@ async def file(rig: Rig, size: int = 5 * MB) -> Turn:
     return await _repeat(rig, lambda: rig.caller.send(file=content))
 
 
-async def burst(rig: Rig, events: int = 2000) -> Turn:
-    script = Script(chunks=events - 2)
+async def burst(rig: Rig, events: int = 2000, varied: bool = False) -> Turn:
+    script = Script(chunks=events - 2, varied=varied)
     return await _repeat(rig, lambda: read_stream(rig, script), units_each=events)
+
+
+async def varied(rig: Rig) -> Turn:
+    """A burst in which no chunk repeats the one before it, so that each is read in full."""
+    return await burst(rig, varied=True)
 
 
 async def paced(rig: Rig) -> Turn:

@@ -1,4 +1,4 @@
-"""The bridge's cost beside nginx, the floor and the SDK proxy, on six workloads."""
+"""The bridge's cost beside nginx, the floor and the SDK proxy, on each workload."""
 
 from argparse import Namespace
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ class Trial(NamedTuple):
     workload: Workload
     unit: str
     rounds: int
-    target: float  # for the bridge, as a multiple of the floor
+    target: float | None  # for the bridge, as a multiple of the floor
     weighs_memory: bool = False
 
 
@@ -33,7 +33,8 @@ WORKLOADS = {
     "history": Trial(workloads.history, "request", rounds=11, target=2.5),
     "file": Trial(workloads.file, "request", rounds=9, target=1.8),
     "burst": Trial(workloads.burst, "event", rounds=9, target=3.0),
-    "paced": Trial(workloads.paced, "event", rounds=5, target=1.4),
+    "varied": Trial(workloads.varied, "event", rounds=9, target=None),
+    "paced": Trial(workloads.paced, "event", rounds=9, target=1.4),
     "idle": Trial(workloads.idle, "stream", rounds=1, target=1.3, weighs_memory=True),
 }
 
@@ -111,7 +112,7 @@ def _cost_row(name: str, turns: Turns, rivals: list[str]) -> list[object]:
     show = size if trial.weighs_memory else duration
     costs = [show(median_cost(own)) for own in turns.values()]
     ratios = [ratio_with_range(turns[rival], turns["floor"]) for rival in rivals]
-    return [f"{name}, per {trial.unit}", *costs, *ratios, trial.target]
+    return [f"{name}, per {trial.unit}", *costs, *ratios, trial.target or ""]
 
 
 def _add_speeds(report: Report, field: Field, turns: Turns, latencies: dict[str, Latency]) -> None:

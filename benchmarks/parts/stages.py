@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
+from a2a_bridge.agent.events import StreamReader
 from a2a_bridge.guarantees.streams import FinalLast, TaskFirst
 from a2a_bridge.protocol import jsontext, sse
 from a2a_bridge.protocol.bindings import JSONRPC, StreamWriter
@@ -15,6 +16,7 @@ from benchmarks.peers.versions import Direction
 from benchmarks.report import Report, duration
 
 _EVENTS = 500
+_LIMIT = 2**25
 
 
 async def run(options: Namespace) -> Report:
@@ -29,13 +31,20 @@ async def run(options: Namespace) -> Report:
 
 
 def _one_round(direction: Direction) -> dict[str, float]:
-    value: Any = _stream(direction)
+    stream = _stream(direction)
+    value: Any = stream
     costs = {}
     for name, stage in _stages(direction).items():
-        start = time.perf_counter()
-        value = stage(value)
-        costs[name] = (time.perf_counter() - start) / _EVENTS
+        value, costs[name] = _timed(stage, value)
+    reader = StreamReader(JSONRPC[direction.agent.name], Thread())
+    frames = sse.EventReader(_LIMIT).feed(stream)
+    _, costs["a repeat, in place of parse, check and convert"] = _timed(reader.read, frames)
     return costs
+
+
+def _timed(stage: Callable[[Any], Any], value: Any) -> tuple[Any, float]:
+    start = time.perf_counter()
+    return stage(value), (time.perf_counter() - start) / _EVENTS
 
 
 def _stages(direction: Direction) -> dict[str, Callable[[Any], Any]]:
@@ -43,7 +52,7 @@ def _stages(direction: Direction) -> dict[str, Callable[[Any], Any]]:
     read = agent.dialect.read_event
     rules = TaskFirst if caller.dialect.traits.sends_snapshot else FinalLast
     return {
-        "split the SSE": sse.EventReader(2**25).feed,
+        "split the SSE": sse.EventReader(_LIMIT).feed,
         "parse the JSON": lambda frames: [jsontext.loads(data) for data, _ in frames],
         "check and convert": lambda values: [
             read(agent.open_reply(v, 200), thread) for v in values

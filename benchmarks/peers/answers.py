@@ -44,6 +44,8 @@ class Answers:
         update: Json = {**self._ids, "artifact": {"artifactId": "answer", "parts": [part]}}
         if number > 0:
             update["append"] = True
+        if script.varied:
+            update["metadata"] = {"number": str(number)}
         return self._version.result("artifact-update", update)
 
     def closing(self, timestamp: str) -> Json:
