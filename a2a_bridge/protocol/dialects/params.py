@@ -27,7 +27,15 @@ _CONFIGURATION = Fields(
 )
 _ONE_TASK = Fields("params", tenant=str, id=str, historyLength=int, metadata=dict)
 _ONE_CONFIG = Fields("params", tenant=str, taskId=str, id=str, pushNotificationConfigId=Stray)
-_CONFIGS = Fields("params", tenant=str, taskId=str, pageSize=int, pageToken=str)
+_CONFIGS = Fields(
+    "params",
+    tenant=str,
+    taskId=str,
+    pageSize=int,
+    pageToken=str,
+    id=Stray,
+    pushNotificationConfigId=Stray,
+)
 _TASKS = Fields(
     "params",
     tenant=str,
