@@ -86,9 +86,7 @@ class Fields:
 
     def _coerced(self, name: str, item: Any, expected: type) -> Any:
         """ProtoJSON and query strings spell integers and booleans as text, and enums as numbers."""
-        if type(item) is expected:
-            return item
-        if expected is Strings and type(item) is list and all(type(one) is str for one in item):
+        if _fits(item, expected):
             return item
         if expected is int and isinstance(item, str | float | Decimal):
             digits = str(item).removesuffix(".0")
@@ -99,6 +97,12 @@ class Fields:
         if expected is Enum and type(item) in (str, int):
             return str(item)
         raise Malformed(name, f"must be {_TYPE_NAMES[expected]}")
+
+
+def _fits(item: Any, expected: type) -> bool:
+    if expected is Strings:
+        return type(item) is list and all(type(one) is str for one in item)
+    return type(item) is expected
 
 
 def require(value: Json, *names: str) -> None:
@@ -158,7 +162,7 @@ def unpark(value: Json, **types: type) -> None:
     if type(parked) is not dict:
         return
     for name, expected in types.items():
-        if type(parked.get(name)) is expected:
+        if _fits(parked.get(name), expected):
             value[name] = parked.pop(name)
     if not parked:
         forget(value, PARKING_KEY)

@@ -75,6 +75,6 @@ def _verbatim(number: object) -> orjson.Fragment:
 def _with_long_integers_verbatim(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _with_long_integers_verbatim(item) for key, item in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [_with_long_integers_verbatim(item) for item in value]
     return _verbatim(value) if type(value) is int else value

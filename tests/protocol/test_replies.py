@@ -135,3 +135,19 @@ def test_codes_that_meant_something_else_in_0_1():
     assert raised_by(JSONRPC["0.1"], rpc_error(-32006)).code == -32004
     assert raised_by(JSONRPC["0.1"], rpc_error(-32007)).status == 401
     assert V01.write_error(raised_by(JSONRPC["1.0"], rpc_error(-32006)))["code"] == -32603
+
+
+def test_an_id_can_be_derived_from_content_that_holds_a_long_integer():
+    def id_for(number):
+        message = {"role": "agent", "parts": [{"data": {"n": number}}]}
+        return read(V03, message, Operation.SEND).value["messageId"]
+
+    assert id_for(2**70) == id_for(2**70) != id_for(2**70 + 1)
+
+
+@pytest.mark.parametrize("dialect", [V01, REST["0.3"].dialect], ids=["0.1", "0.3-rest"])
+def test_a_parked_list_of_the_wrong_type_stays_in_the_metadata(dialect):
+    metadata = {"a2a-bridge/parked": {"extensions": [1], "referenceTaskIds": [2]}}
+    message = HUB_MESSAGE | {"parts": [{"text": "hi"}], "metadata": metadata}
+
+    assert read(dialect, message, Operation.SEND).value == message

@@ -52,7 +52,7 @@ _APPROXIMATED = {ENUMS.states[name].hub for name in ("rejected", "auth_required"
 class _Reader(Reader):
     def message(self, message: Any) -> None:
         if type(message) is dict:
-            unpark(message, messageId=str, extensions=list, referenceTaskIds=list)
+            unpark(message, messageId=str, extensions=Strings, referenceTaskIds=Strings)
             if self.strict and not message.get("messageId"):
                 # Not derived: an agent may drop a second "yes" that bears the first one's id.
                 message["messageId"] = ids.fresh()
@@ -60,7 +60,7 @@ class _Reader(Reader):
 
     def artifact(self, artifact: Any) -> None:
         _PLACE.tidy(artifact)
-        unpark(artifact, artifactId=str, extensions=list)
+        unpark(artifact, artifactId=str, extensions=Strings)
         artifact.setdefault("artifactId", ids.derived("artifact", artifact.pop("index", 0)))
         super().artifact(artifact)
 

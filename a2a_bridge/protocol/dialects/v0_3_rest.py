@@ -13,7 +13,7 @@ from a2a_bridge.protocol.dialects import older, parts, reading, v0_3
 from a2a_bridge.protocol.dialects.params import AUTHENTICATION_FIELDS, PUSH_FIELDS
 from a2a_bridge.protocol.dialects.reading import Reader, Thread
 from a2a_bridge.protocol.errors import Malformed
-from a2a_bridge.protocol.fields import Fields, Stray, drop, inside, park, rename, unpark
+from a2a_bridge.protocol.fields import Fields, Stray, Strings, drop, inside, park, rename, unpark
 from a2a_bridge.protocol.hub import (
     ARTIFACT_UPDATE,
     SENDS,
@@ -61,7 +61,7 @@ class _Reader(Reader):
                 # Parts in another dialect's shape are not nested, so they must not be unnested.
                 return v0_3.V03.request_reader.message(message)
             rename(message, "content", "parts")
-            unpark(message, referenceTaskIds=list)
+            unpark(message, referenceTaskIds=Strings)
         return super().message(message)
 
 
