@@ -25,6 +25,8 @@ log = structlog.get_logger()
 
 # A larger request is not held for a second try, so that it is not in memory twice.
 _MAX_RETRIED_BYTES = 2**20
+# An agent may balk at a 0.1 caller's own task id, or at its null request id, before it looks.
+_NOT_ITS_TASK = (errors.TASK_NOT_FOUND, errors.INVALID_PARAMS, errors.INVALID_REQUEST)
 
 
 class Exchange:
@@ -134,7 +136,7 @@ class Exchange:
                 return None
             self._read_request()
             return found
-        if incoming.twin and error.kind is errors.TASK_NOT_FOUND and self._body is not None:
+        if incoming.twin and error.kind in _NOT_ITS_TASK and self._body is not None:
             self._read_request()
             if await self._route.keeper.aliases.knows(call, _task_named(incoming)):
                 incoming.binding, incoming.twin = incoming.twin, None

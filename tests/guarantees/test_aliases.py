@@ -35,6 +35,14 @@ async def test_the_callers_id_stands_for_the_agents_in_every_call(new):
     assert await caller.result("tasks/get", id="t") == V03.task()
 
 
+@pytest.mark.parametrize("code", [-32001, -32602, -32600])
+async def test_the_stored_id_is_tried_however_the_agent_refuses_the_callers(new, code):
+    agent, caller = new
+    await caller.result("tasks/send", **V01.send(sessionId="c"))
+    agent.on["GetTask"] = in_turn(refusing(code, "No"), agent.on["GetTask"])
+    assert await caller.result("tasks/get", id="mine") == MINE
+
+
 async def test_an_id_is_its_callers_own(new):
     agent, ann = new
     bob = ann.having(Authorization="Bearer bob")
