@@ -9,6 +9,6 @@ through `Upstream`, the one place where aiohttp's defaults are set right, and it
 from a2a_bridge.agent.agent import Agent
 from a2a_bridge.agent.link import Link
 from a2a_bridge.agent.replies import Reply
-from a2a_bridge.agent.watch import Watch
+from a2a_bridge.agent.watch import Deadline, Watch
 
-__all__ = ["Agent", "Link", "Reply", "Watch"]
+__all__ = ["Agent", "Deadline", "Link", "Reply", "Watch"]

@@ -10,7 +10,7 @@ from a2a_bridge.protocol.losses import LOSSES
 from a2a_bridge.protocol.repeats import Repeat, repeat_after
 
 
-class StreamReader:
+class EventDecoder:
     __slots__ = ("_binding", "_repeat", "_thread", "fault")
 
     def __init__(self, binding: Binding, thread: Thread) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from yarl import URL
 
-from a2a_bridge.agent.events import StreamReader
+from a2a_bridge.agent.events import EventDecoder
 from a2a_bridge.agent.replies import Reply
 from a2a_bridge.agent.source import EventSource
 from a2a_bridge.agent.upstream import Upstream
@@ -63,14 +63,14 @@ class Link:
         if isinstance(source, Reply):
             yield [self._lone_event(call, source, thread)]
             return
-        reader = StreamReader(self.binding, thread)
+        decoder = EventDecoder(self.binding, thread)
         with closing(source):
             while source.is_open:
-                if events := reader.read(await source.read()):
+                if events := decoder.read(await source.read()):
                     call.acted = True
                     yield events
-                if reader.fault:
-                    raise reader.fault
+                if decoder.fault:
+                    raise decoder.fault
                 events.clear()  # or a quiet stream would hold its last batch
         if not call.acted:
             raise Malformed("the stream", "ended with no event").blame_agent()

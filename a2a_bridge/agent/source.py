@@ -1,6 +1,7 @@
 """The bytes of an agent's stream, cut into events."""
 
 import asyncio
+from typing import cast
 
 import aiohttp
 
@@ -48,17 +49,27 @@ class EventSource:
         reader = self._reader
         if reader.is_over_limit:
             raise too_large(self._limit)
-        self._waiting, self._watch.since = True, None
+        self._watch.reset()
+        self._waiting = True
         try:
             frames = reader.feed(await self._content.readany())
         except BROKEN as error:
-            raise explain(error, f"timeouts.stream_idle ({self._idle:g} s)") from None
+            if not (frames := reader.feed(_unread(self._content, error))):
+                raise explain(error, f"timeouts.stream_idle ({self._idle:g} s)") from None
         self._waiting = False
         if self._content.at_eof() and not reader.is_over_limit:
             frames += reader.finish()
-            self.is_open = reader.is_over_limit
+            self.is_open = reader.is_over_limit  # if so, the next read says it
         return frames
 
     def _give_up(self) -> None:
         if self._waiting:
             self._content.set_exception(TimeoutError())
+
+
+def _unread(content: aiohttp.StreamReader, error: BaseException) -> bytes:
+    """aiohttp raises a break at once, ahead of the bytes that came before it."""
+    content.set_exception(cast(BaseException, None))
+    data = content.read_nowait()
+    content.set_exception(error)
+    return data

@@ -95,7 +95,7 @@ class Upstream:
             # The agent may have closed a pooled connection just now. Only a read is safe to repeat.
             if not is_read or isinstance(error, aiohttp.ClientConnectorError):
                 raise
-        return await self._send(verb, url, headers, body, False, streams)
+        return await self._send(verb, url, headers, body, is_read=False, streams=streams)
 
     async def _read(self, response: aiohttp.ClientResponse) -> bytes:
         content, chunks, size = response.content, [], 0

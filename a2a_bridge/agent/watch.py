@@ -17,16 +17,16 @@ def _nothing() -> None:
 
 
 class Watch:
-    """Calls `alarm` after every `seconds` in which nobody has cleared `since`.
+    """Calls `alarm` after every `seconds` in which it has not been reset.
 
     Re-arming a timer for each event would cost more than translating it. So one timer looks at
-    all the watches of the same length, and notes the time on those that have been cleared.
+    all the watches of the same length, and notes the time on those that have been reset.
     """
 
-    __slots__ = ("_alarm", "_group", "has_rung", "since")
+    __slots__ = ("_alarm", "_group", "_since", "has_rung")
 
     def __init__(self, seconds: float, alarm: Callable[[], object]) -> None:
-        self.since: float | None = None
+        self._since: float | None = None
         self.has_rung = False
         self._alarm = alarm
         key = asyncio.get_running_loop(), seconds
@@ -35,6 +35,9 @@ class Watch:
             Watch._look_soon(*key)
         self._group = _groups[key]
         self._group.add(self)
+
+    def reset(self) -> None:
+        self._since = None
 
     def stop(self) -> None:
         self._group.discard(self)
@@ -52,10 +55,10 @@ class Watch:
         Watch._look_soon(loop, seconds)
         now = monotonic()
         for watch in list(group):
-            if watch.since is None:
-                watch.since = now
-            elif now - watch.since >= seconds:
-                watch.since, watch.has_rung = now, True
+            if watch._since is None:
+                watch._since = now
+            elif now - watch._since >= seconds:
+                watch._since, watch.has_rung = now, True
                 watch._alarm()
 
 

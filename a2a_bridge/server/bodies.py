@@ -1,4 +1,4 @@
-"""Whole bodies, in and out, within the route's limits."""
+"""A request's body, within the route's limits."""
 
 import asyncio
 
@@ -6,9 +6,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError, HttpVersion11
 
 from a2a_bridge.protocol import errors
-
-# A smaller body fits the socket's buffer, so that writing it never waits for the caller.
-LARGE_BYTES = 2**16
+from a2a_bridge.protocol.errors import A2AError
 
 
 async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> bytes:
@@ -19,7 +17,7 @@ async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> byt
             chunks.append(content.read_nowait())
             size = len(chunks[0])
         elif (request.content_length or 0) > limit:
-            size = request.content_length or 0
+            raise _too_large(limit)
         if size <= limit and not content.at_eof():
             _invite_body(request)
             async with asyncio.timeout(seconds):
@@ -33,32 +31,15 @@ async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> byt
         error = errors.INVALID_REQUEST("The body's Content-Encoding or framing is broken")
         raise error.mark(status=400) from None
     if size > limit:
-        raise errors.TOO_LARGE(f"The request is larger than limits.body_bytes ({limit})")
+        raise _too_large(limit)
     return b"".join(chunks)
+
+
+def _too_large(limit: int) -> A2AError:
+    return errors.TOO_LARGE(f"The request is larger than limits.body_bytes ({limit})")
 
 
 def _invite_body(request: web.BaseRequest) -> None:
     is_waiting = request.headers.get("Expect", "").lower() == "100-continue"
     if is_waiting and request.version >= HttpVersion11 and request.transport:
         request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-
-
-async def write_large(
-    request: web.BaseRequest, response: web.StreamResponse, body: bytes, seconds: float
-) -> None:
-    """In slices, so that it is never copied whole, and a caller that stalls can be cut off."""
-    response.content_length = len(body)
-    await response.prepare(request)
-    view, step = memoryview(body), 2**20
-    for start in range(0, len(body), step):
-        try:
-            async with asyncio.timeout(seconds):
-                await response.write(view[start : start + step])
-        except TimeoutError:
-            hang_up(request)
-            raise ConnectionResetError from None
-
-
-def hang_up(request: web.BaseRequest) -> None:
-    if request.transport:
-        request.transport.abort()

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import structlog
 from aiohttp import web
@@ -53,15 +53,12 @@ class Bridge:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        self._state = await State.open(self._config)
-        try:
+        async with AsyncExitStack() as stack:
+            self._state = await State.open(self._config)
+            stack.push_async_callback(self._state.close)
             self.site = Site(self._config, self._state, self.stats, self._outlet)
+            stack.push_async_callback(self._close_routes)
             yield
-            for task in self._retiring.values():
-                task.cancel()
-            await asyncio.gather(*(route.close() for route in self._all_routes()))
-        finally:
-            await self._state.close()
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if self._address is None and isinstance(own := request.get_extra_info("sockname"), tuple):
@@ -78,7 +75,7 @@ class Bridge:
         except A2AError as error:
             response = _refusal(error)
         if not response.prepared:  # the others have left already
-            self._outlet.finish(request, response)
+            self._outlet.stamp(request, response)
         return response
 
     def health(self, path: str) -> web.Response:
@@ -110,6 +107,11 @@ class Bridge:
         await route.until_idle()
         await route.close()
         del self._retiring[route]
+
+    async def _close_routes(self) -> None:
+        for task in self._retiring.values():
+            task.cancel()
+        await asyncio.gather(*(route.close() for route in self._all_routes()))
 
     def _all_routes(self) -> list[Route]:
         return [*self.site.routes.values(), *self._retiring]

@@ -24,7 +24,8 @@ class CallLog:
         self._waiting.append((time.time(), labels, seconds, details))
 
     def flush(self) -> None:
-        waiting, self._waiting, write = self._waiting, [], log.info
+        waiting, self._waiting = self._waiting, []
+        write = log.info  # a lazy logger binds anew at each look-up
         for ended_at, labels, seconds, details in waiting:
             write(
                 "call",

@@ -1,7 +1,7 @@
 """A stream to a caller. It opens with its first event, or when a heartbeat is due."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from aiohttp import web
@@ -9,7 +9,7 @@ from aiohttp import web
 from a2a_bridge.agent import Watch
 from a2a_bridge.config import Timeouts
 from a2a_bridge.protocol import sse
-from a2a_bridge.server.bodies import hang_up
+from a2a_bridge.server.writing import hang_up
 
 _EARLY = 0.9  # a watch may be a little late, and a heartbeat should not be
 
@@ -17,12 +17,11 @@ _EARLY = 0.9  # a watch may be a little late, and a heartbeat should not be
 class EventStream:
     __slots__ = (
         "_beat",
-        "_idle",
+        "_is_writing",
         "_new_response",
-        "_period",
+        "_quiet",
         "_request",
-        "_stuck_for",
-        "_watch",
+        "_stall",
         "heartbeat",
         "response",
     )
@@ -37,40 +36,44 @@ class EventStream:
         self.heartbeat = sse.HEARTBEAT
         self._request = request
         self._new_response = new_response
-        self._idle = timeouts.stream_idle
-        self._period = _EARLY * min(timeouts.heartbeat, self._idle)
-        self._watch = Watch(self._period, self._when_quiet)
-        self._stuck_for: float | None = None  # while a write is under way
+        self._quiet = Watch(_EARLY * timeouts.heartbeat, self._start_heartbeat)
+        self._stall = Watch(timeouts.stream_idle, self._give_up)
+        self._is_writing = False
         self._beat: asyncio.Task[None] | None = None
 
-    async def write(self, data: bytes) -> None:
+    def write(self, data: bytes) -> Awaitable[None]:
         """Waits while the caller is behind, which in turn holds back the agent."""
-        if self._beat:
-            await asyncio.shield(self._beat)
-        self._stuck_for, self._watch.since = 0, None
-        await (await self._open() if self.response is None else self.response).write(data)
-        self._stuck_for = None
+        return self._write_after(self._beat, data) if self._beat else self._write(data)
 
     def close(self) -> None:
-        self._watch.stop()
+        self._quiet.stop()
+        self._stall.stop()
         if self._beat:
             self._beat.cancel()
 
-    async def _open(self) -> web.StreamResponse:
-        self.response = self._new_response()
-        await self.response.prepare(self._request)
-        return self.response
+    async def _write(self, data: bytes) -> None:
+        self._quiet.reset()
+        self._stall.reset()
+        self._is_writing = True
+        if self.response is None:
+            self.response = self._new_response()
+            await self.response.prepare(self._request)
+        await self.response.write(data)
+        self._is_writing = False
 
-    def _when_quiet(self) -> None:
-        if self._stuck_for is None:
-            self._stuck_for = 0
+    async def _write_after(self, beat: asyncio.Task[None], data: bytes) -> None:
+        await asyncio.shield(beat)
+        await self._write(data)
+
+    def _start_heartbeat(self) -> None:
+        if not self._is_writing and not self._beat:
             self._beat = asyncio.create_task(self._send_heartbeat())
-            return
-        self._stuck_for += self._period
-        if self._stuck_for >= self._idle:
-            hang_up(self._request)
 
     async def _send_heartbeat(self) -> None:
         with suppress(ConnectionError):
-            await (self.response or await self._open()).write(self.heartbeat)
-        self._beat = self._stuck_for = None
+            await self._write(self.heartbeat)
+        self._beat = None
+
+    def _give_up(self) -> None:
+        if self._is_writing:
+            hang_up(self._request)

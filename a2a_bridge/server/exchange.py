@@ -13,13 +13,14 @@ from a2a_bridge.protocol.bindings import Incoming, JsonRpc
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import Call, Operation
 from a2a_bridge.server import headers
-from a2a_bridge.server.bodies import LARGE_BYTES, read_body
+from a2a_bridge.server.bodies import read_body
 from a2a_bridge.server.identity import identify
 from a2a_bridge.server.passthrough import Passthrough
 from a2a_bridge.server.recording import record
 from a2a_bridge.server.responder import Responder
 from a2a_bridge.server.route import Route
 from a2a_bridge.server.translating import read_params, translate
+from a2a_bridge.server.writing import LARGE_BYTES
 
 log = structlog.get_logger()
 

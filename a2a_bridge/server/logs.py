@@ -25,7 +25,7 @@ def configure_logging(settings: Log) -> None:
         factory = structlog.WriteLoggerFactory(sys.stderr)
         processors = [
             structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso"),
+            _with_time,
             structlog.dev.ConsoleRenderer(
                 colors=sys.stderr.isatty(),
                 sort_keys=False,
@@ -39,6 +39,11 @@ def configure_logging(settings: Log) -> None:
         cache_logger_on_first_use=True,
     )
     logging.basicConfig(handlers=[_ToStructlog()], level=logging.WARNING, force=True)
+
+
+def _with_time(logger: Any, level: str, line: EventDict) -> EventDict:
+    line["timestamp"] = f"{line.get('timestamp') or datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
+    return line
 
 
 def _as_json(logger: Any, level: str, line: EventDict) -> bytes:

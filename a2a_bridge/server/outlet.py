@@ -12,7 +12,7 @@ class Outlet:
     origins: list[str]
     is_stopping: bool = False
 
-    def finish(self, request: web.BaseRequest, response: web.StreamResponse) -> None:
+    def stamp(self, request: web.BaseRequest, response: web.StreamResponse) -> None:
         if self.origins:
             add_cors(request, response, self.origins)
         # A request that was not read to its end leaves the connection unusable.

@@ -87,7 +87,7 @@ class Passthrough:
         call.acted = True
         if call.operation in STREAMS:  # answered with plain JSON, which its clients cannot read
             await self._responder.events(1, self._event(reply.body.strip(), b""))
-            return self._responder.end_stream()
+            return await self._responder.end_stream()
         if call.operation is None:
             return await self._responder.verbatim(reply)
         try:
@@ -147,7 +147,7 @@ class Passthrough:
                         await self._responder.events(len(written), b"".join(written))
         if stream.response is None:
             await stream.write(b"")
-        return self._responder.end_stream()
+        return await self._responder.end_stream()
 
     def _event(self, data: bytes, labels: bytes) -> bytes:
         unchanged = sse.frame(data, labels)

@@ -11,9 +11,9 @@ from a2a_bridge.protocol.bindings import Incoming, Rest
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import STREAMS, Call
 from a2a_bridge.server import headers
-from a2a_bridge.server.bodies import LARGE_BYTES, write_large
 from a2a_bridge.server.event_stream import EventStream
 from a2a_bridge.server.route import Route
+from a2a_bridge.server.writing import LARGE_BYTES, finish, hang_up, write_large
 from a2a_bridge.webhooks import conceal
 
 _A2A_JSON = "application/a2a+json"
@@ -21,7 +21,7 @@ _TRY_AGAIN = (errors.OVERLOADED, errors.SHUTTING_DOWN, errors.STORE_UNAVAILABLE)
 
 
 class Responder:
-    __slots__ = ("_route", "call", "incoming", "is_verbatim", "request", "stream")
+    __slots__ = ("_is_spent", "_route", "call", "incoming", "is_verbatim", "request", "stream")
 
     def __init__(self, route: Route, request: web.BaseRequest, incoming: Incoming) -> None:
         self.request = request
@@ -30,6 +30,7 @@ class Responder:
         self.stream: EventStream | None = None
         self.is_verbatim = False  # the agent speaks as the caller does
         self._route = route
+        self._is_spent = False  # the reply has no room left for an error
 
     async def reply(self, body: bytes) -> web.StreamResponse:
         return await self._whole(200, self._own_headers(self._agent_headers()), conceal(body))
@@ -51,11 +52,17 @@ class Responder:
         self._route.stats.events += count
         return (self.stream or self.expect_stream()).write(conceal(data))
 
-    def end_stream(self) -> web.StreamResponse:
+    async def end_stream(self) -> web.StreamResponse:
         assert self.stream and self.stream.response is not None
-        return self.stream.response
+        response, self._is_spent = self.stream.response, True
+        self.close()
+        await finish(self.request, response, self._route.settings.timeouts.stream_idle)
+        return response
 
     async def fail(self, error: A2AError) -> web.StreamResponse:
+        if self._is_spent:
+            hang_up(self.request)
+            raise ConnectionResetError
         incoming, binding = self.incoming, self.incoming.binding
         is_open = self.stream is not None and self.stream.response is not None
         if isinstance(error.verbatim, Reply) and not is_open:
@@ -72,7 +79,7 @@ class Responder:
             if error.kind in _TRY_AGAIN:
                 own["Retry-After"] = "1"
             return await self._whole(status, own, conceal(body))
-        return self.end_stream()
+        return await self.end_stream()
 
     def close(self) -> None:
         if self.stream:
@@ -84,8 +91,8 @@ class Responder:
         self.close()
         if len(body) < LARGE_BYTES:
             return web.Response(status=status, headers=sent, body=body)
-        response = web.StreamResponse(status=status, headers=sent)
-        self._route.outlet.finish(self.request, response)
+        response, self._is_spent = web.StreamResponse(status=status, headers=sent), True
+        self._route.outlet.stamp(self.request, response)
         await write_large(self.request, response, body, self._route.settings.timeouts.request)
         return response
 
@@ -110,5 +117,5 @@ class Responder:
         sent.setdefault("Cache-Control", "no-store")
         sent["X-Accel-Buffering"] = "no"  # or an nginx in front holds events back
         response = web.StreamResponse(headers=sent)
-        self._route.outlet.finish(self.request, response)
+        self._route.outlet.stamp(self.request, response)
         return response

@@ -38,7 +38,7 @@ async def translate(
             async for events in batches:
                 await responder.events(*writer.write(events))
                 events.clear()  # or a quiet stream would hold its last batch
-        return responder.end_stream()
+        return await responder.end_stream()
     result = await route.keeper.answer(call, agent)
     if operation is Operation.EXTENDED_CARD:
         base_url = route.proxies.base_url(responder.request)

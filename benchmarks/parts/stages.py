@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
-from a2a_bridge.agent.events import StreamReader
+from a2a_bridge.agent.events import EventDecoder
 from a2a_bridge.guarantees.streams import FinalLast, TaskFirst
 from a2a_bridge.protocol import jsontext, sse
 from a2a_bridge.protocol.bindings import JSONRPC, StreamWriter
@@ -36,7 +36,7 @@ def _one_round(direction: Direction) -> dict[str, float]:
     costs = {}
     for name, stage in _stages(direction).items():
         value, costs[name] = _timed(stage, value)
-    reader = StreamReader(JSONRPC[direction.agent.name], Thread())
+    reader = EventDecoder(JSONRPC[direction.agent.name], Thread())
     frames = sse.EventReader(_LIMIT).feed(stream)
     _, costs["a repeat, in place of parse, check and convert"] = _timed(reader.read, frames)
     return costs

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from a2a_bridge.agent import events as reading
-from a2a_bridge.agent.events import StreamReader
+from a2a_bridge.agent.events import EventDecoder
 from a2a_bridge.protocol import jsontext, vocabulary
 from a2a_bridge.protocol.bindings import JSONRPC, rest_bindings
 from a2a_bridge.protocol.dialects import Thread
@@ -29,7 +29,7 @@ def chunk(binding, text, value=None):
 def read(binding, frames):
     """All that reading leaves behind."""
     thread, losses = Thread(), LOSSES.copy()
-    reader = StreamReader(binding, thread)
+    reader = EventDecoder(binding, thread)
     events = reader.read(frames)
     return events, reader.fault and reader.fault.message, thread, LOSSES - losses
 
@@ -58,7 +58,7 @@ def test_only_the_first_two_of_many_chunks_are_read_in_full(binding, read_in_ful
 
 def test_events_share_nothing_that_a_writer_could_change():
     binding = JSONRPC["0.3"]
-    reader, writer = StreamReader(binding, Thread()), binding.dialect.event_writer()
+    reader, writer = EventDecoder(binding, Thread()), binding.dialect.event_writer()
 
     for text in TEXTS:
         frames = unlabelled([chunk(binding, text)])

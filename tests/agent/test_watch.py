@@ -15,18 +15,19 @@ async def forever_within(seconds):
         await asyncio.Event().wait()
 
 
-async def test_an_alarm_counts_from_when_the_watch_was_last_cleared():
+async def test_an_alarm_counts_from_when_the_watch_was_last_reset():
     rung = asyncio.Queue()
     watch = Watch(SECONDS, lambda: rung.put_nowait(monotonic()))
     await rung.get()
     await asyncio.sleep(SECONDS / 2)
 
-    watch.since, cleared_at = None, monotonic()
+    watch.reset()
+    reset_at = monotonic()
 
-    while (rung_at := await rung.get()) < cleared_at:
+    while (rung_at := await rung.get()) < reset_at:
         pass
     watch.stop()
-    assert rung_at - cleared_at >= SECONDS
+    assert rung_at - reset_at >= SECONDS
 
 
 async def test_a_stopped_watch_stays_silent():

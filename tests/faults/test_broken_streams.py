@@ -1,5 +1,7 @@
 """A stream that breaks ends with an error event, after all that came whole."""
 
+import socket
+
 import pytest
 
 from tests.faults.harness.request import Request
@@ -25,6 +27,20 @@ def test_events_that_arrive_together_with_the_break_are_not_lost(route):
     request.hang_up()
 
     assert call.event() == "last words"
+    assert call.error().code == -32603
+
+
+def test_events_that_come_while_the_caller_is_behind_outlive_the_break(route):
+    call, request = route.open_stream()
+    large = "x" * 12 * 2**20
+    request.send(request.text_event(large))
+    assert call.response.peek(1)  # the bridge now waits for the caller to take the rest
+
+    request.send(request.text_event("last words"))
+    request.socket.shutdown(socket.SHUT_WR)
+    assert request.is_dropped()
+
+    assert [call.event(), call.event()] == [large, "last words"]
     assert call.error().code == -32603
 
 

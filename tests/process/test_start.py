@@ -30,6 +30,7 @@ def test_a_port_in_use_stops_the_start(own_stage, listener):
 
     assert done.returncode == 1
     assert f"127.0.0.1:{port}: Address already in use" in done.stderr
+    assert "Unclosed" not in done.stderr
 
 
 def test_a_bridge_whose_agent_is_down_is_ready_and_healthy_until_it_stops(own_stage):
