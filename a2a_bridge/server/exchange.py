@@ -69,6 +69,8 @@ class Exchange:
             try:
                 response, outcome = await self._answer(), "ok"
             except (Exception, asyncio.CancelledError) as failure:
+                if self._has_caller_left(failure):
+                    raise
                 outcome = self._as_error(failure)
                 response = await self._responder.fail(outcome)
             return response
@@ -80,15 +82,20 @@ class Exchange:
             route.stats.under_way -= 1
             seconds = time.perf_counter() - started
             record(route, self._request, self._responder.incoming, self._agent, outcome, seconds)
+            if isinstance(outcome, A2AError):
+                _drop_tracebacks(outcome)
+
+    def _has_caller_left(self, failure: BaseException) -> bool:
+        if isinstance(failure, asyncio.CancelledError):
+            return not self._is_cut
+        return isinstance(failure, ConnectionError)
 
     def _as_error(self, failure: BaseException) -> A2AError:
         if isinstance(failure, A2AError):
             return failure
-        if isinstance(failure, asyncio.CancelledError) and self._is_cut and self._task:
+        if isinstance(failure, asyncio.CancelledError) and self._task:
             self._task.uncancel()
             return errors.SHUTTING_DOWN("The bridge is stopping, and timeouts.drain has passed")
-        if isinstance(failure, asyncio.CancelledError | ConnectionError):
-            raise failure
         log.error("a call failed unexpectedly", route=self._route.name, exc_info=failure)
         return errors.INTERNAL_ERROR("The bridge failed unexpectedly")
 
@@ -185,6 +192,12 @@ class Exchange:
         return Call(
             incoming.operation, {}, traits, sent, incoming.query, identity, extensions=extensions
         )
+
+
+def _drop_tracebacks(error: BaseException | None) -> None:
+    """They form cycles, which would hold a failed call's bodies until the next collection."""
+    while error:
+        error.__traceback__, error = None, error.__context__
 
 
 def _task_named(incoming: Incoming) -> str:

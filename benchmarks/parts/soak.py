@@ -20,6 +20,7 @@ _VISITS_A_SECOND = 25
 _RELOAD_SECONDS = 3
 _PATIENCE_SECONDS = 20
 _TIMEOUTS = {"reply": 2, "stream_idle": 2, "heartbeat": 0.5}
+_RETENTION = 60  # or the index would grow, and SQLite's cache of it up to 8 MB
 _CALLERS = ("alice", "bob", "carol")
 
 
@@ -93,7 +94,7 @@ async def run(options: Namespace) -> Report:
             {"name": f"agent-{number}", "path": _path(version), "upstream": launch.url(agent)}
             for number, (version, agent) in enumerate([(OLD, old), (NEW, new)])
         ]
-        with launch.bridge(old, routes=routes, timeouts=_TIMEOUTS) as bridge:
+        with launch.bridge(old, routes=routes, timeouts=_TIMEOUTS, retention=_RETENTION) as bridge:
             soak = Soak(bridge)
             samples = await soak.run(options.minutes)
             return _report(samples, soak.unexpected, bridge.log())
