@@ -4,6 +4,7 @@ Everything here works on hub values, and decides by `Traits`, never by version: 
 supplied where the caller's traits have it and the agent's lack it. Decisions rest on a task's
 state, never on the wording of an agent's error.
 
+- `keeper` and `dispatch`: which promises a call needs
 - `capabilities`: the errors that follow from the card
 - `sending`: messages to finished tasks, and blocking sends that really block
 - `streams`: the order of events, and where a stream ends

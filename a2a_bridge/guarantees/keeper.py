@@ -1,46 +1,17 @@
-"""Takes one route's calls, and sends each through the promises that it needs."""
+"""The way in for one route's calls: the card is checked, and a 0.1 caller's task id resolved."""
 
 from collections.abc import Awaitable
-from contextlib import aclosing
-from dataclasses import dataclass
-from time import monotonic
 from typing import Any
 
 from a2a_bridge.agent import Link
 from a2a_bridge.config import RouteConfig
-from a2a_bridge.guarantees import sending
 from a2a_bridge.guarantees.aliases import Aliases
 from a2a_bridge.guarantees.capabilities import check_capabilities
-from a2a_bridge.guarantees.listing import Listing
+from a2a_bridge.guarantees.dispatch import Dispatcher
 from a2a_bridge.guarantees.push import PushConfigs
-from a2a_bridge.guarantees.reads import trimmed
-from a2a_bridge.guarantees.streams import FinalLast, TaskFirst
-from a2a_bridge.guarantees.subscribing import Subscriptions
-from a2a_bridge.protocol import errors
-from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.protocol.hub import (
-    ALL_HISTORY,
-    PUSH_CALLS,
-    TASK,
-    Batches,
-    Call,
-    Event,
-    Operation,
-    Task,
-)
+from a2a_bridge.protocol.hub import Batches, Call
 from a2a_bridge.store import State
-from a2a_bridge.webhooks import Guard, Registration, Registry, RelayUrls
-
-
-@dataclass(slots=True)
-class _Sent:
-    """What has to be remembered of a message, since sending it uses up its params."""
-
-    task_id: str = ""
-    creates: bool = False
-    history: int | None = None
-    before: Task | None = None  # its task, if that was read first
-    webhook: Registration | None = None
+from a2a_bridge.webhooks import Guard, Registry, RelayUrls
 
 
 class Keeper:
@@ -48,136 +19,19 @@ class Keeper:
         self, route: RouteConfig, state: State, registry: Registry, urls: RelayUrls, guard: Guard
     ) -> None:
         self.push = PushConfigs(registry, urls, guard)
-        self.aliases = Aliases(route, state.vault, self._answer, self._stream)
-        self._listing = Listing(route, state.index, state.keys)
-        self._subscriptions = Subscriptions(route.limits.body_bytes)
-        self._route = route
+        self._dispatcher = dispatcher = Dispatcher(route, state, self.push)
+        self.aliases = Aliases(route, state.vault, dispatcher.answer, dispatcher.stream)
+        self.note = dispatcher.note
 
     def answer(self, call: Call, agent: Link) -> Awaitable[Any]:
         """The hub result of a call that has one reply."""
-        _check(call, agent)
-        return (self.aliases.answer if _needs_alias(call, agent) else self._answer)(call, agent)
+        return self._handler(call, agent).answer(call, agent)
 
     def stream(self, call: Call, agent: Link) -> Batches:
-        _check(call, agent)
-        return (self.aliases.stream if _needs_alias(call, agent) else self._stream)(call, agent)
+        return self._handler(call, agent).stream(call, agent)
 
-    def note(self, call: Call, agent: Link, task: Task, *, created: bool = False) -> None:
-        if not agent.traits.lists_tasks:
-            self._listing.note(call, task, created=created)
-
-    async def _answer(self, call: Call, agent: Link) -> Any:
-        operation = call.operation
-        if operation is Operation.SEND:
-            return await self._send(call, agent)
-        if operation in (Operation.GET, Operation.CANCEL):
-            return await self._one_task(call, agent)
-        if operation in PUSH_CALLS:
-            return await self.push.answer(call, agent)
-        if operation is Operation.LIST and not agent.traits.lists_tasks:
-            return await self._listing.page(call, agent)
-        return await agent.ask(call)
-
-    async def _one_task(self, call: Call, agent: Link) -> Task:
-        history = call.params.get("historyLength")
-        trims = call.traits.trims_history and not agent.traits.trims_history
-        if trims and history is None and call.operation is Operation.GET:
-            call.params["historyLength"] = ALL_HISTORY
-        task: Task = await agent.ask(call)
-        self.note(call, agent, task)
-        return trimmed(task, history)
-
-    async def _send(self, call: Call, agent: Link) -> Event:
-        deadline, waits = monotonic() + self._route.timeouts.reply, self._must_wait(call, agent)
-        sent = await self._prepare(call, agent)
-        try:
-            reply: Event = await agent.ask(call)
-        except A2AError as error:
-            await self._refused(call, agent, sent, error)
-            if (
-                error.kind is not errors.AGENT_TIMEOUT
-                or error.refused
-                or not (waits and sent.before)
-            ):
-                raise
-            return Event(
-                TASK, await sending.as_it_stands(call, agent, sent.task_id, sent.history, error)
-            )
-        if sent.webhook:
-            await self.push.confirm(sent.webhook, reply.task_id)
-        if reply.kind == TASK:
-            self.note(call, agent, reply.value, created=sent.creates)
-            stale = sent.before["status"] if sent.before else None
-            if waits and sending.is_unsettled(reply.value, stale):
-                left = deadline - monotonic()
-                reply.value = await sending.wait_for(
-                    call, agent, reply.value, sent.history, stale, left
-                )
-                self.note(call, agent, reply.value)
-            trimmed(reply.value, sent.history)
-        return reply
-
-    def _must_wait(self, call: Call, agent: Link) -> bool:
-        configuration = call.params.get("configuration", {})
-        if self._route.always_wait:
-            configuration.pop("returnImmediately", None)
-            return True
-        is_owed = call.traits.waits and not agent.traits.waits
-        return is_owed and not configuration.get("returnImmediately")
-
-    async def _stream(self, call: Call, agent: Link) -> Batches:
-        is_send = call.operation is Operation.STREAM
-        sent = await self._prepare(call, agent) if is_send else _Sent()
-        kind = TaskFirst if call.traits.sends_snapshot else FinalLast
-        rules = kind(is_new=is_send and not sent.task_id, before=sent.before, history=sent.history)
-        noted = ""
-        try:
-            async with aclosing(self._events(call, agent)) as batches:
-                async for events in batches:
-                    events = rules.apply(events)
-                    if sent.webhook:
-                        await self.push.confirm(sent.webhook, events[0].task_id)
-                        sent.webhook = None
-                    if rules.state != noted and rules.task:
-                        noted = rules.state
-                        self.note(call, agent, rules.task, created=sent.creates)
-                    yield events
-                    if rules.ended:
-                        return
-        except A2AError as error:
-            if not call.acted:
-                await self._refused(call, agent, sent, error)
-            raise
-        if last := rules.finish():
-            yield last
-
-    def _events(self, call: Call, agent: Link) -> Batches:
-        owes_snapshot = call.traits.sends_snapshot and not agent.traits.sends_snapshot
-        if owes_snapshot and call.operation is Operation.SUBSCRIBE:
-            return self._subscriptions.subscribe(call, agent)
-        return agent.stream(call)
-
-    async def _prepare(self, call: Call, agent: Link) -> _Sent:
-        """Checks a message against its task, and puts the relay in the place of its webhook."""
-        configuration = call.params.get("configuration", {})
-        task_id = call.params["message"].get("taskId", "")
-        creates = not task_id or call.traits.callers_name_tasks
-        sent = _Sent(task_id, creates, configuration.get("historyLength"))
-        if task_id:
-            sent.before = await sending.check_task(call, agent, sent.history)
-        if config := configuration.get("taskPushNotificationConfig"):
-            sent.webhook = await self.push.register(call, agent, config, task_id)
-        return sent
-
-    async def _refused(self, call: Call, agent: Link, sent: _Sent, error: A2AError) -> None:
-        await self.push.withdraw(sent.webhook, error)
-        await sending.explain_refusal(call, agent, sent.task_id, error)
-
-
-def _check(call: Call, agent: Link) -> None:
-    if call.traits.checks_capabilities and not agent.traits.checks_capabilities and agent.card:
-        check_capabilities(call, agent.card)
-
-
-def _needs_alias(call: Call, agent: Link) -> bool:
-    return call.traits.callers_name_tasks and not agent.traits.callers_name_tasks
+    def _handler(self, call: Call, agent: Link) -> Aliases | Dispatcher:
+        if call.traits.checks_capabilities and not agent.traits.checks_capabilities and agent.card:
+            check_capabilities(call, agent.card)
+        needs_alias = call.traits.callers_name_tasks and not agent.traits.callers_name_tasks
+        return self.aliases if needs_alias else self._dispatcher
