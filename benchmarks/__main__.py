@@ -9,13 +9,14 @@ from pathlib import Path
 import uvloop
 
 from benchmarks.contenders import CONTENDERS
-from benchmarks.parts import index, ratios, replicas, scale, soak, stages, stall, streams
+from benchmarks.parts import index, profile, ratios, replicas, scale, soak, stages, stall, streams
 from benchmarks.peers.versions import DIRECTIONS
 from benchmarks.processes import CHECKOUT, prepare_to_load
 from benchmarks.report import machine
 
 PARTS = {
     "ratios": ratios,
+    "profile": profile,
     "stages": stages,
     "scale": scale,
     "replicas": replicas,

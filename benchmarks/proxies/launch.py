@@ -5,7 +5,7 @@ import os
 import shutil
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from string import Template
@@ -14,22 +14,26 @@ from benchmarks.peers.versions import Json, Version
 from benchmarks.processes import HOST, LOAD_CORE, PROXY_CORE, Server, free_port, scratch, serving
 from benchmarks.proxies.sdk_environment import sdk_python
 
+Runner = Sequence[object]  # the words of a command that come before a module's name
+PYTHON: Runner = (sys.executable, "-m")
+
 
 @contextmanager
 def agent(version: Version) -> Iterator[Server]:
-    with _module(sys.executable, "benchmarks.peers.agent", version.name, LOAD_CORE) as server:
+    with _module(PYTHON, "benchmarks.peers.agent", version.name, LOAD_CORE) as server:
         yield server
 
 
 @contextmanager
-def floor(upstream: Server) -> Iterator[Server]:
-    with _module(sys.executable, "benchmarks.proxies.floor", url(upstream), PROXY_CORE) as server:
+def floor(upstream: Server, runner: Runner = PYTHON) -> Iterator[Server]:
+    with _module(runner, "benchmarks.proxies.floor", url(upstream), PROXY_CORE) as server:
         yield server
 
 
 @contextmanager
 def sdk(upstream: Server) -> Iterator[Server]:
-    with _module(sdk_python(), "benchmarks.proxies.sdk", url(upstream), PROXY_CORE) as server:
+    runner = sdk_python(), "-m"
+    with _module(runner, "benchmarks.proxies.sdk", url(upstream), PROXY_CORE) as server:
         yield server
 
 
@@ -46,7 +50,7 @@ def nginx(upstream: Server) -> Iterator[Server]:
 
 
 @contextmanager
-def bridge(upstream: Server, **settings: object) -> Iterator[Server]:
+def bridge(upstream: Server, runner: Runner = PYTHON, **settings: object) -> Iterator[Server]:
     """The default config, with an admin listener so that metrics are kept."""
     port = free_port()
     config = {
@@ -57,7 +61,7 @@ def bridge(upstream: Server, **settings: object) -> Iterator[Server]:
     }
     with scratch() as folder:
         file = _write_config(folder, config | settings)
-        command = [sys.executable, "-m", "a2a_bridge", "serve", "--config", file]
+        command = [*runner, "a2a_bridge", "serve", "--config", file]
         with serving(command, port, folder, PROXY_CORE) as server:
             yield server
 
@@ -92,8 +96,8 @@ def _write_config(folder: Path, config: Json) -> Path:
 
 
 @contextmanager
-def _module(python: str | Path, name: str, argument: str, core: int) -> Iterator[Server]:
+def _module(runner: Runner, name: str, argument: str, core: int) -> Iterator[Server]:
     port = free_port()
-    command = [python, "-m", name, port, argument]
+    command = [*runner, name, port, argument]
     with scratch() as folder, serving(command, port, folder, core) as server:
         yield server
