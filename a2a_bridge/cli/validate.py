@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from a2a_bridge.config import load_config
-from a2a_bridge.server.site import signer_for
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -13,7 +12,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     config = load_config(arguments.config)
-    signer_for(config)
     print("The config is valid.")
     for route in config.routes:
         upstream = route.upstream.partition("?")[0]

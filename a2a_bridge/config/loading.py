@@ -11,15 +11,16 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
-from ruamel.yaml.error import YAMLError
 
-from a2a_bridge.config.models import Config, is_blank, known_keys
+from a2a_bridge.config.models import Config, is_blank, keys_under, with_plain_keys
 from a2a_bridge.config.values import route_path
 
 Place = tuple[str | int, ...]
 Fault = tuple[Place, str]
 
-_VARIABLE = re.compile(r"\$(\$?)\{([^}:]*)(?::-([^}]*))?\}")
+# An escape, or a variable, or else an opening that is neither.
+_VARIABLE = re.compile(r"(\$\$\{)|\$\{(?: *(\w+) *(?::-((?:(?!\$\{)[^}])*))?\})?")
+_BAD_VARIABLE = "may hold ${VAR} or ${VAR:-fallback}, unnested; write $${ for a literal ${"
 _MAX_VALUES = 100_000  # YAML aliases can make a small file stand for a huge one
 _WORDING = {
     "missing": "is required",
@@ -60,7 +61,7 @@ def _read(path: Path) -> Any:
         content = yaml.load(text)
     except OSError as error:
         raise ConfigError([f"cannot be read: {error.strerror}"]) from None
-    except (YAMLError, RecursionError, TypeError) as error:
+    except Exception as error:  # the parser lets many kinds through besides its own
         hint = "; the file holds a no-break space" if "\xa0".encode() in text else ""
         raise ConfigError([_describe_yaml(error) + hint]) from None
     return {} if content is None else content
@@ -72,6 +73,7 @@ def _describe_yaml(error: Exception) -> str:
     problem = str(getattr(error, "problem", None) or getattr(error, "reason", "cannot be parsed"))
     if isinstance(error, DuplicateKeyError):
         problem = problem.partition(" with value")[0]
+    problem = re.sub(r"\b(alias|tag|handle) ['\"].*", r"\1; put the value in quotes", problem)
     where = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
     return f"{where}not valid YAML in UTF-8: {problem}"
 
@@ -85,7 +87,7 @@ def _validated(content: Any, folder: Path) -> Config:
         config = Config.model_validate(content, context={"folder": folder})
     except ValidationError as error:
         faults += [_describe(one) for one in error.errors() if one["loc"] not in unexpanded]
-    faults += _conflicts(_keys(content))
+    faults += _conflicts(with_plain_keys(content))
     if faults:
         raise ConfigError([f"{_path(place)}: {problem}" for place, problem in faults])
     return config
@@ -113,8 +115,11 @@ class _Expansion:
     def _value(self, found: re.Match[str], place: Place) -> str:
         escaped, name, default = found.groups()
         if escaped:
-            return found[0][1:]
-        value = os.environ.get(name.strip()) or default
+            return "${"
+        if name is None:
+            self.faults.append((place, _BAD_VARIABLE))
+            return found[0]
+        value = os.environ.get(name) or default
         if value is None:
             self.faults.append((place, f"the environment variable {name} is not set, or is empty"))
         return found[0] if value is None else value
@@ -123,7 +128,7 @@ class _Expansion:
 def _describe(error: ErrorDetails) -> Fault:
     place = tuple(step for step in error["loc"] if step != "[key]")
     if error["type"] == "extra_forbidden":
-        close = get_close_matches(str(place[-1]), known_keys() - {place[-1]}, n=1, cutoff=0.75)
+        close = get_close_matches(str(place[-1]), keys_under(place[:-1]), n=1, cutoff=0.75)
         return place, "is not a known key here" + (f"; did you mean {close[0]}?" if close else "")
     message = error["msg"].removeprefix("Value error, ")
     return place, _WORDING.get(error["type"]) or re.sub(
@@ -137,20 +142,16 @@ def _conflicts(content: dict[str, Any]) -> Iterator[Fault]:
         yield ("secret",), "is required with store, since every replica needs the same one"
     if not is_blank(content.get("signing")) and not content.get("public_url"):
         yield ("public_url",), "is required with signing: a request's Host must never be signed"
-    routes = content.get("routes")
+    given = content.get("routes")
+    routes = map(with_plain_keys, given if isinstance(given, list) else [])
     taken: dict[tuple[str, str], int] = {}
-    for index, route in enumerate(map(_keys, routes if isinstance(routes, list) else [])):
+    for index, route in enumerate(routes):
         name = str(route.get("name") or "")
         claims = {"name": name, "path": route_path(str(route.get("path") or name))}
         for key, claim in claims.items() if name else ():
             if taken.setdefault((key, claim), index) != index:
                 yield ("routes", index, key), f"{claim} is also that of routes[{taken[key, claim]}]"
                 break
-
-
-def _keys(value: Any) -> dict[str, Any]:
-    items = value.items() if isinstance(value, dict) else ()
-    return {str(key).strip().lower(): item for key, item in items}
 
 
 def _path(place: Place) -> str:

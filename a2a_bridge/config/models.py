@@ -3,18 +3,27 @@
 import os
 import ssl
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from platformdirs import user_state_path
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from a2a_bridge.config import values as v
+from a2a_bridge.config.keys import SigningKey, signing_key, with_files
+
+
+def _allow_blanks_and_variables(schema: dict[str, Any]) -> None:
+    """An editor checks the file as it is typed, before its variables are expanded."""
+    for key, field in schema["properties"].items():
+        notes = {name: field.pop(name) for name in ("description", "default") if name in field}
+        others = [{"type": "null"}, {"type": "string", "pattern": r"\$\{"}]
+        schema["properties"][key] = notes | {"anyOf": [field, *others]}
 
 
 class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
+        json_schema_extra=_allow_blanks_and_variables,
         str_strip_whitespace=True,
         use_attribute_docstrings=True,
         validate_default=True,
@@ -26,11 +35,16 @@ class Section(BaseModel):
         """Keys may be in any letter case, and a key with no value counts as not set."""
         if not isinstance(given, dict):
             return given
-        keys = {str(key).strip().lower(): item for key, item in given.items()}
+        keys = with_plain_keys(given)
         if len(keys) < len(given):
             raise ValueError("has the same key twice, in different letter case")
         unset = {key for key in cls.model_fields if is_blank(keys.get(key))}
         return {key: item for key, item in keys.items() if key not in unset}
+
+
+def with_plain_keys(value: Any) -> dict[str, Any]:
+    items = value.items() if isinstance(value, dict) else ()
+    return {str(key).strip().lower(): item for key, item in items}
 
 
 def known_keys() -> set[str]:
@@ -40,9 +54,8 @@ def known_keys() -> set[str]:
 def is_blank(value: Any) -> bool:
     """A section is blank if all its keys are, unless one is misspelt."""
     if isinstance(value, dict):
-        return all(
-            str(key).lower() in known_keys() and is_blank(item) for key, item in value.items()
-        )
+        keys = with_plain_keys(value)
+        return keys.keys() <= known_keys() and all(map(is_blank, keys.values()))
     return value in (None, "")
 
 
@@ -82,7 +95,7 @@ class ListenerTls(Section):
     def context(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.verify_mode = ssl.CERT_REQUIRED if self.client_ca_file else ssl.CERT_NONE
-        return _loaded(context, self.client_ca_file, self.cert_file, self.key_file)
+        return with_files(context, self.client_ca_file, self.cert_file, self.key_file)
 
 
 class AgentTls(Section):
@@ -103,34 +116,23 @@ class AgentTls(Section):
         context = (
             ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if own_ca else ssl.create_default_context()
         )
-        return _loaded(context, self.ca_file, self.cert_file, self.key_file)
-
-
-def _loaded(
-    context: ssl.SSLContext, ca: Path | None, cert: Path | None, key: Path | None
-) -> ssl.SSLContext:
-    try:
-        if ca:
-            context.load_verify_locations(ca)
-        if cert:
-            context.load_cert_chain(cert, key, password="")  # never prompts
-    except OSError as error:
-        raise ValueError(f"needs PEM files, and an unencrypted key that fits: {error}") from None
-    return context
+        return with_files(context, self.ca_file, self.cert_file, self.key_file)
 
 
 class Signing(Section):
     key_file: v.File
     """An unencrypted private key in PEM: EC, RSA or Ed25519."""
     key_id: str
+    _key: SigningKey
 
     @model_validator(mode="after")
     def _loads(self) -> Self:
-        try:
-            load_pem_private_key(self.key_file.read_bytes(), password=None)
-        except (OSError, TypeError, ValueError):
-            raise ValueError("key_file must be a readable, unencrypted PEM private key") from None
+        self._key = signing_key(self.key_file)
         return self
+
+    @property
+    def key(self) -> SigningKey:
+        return self._key
 
 
 class Admin(Section):
@@ -184,7 +186,7 @@ class RouteConfig(Section):
     """The agent's base URL. All else is discovered."""
     path: v.RoutePath | None = None
     """Default: /<name>. The longest matching prefix wins."""
-    versions: Annotated[list[v.Version], v.OneOrMore, Field(min_length=1)] = ["1.0", "0.3", "0.1"]
+    versions: v.Versions = ["1.0", "0.3", "0.1"]
     """Offered to callers."""
     always_wait: bool = False
     """Ignore a caller's wish not to wait."""
@@ -211,7 +213,7 @@ class RouteConfig(Section):
         return (self.path or f"/{self.name}").rstrip("/")
 
 
-def _default_listen() -> str:
+def default_listen() -> str:
     return os.environ.get("A2A_BRIDGE_LISTEN") or "127.0.0.1:8080"
 
 
@@ -222,7 +224,7 @@ def _default_state_dir() -> Path:
 class Config(Section):
     """The configuration of a2a-bridge."""
 
-    listen: v.Address = Field(default_factory=_default_listen)
+    listen: v.Address = Field(default_factory=default_listen)
     """Default: $A2A_BRIDGE_LISTEN, else 127.0.0.1:8080."""
     public_url: v.BaseUrl | None = None
     """The bridge's URL in cards. Default: each request's own scheme and Host."""
@@ -232,7 +234,7 @@ class Config(Section):
     """Default: $A2A_BRIDGE_STATE_DIR, else the platform's per-user state folder."""
     store: v.RedisUrl | None = Field(default=None, repr=False)
     """A Redis or Valkey URL, for replicas. Default: SQLite in state_dir."""
-    secret: Annotated[SecretStr, Field(min_length=16)] | None = None
+    secret: v.Secret | None = None
     """Keys all that is stored. Default: made once and kept in state_dir. Required with Redis."""
     tls: ListenerTls | None = None
     signing: Signing | None = None
@@ -252,6 +254,16 @@ class Config(Section):
             route.limits = self.limits.model_copy(update=_set_in(route.limits))
             route.timeouts = self.timeouts.model_copy(update=_set_in(route.timeouts))
         return self
+
+
+def keys_under(place: tuple[str | int, ...]) -> list[str]:
+    """The keys of the section at a YAML path."""
+    section: Any = Config
+    for step in place:
+        if isinstance(step, str):
+            kind = section.model_fields[step].annotation
+            section = next(iter(get_args(kind)), kind)  # out of a list, or an optional
+    return list(section.model_fields)
 
 
 def _set_in(section: Section) -> dict[str, Any]:

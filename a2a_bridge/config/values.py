@@ -7,19 +7,21 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import quote, urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationInfo
 from yarl import URL
 
 Network = IPv4Network | IPv6Network
 
-_ADDRESS = re.compile(r"(?:(?:\[([0-9a-fA-F:.]+)\]|([\w.-]*)):)?([0-9]{1,5})")
+_ADDRESS = re.compile(r"(?:(?:\[([0-9a-fA-F:.]+)\]|([A-Za-z0-9_.-]*)):)?([0-9]{1,5})")
+_BAD_LABEL = re.compile(r"^\.|\.\.|[^.]{64}")
 _NEED_NO_ESCAPE = "%/:@!$&'()*+,;=?"
+_SECRET_LENGTH = 16
 _RESERVED_PATHS = ("/healthz", "/readyz", "/.well-known", "/~relay")
 
 
 def host_and_port(address: str) -> tuple[str, int]:
     found = _ADDRESS.fullmatch(address)
-    if not found or int(found[3]) > 65535:
+    if not found or int(found[3]) > 65535 or _BAD_LABEL.search(found[1] or found[2] or ""):
         raise ValueError("must be HOST:PORT, such as 127.0.0.1:8080")
     return found[1] or found[2] or ("0.0.0.0" if ":" in address else "127.0.0.1"), int(found[3])
 
@@ -46,9 +48,31 @@ def _url(text: str) -> str:
     url = URL(text)
     if url.scheme not in ("http", "https") or not url.host or re.search(r"\s", text):
         raise ValueError("must be a URL that starts with http:// or https://")
+    if _BAD_LABEL.search(url.raw_host or ""):
+        raise ValueError("must have a valid host name")
     if url.user or url.password or url.fragment:
         raise ValueError("must hold no user, password or fragment; credentials go in agent.headers")
     return str(exact_url(text))
+
+
+def _url_or_path(text: str) -> str:
+    return text if text.startswith("/") and not text.startswith("//") else _url(text)
+
+
+def _redis_url(text: str) -> str:
+    if not re.fullmatch(r"(rediss?|unix)://\S+", text):
+        raise ValueError("must start with redis://, rediss:// or unix://")
+    try:
+        _ = urlsplit(text).port
+    except ValueError:  # its own words could quote the password
+        raise ValueError("has a bad port, or a password that needs percent-encoding") from None
+    return text
+
+
+def _secret(secret: SecretStr) -> SecretStr:
+    if len(secret) < _SECRET_LENGTH:
+        raise ValueError(f"must have at least {_SECRET_LENGTH} characters")
+    return secret
 
 
 def _base_url(text: str) -> str:
@@ -58,9 +82,11 @@ def _base_url(text: str) -> str:
 
 
 def _origin(text: str) -> str:
-    if text != "*" and URL(_base_url(text)).path != "/":
-        raise ValueError("must be an origin with no path, such as https://app.example, or *")
-    return text if text == "*" else str(URL(text).origin())
+    if text == "*":
+        return text
+    if "*" in text or URL(_base_url(text)).path != "/":
+        raise ValueError("must be an origin with no path or wildcard, such as https://app.example")
+    return str(URL(text).origin())
 
 
 def _route_path(text: str) -> str:
@@ -94,8 +120,13 @@ def _located(path: Path, info: ValidationInfo) -> Path:
 
 
 def _existing(path: Path) -> Path:
-    if not path.is_file():
-        raise ValueError(f"there is no file {path}")
+    if "PRIVATE KEY" in str(path) or "\n" in str(path):
+        raise ValueError("must be the path of a file, not its content")
+    try:
+        if not path.is_file():
+            raise ValueError(f"there is no file {path}")
+    except OSError as error:
+        raise ValueError(f"cannot be read: {error.strerror}") from None
     return path
 
 
@@ -104,6 +135,10 @@ def _version(given: Any) -> str:
     number = re.fullmatch(r"(\d+)(?:\.(\d+)(?:\.\d+)?)?", text)
     version = f"{number[1]}.{number[2] or 0}" if number else text
     return "0.3" if version == "0.2" else version
+
+
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, str | float) else given
 
 
 def _binding(given: Any) -> str:
@@ -121,12 +156,12 @@ def _matching(pattern: str, complaint: str) -> AfterValidator:
 
 
 AnyCase = BeforeValidator(lambda given: str(given).strip().lower())
-OneOrMore = BeforeValidator(lambda given: [given] if isinstance(given, str | float) else given)
+OneOrMore = BeforeValidator(_listed, list[str] | str)
 
-Address = Annotated[str, BeforeValidator(_address)]
+Address = Annotated[str, BeforeValidator(_address, str | int)]
 Url = Annotated[str, AfterValidator(_url)]
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
-UrlOrPath = Annotated[str, AfterValidator(lambda text: text if text[:1] == "/" else _url(text))]
+UrlOrPath = Annotated[str, AfterValidator(_url_or_path)]
 Origin = Annotated[str, AfterValidator(_origin)]
 RoutePath = Annotated[str, AfterValidator(_route_path)]
 RouteName = Annotated[
@@ -138,12 +173,17 @@ Folder = Annotated[Path, AfterValidator(_located)]
 File = Annotated[Folder, AfterValidator(_existing)]
 HeaderName = Annotated[str, _matching(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", "is not a header name")]
 HeaderValue = Annotated[str, _matching(r"[^\x00-\x08\x0a-\x1f\x7f]*", "must be a single line")]
-RedisUrl = Annotated[
-    str, _matching(r"(rediss?|unix)://\S+", "must start with redis://, rediss:// or unix://")
-]
+RedisUrl = Annotated[str, AfterValidator(_redis_url)]
+Secret = Annotated[SecretStr, AfterValidator(_secret)]
 Seconds = Annotated[float, Field(gt=0, le=10**9)]
 Count = Annotated[int, Field(gt=0)]
 Version = Annotated[Literal["1.0", "0.3", "0.1"], BeforeValidator(_version)]
-AgentVersion = Annotated[Literal["auto", "1.0", "0.3", "0.1"], BeforeValidator(_version)]
+Versions = Annotated[
+    list[Version],
+    Field(min_length=1),
+    BeforeValidator(_listed, list[Version | float] | Version | float),
+]
+_AgentVersion = Literal["auto", "1.0", "0.3", "0.1"]
+AgentVersion = Annotated[_AgentVersion, BeforeValidator(_version, _AgentVersion | float)]
 AgentBinding = Annotated[Literal["auto", "jsonrpc", "http+json"], BeforeValidator(_binding)]
 Base64Depth = Annotated[Literal["once", "twice"], AnyCase]

@@ -39,6 +39,7 @@ def configure_logging(settings: Log) -> None:
         cache_logger_on_first_use=True,
     )
     logging.basicConfig(handlers=[_ToStructlog()], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
 
 
 def _with_time(logger: Any, level: str, line: EventDict) -> EventDict:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 import structlog
 from aiohttp import web
 
-from a2a_bridge.config import Config, ConfigError
+from a2a_bridge.config import Config
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.bindings.negotiation import VERSION_HEADER, major_minor, service_parameters
 from a2a_bridge.protocol.cards import WELL_KNOWN
@@ -27,22 +27,12 @@ _SHARED_BY_ROUTES = ("public_url", "trusted_proxies", "push", "signing")
 _SLASHES = re.compile("//+")
 
 
-def signer_for(config: Config) -> CardSigner | None:
-    if config.signing is None:
-        return None
-    try:
-        pem = config.signing.key_file.read_bytes()
-        return CardSigner(pem, config.signing.key_id, f"{config.public_url}{JWKS_PATH}")
-    except (OSError, ValueError) as error:
-        raise ConfigError([f"signing.key_file: {error}"]) from None
-
-
 class Site:
     def __init__(
         self, config: Config, state: State, stats: Stats, outlet: Outlet, old: "Site | None" = None
     ) -> None:
         self.config = config
-        self._signer = signer_for(config)
+        self._signer = _signer_for(config)
         proxies, kept = Proxies(config), old._unchanged_in(config) if old else {}
         self.routes: dict[str, Route] = {
             one.name: kept.get(one.name)
@@ -83,6 +73,13 @@ class Site:
         while path and path not in self._by_prefix:
             path = path.rpartition("/")[0]
         return self._by_prefix.get(path)
+
+
+def _signer_for(config: Config) -> CardSigner | None:
+    if config.signing is None:
+        return None
+    pem, algorithm = config.signing.key
+    return CardSigner(pem, algorithm, config.signing.key_id, f"{config.public_url}{JWKS_PATH}")
 
 
 def path_of(request: web.BaseRequest) -> str:

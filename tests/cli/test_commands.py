@@ -2,8 +2,11 @@ import asyncio
 import json
 import subprocess
 import sys
+from pathlib import Path
 
+import jsonschema
 import pytest
+import yaml
 from aiohttp import web
 
 from a2a_bridge import load_config
@@ -11,6 +14,9 @@ from a2a_bridge.cli import main
 
 from ..support.cards import card
 from ..support.process import free_port
+
+EXAMPLE = Path(__file__).parents[2] / "config.example.yaml"
+ROUTE = "routes:\n- name: a\n  upstream: http://a\n"
 
 
 @pytest.fixture
@@ -54,10 +60,22 @@ def test_validate(run, tmp_path):
     assert (code, "a: /a/ -> http://a" in out) == (0, True)
 
 
-def test_schema(run):
-    schema = json.loads(run("schema")[1])
-    assert (schema["required"], schema["additionalProperties"]) == (["routes"], False)
-    assert schema["$defs"]["RouteConfig"]["required"] == ["name", "upstream"]
+@pytest.mark.parametrize(
+    ("text", "is_valid"),
+    [
+        (EXAMPLE.read_text(), True),
+        (ROUTE + "  versions: [1.0, '0.3']\n  agent: {version: 0.3}", True),
+        (ROUTE + "listen: 8080\nlog:\ntrusted_proxies: 10.0.0.1\nretention: ${R:-5}", True),
+        (ROUTE + "  agent: {version: newest}", False),
+        (ROUTE + "retention: long", False),
+        (ROUTE + "retension: 5", False),
+        ("routes: [{name: a}]", False),
+    ],
+    ids=range(7),
+)
+def test_the_schema_takes_a_file_as_it_is_typed(run, text, is_valid):
+    validator = jsonschema.Draft202012Validator(json.loads(run("schema")[1]))
+    assert validator.is_valid(yaml.safe_load(text)) is is_valid
 
 
 def test_demo_shows_both_sides():

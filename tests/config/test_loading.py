@@ -112,6 +112,16 @@ def test_every_fault_is_reported_at_once_with_its_path(faults):
         (MINIMAL + "tls: {cert_file: bridge.yaml, key_file: bridge.yaml}", "tls: needs PEM files"),
         (MINIMAL + "timeouts: {reply: .inf}", "timeouts.reply: must be"),
         ("routes: &r [*r]", "refers to itself"),
+        ("%YAML 1.3\n---\n" + MINIMAL, "not valid YAML"),
+        (MINIMAL + 'listen: "\\UFFFFFFFF"', "not valid YAML"),
+        (MINIMAL + "secret: *abcdefghijklmnopq", "put the value in quotes"),
+        (MINIMAL + "secret: short", "secret: must have at least 16 characters"),
+        (MINIMAL + "listen: 127.0.0..1:0", "listen: must be HOST:PORT"),
+        (MINIMAL + "public_url: http://a..b", "public_url: must have a valid host name"),
+        (MINIMAL + "store: redis://r:port/0", "store: has a bad port"),
+        (MINIMAL + "cors: {origins: 'https://*.a.example'}", "no path or wildcard"),
+        (MINIMAL + "    agent: {endpoint: '//rpc:x'}", "routes[0].agent.endpoint: "),
+        (MINIMAL + f"    agent: {{tls: {{ca_file: {'a' * 300}}}}}", "File name too long"),
     ],
 )
 def test_a_fault_names_its_cause(faults, text, complaint):
@@ -130,6 +140,12 @@ def test_another_encoding_is_named(faults):
         'secret: "hunter2',
         "store: http://:hunter2@r",
         "public_url: https://me:hunter2@a",
+        "store: redis://:hunter2/x@r",
+        "secret: *hunter2",
+        "secret: !hunter2",
+        "secret: !hunter2!x",
+        "secret: ${hunter2:?}",
+        'signing: {key_id: k, key_file: "-----BEGIN PRIVATE KEY----- hunter2"}',
     ],
 )
 def test_no_fault_quotes_a_secret(faults, line):
@@ -142,6 +158,22 @@ def test_variables_expand_after_parsing(load, monkeypatch):
     config = load(MINIMAL + f"    agent: {{headers: {headers}}}\nretention: ${{UNSET:-60}}")
     expected = {"A": "Bearer a: b # ${NOT_AGAIN}", "B": "usual", "C": "${KEPT}"}
     assert (config.routes[0].agent.headers, config.retention) == (expected, 60)
+
+
+@pytest.mark.parametrize("form", ["${A:?set it}", "${A:x}", "${A-x}", "${A:-${B}}", "${A", "${}"])
+def test_another_form_of_variable_is_never_taken_for_text(faults, monkeypatch, form):
+    monkeypatch.setenv("A", "a")
+    monkeypatch.setenv("B", "b")
+    [fault] = faults(MINIMAL + f"secret: 'long enough as it is {form}'")
+    assert fault.startswith("secret: may hold ${VAR} or ${VAR:-fallback}")
+
+
+def test_only_keys_of_the_same_section_are_suggested(faults):
+    assert faults(MINIMAL + "    agent: {timeout: 1, tls: {cafile: a}}\nversion: 1") == [
+        "routes[0].agent.tls.cafile: is not a known key here; did you mean ca_file?",
+        "routes[0].agent.timeout: is not a known key here",
+        "version: is not a known key here",
+    ]
 
 
 def test_a_route_overrides_single_limits_and_timeouts(load):

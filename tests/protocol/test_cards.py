@@ -1,13 +1,8 @@
 import copy
-from base64 import urlsafe_b64encode
 
 import pytest
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
-from joserfc import jwk, jws
 
 from a2a_bridge.protocol.cards import Interface, combined_card, pure_card, read_card
-from a2a_bridge.protocol.cards.signing import CardSigner
 
 from ..support.cards import BASICS, DEVICE_FLOW, SECURED_0_3, SECURED_1_0, TOKEN_URL, card
 
@@ -149,40 +144,3 @@ def test_a_sloppy_card_is_made_whole():
         "provider": {"organization": "Example", "url": ""},
         "skills": [{"id": "echo", "name": "echo", "description": "", "tags": ["a"]}],
     }
-
-
-@pytest.mark.parametrize(
-    ("make_key", "algorithm"),
-    [
-        (lambda: ec.generate_private_key(ec.SECP256R1()), "ES256"),
-        (lambda: rsa.generate_private_key(65537, 2048), "RS256"),
-        (ed25519.Ed25519PrivateKey.generate, "EdDSA"),
-    ],
-)
-@pytest.mark.filterwarnings("ignore:EdDSA is deprecated")
-def test_a_card_is_signed_as_the_specification_and_as_the_sdks_read_it(make_key, algorithm):
-    form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
-    signer = CardSigner(
-        make_key().private_bytes(*form, serialization.NoEncryption()), "k", "https://b/k"
-    )
-    capabilities = {"streaming": False, "extensions": []}
-    signed = signer.signed(
-        {"name": "é", "description": "", "capabilities": capabilities, "skills": []}
-    )
-    payloads = [
-        '{"capabilities":{"streaming":false},"name":"é"}',
-        '{"capabilities":{"streaming":false},"description":"","name":"é","skills":[]}',
-    ]
-    assert "d" not in signer.jwks["keys"][0]
-    for payload, signature in zip(payloads, signed["signatures"], strict=True):
-        encoded = urlsafe_b64encode(payload.encode()).decode().rstrip("=")
-        compact = f"{signature['protected']}.{encoded}.{signature['signature']}"
-        verified = jws.deserialize_compact(
-            compact, jwk.KeySet.import_key_set(signer.jwks), [algorithm]
-        )
-        assert verified.protected == {
-            "alg": algorithm,
-            "typ": "JOSE",
-            "kid": "k",
-            "jku": "https://b/k",
-        }

@@ -4,14 +4,13 @@ from typing import Any
 
 import orjson
 import rfc8785
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from joserfc import jwk, jws
 
 from a2a_bridge.protocol import jsontext
+from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.hub import Json
 
-_BY_CURVE = {"secp256r1": "ES256", "secp384r1": "ES384", "secp521r1": "ES512"}
+_KEY_TYPES: dict[str, Any] = {"ES": jwk.ECKey, "RS": jwk.RSAKey, "Ed": jwk.OKPKey}
 # 1.0 keeps these even when empty, being required or explicitly optional...
 _ALWAYS_KEPT = {
     *("name", "version", "capabilities", "defaultInputModes", "defaultOutputModes", "skills"),
@@ -32,8 +31,8 @@ _USERS_OWN = {"params", "scopes"}
 
 
 class CardSigner:
-    def __init__(self, pem: bytes, key_id: str, jwks_url: str) -> None:
-        algorithm, key_type = _algorithm(pem)
+    def __init__(self, pem: bytes, algorithm: str, key_id: str, jwks_url: str) -> None:
+        key_type = _KEY_TYPES[algorithm[:2]]
         self._key = key_type.import_key(pem, {"kid": key_id, "use": "sig", "alg": algorithm})
         self._header = {"alg": algorithm, "typ": "JOSE", "kid": key_id, "jku": jwks_url}
         self.jwks = {"keys": [self._key.as_dict(private=False)]}
@@ -41,7 +40,10 @@ class CardSigner:
     def signed(self, card: Json) -> Json:
         """The specification and the official SDKs disagree on empty values, so each gets its own
         signature where that matters. A verifier needs only one that matches."""
-        plain = _without_defaults(orjson.loads(jsontext.dumps(card)), "")
+        try:
+            plain = _without_defaults(orjson.loads(jsontext.dumps(card)), "")
+        except orjson.JSONDecodeError:
+            raise Malformed("the card", "holds a number too large to sign").blame_agent() from None
         payloads = dict.fromkeys(map(rfc8785.dumps, (_without_empties(plain), plain)))
         return card | {"signatures": [self._signature(payload) for payload in payloads]}
 
@@ -49,17 +51,6 @@ class CardSigner:
         compact = jws.serialize_compact(self._header, payload, self._key, [self._header["alg"]])
         protected, _, signature = compact.split(".")
         return {"protected": protected, "signature": signature}
-
-
-def _algorithm(pem: bytes) -> tuple[str, Any]:
-    key = load_pem_private_key(pem, password=None)
-    if isinstance(key, ec.EllipticCurvePrivateKey) and key.curve.name in _BY_CURVE:
-        return _BY_CURVE[key.curve.name], jwk.ECKey
-    if isinstance(key, rsa.RSAPrivateKey):
-        return "RS256", jwk.RSAKey
-    if isinstance(key, ed25519.Ed25519PrivateKey):
-        return "EdDSA", jwk.OKPKey
-    raise ValueError("the key must be RSA, Ed25519, or EC on P-256, P-384 or P-521")
 
 
 def _without_defaults(value: Any, parent: str) -> Any:
