@@ -3,6 +3,8 @@ import copy
 import pytest
 
 from a2a_bridge.protocol.cards import Interface, combined_card, pure_card, read_card
+from a2a_bridge.protocol.errors import Malformed
+from a2a_bridge.protocol.losses import LOSSES
 
 from ..support.cards import BASICS, DEVICE_FLOW, SECURED_0_3, SECURED_1_0, TOKEN_URL, card
 
@@ -97,6 +99,9 @@ def test_schemes_go_down_in_both_forms():
         {"schemes": {"id": ["pay"], "cert": None}},
         {"schemes": {"id": {"list": ["pay"]}, "cert": {}}},
         {"id": ["pay"], "cert": []},
+        {"id": {"scopes": ["pay"]}, "cert": {"list": None}},
+        {"id": {"pay": "Pays a bill"}, "cert": []},
+        {"id": "pay", "cert": []},
     ],
 )
 @pytest.mark.parametrize("name", ["security", "securityRequirements", "security_requirements"])
@@ -114,6 +119,66 @@ def test_the_in_memory_form_of_the_javascript_sdk_is_read():
     scheme = {"scheme": {"$case": "oauth2SecurityScheme", "value": {"flows": flows}}}
     written = pure(card("1.0", securitySchemes={"tv": scheme}))
     assert written["securitySchemes"]["tv"] == SECURED_1_0["securitySchemes"]["tv"]
+
+
+@pytest.mark.parametrize(
+    "stated",
+    [
+        {"securityRequirements": [{}], "security": [{"id": []}]},
+        {"securityRequirements": [{"schemes": ["id"]}]},
+        {"security": ["id"], "authentication": None},
+        {"security": {"id": []}, "authentication": {"schemes": []}},
+        {"authentication": {"schemes": ["bearer"]}},
+        {"authentication": ["Bearer"]},
+        {"authentication": {"type": "bearer"}},
+        {"authentication": {"schemes": [{"scheme": "bearer"}]}},
+    ],
+)
+def test_every_version_finds_a_requirement_wherever_it_is_stated(stated):
+    schemes = {
+        name: {"type": "http", "scheme": kind}
+        for name, kind in [("id", "bearer"), ("unused", "basic")]
+    }
+    given = card("0.3", securitySchemes=schemes, **stated)
+    assert pure(given)["securityRequirements"] == [{"schemes": {"id": {"list": []}}}]
+    assert combined(given)["security"] == [{"id": []}]
+    assert combined(given)["authentication"]["schemes"] == ["bearer"]
+
+
+def test_a_requirement_that_cannot_be_read_is_refused_and_not_dropped():
+    with pytest.raises(Malformed, match=r"skills\.security must list objects"):
+        pure(card("0.3", skills=[{"id": "s", "security": [7]}]))
+
+
+@pytest.mark.parametrize(
+    ("details", "place"),
+    [
+        ({"credentials": '{"in": "query", "name": "k"}'}, {"location": "query", "name": "k"}),
+        ({"apiKeyHeader": "X-Acme"}, {"location": "header", "name": "X-Acme"}),
+        ({"credentials": "ask us"}, {"location": "header", "name": "X-API-Key"}),
+    ],
+)
+def test_the_place_of_a_0_1_api_key(details, place):
+    written = pure(card("0.1", authentication={"schemes": ["ApiKey"]} | details))
+    assert written["securitySchemes"] == {"ApiKey": {"apiKeySecurityScheme": place}}
+
+
+@pytest.mark.parametrize(
+    ("change", "label"),
+    [
+        ({"skills": ["sum"]}, "card.skills"),
+        ({"capabilities": {"extensions": ["urn:x"]}}, "capabilities.extensions"),
+        ({"securitySchemes": {"id": {"flows": {"psychic": {}}}}}, "flows.(unknown)"),
+    ],
+)
+def test_what_a_card_loses_is_counted(change, label):
+    before = LOSSES.copy()
+    combined(card("0.3", **change))
+    assert dict(LOSSES - before) == {label: 1}
+
+
+def test_a_field_is_not_mended_from_one_that_is_spelt_like_it():
+    assert pure({"Version": "build-7"} | card("0.3", version=2))["version"] == "2"
 
 
 def test_0_1_authentication_becomes_requirements():

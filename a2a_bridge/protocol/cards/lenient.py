@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic.alias_generators import to_snake
+
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.fields import Fields, Strings
 from a2a_bridge.protocol.hub import Json
@@ -20,13 +22,14 @@ def salvage(value: Any, fields: Fields, **defaults: Any) -> Json:
             return defaults | card
 
 
-def objects(items: list[Any]) -> list[Json]:
+def objects(items: list[Any], label: str) -> list[Json]:
+    if any(type(item) is not dict for item in items):
+        lose(label)
     return [item for item in items if type(item) is dict]
 
 
 def _mend(value: Json, fields: Fields, name: str) -> None:
-    plain = name.lower()
-    given = next(key for key in value if key.replace("_", "").lower() == plain)
+    given = name if value.get(name) is not None else to_snake(name)
     item, expected = value.pop(given), fields.types[name]
     if expected is Strings and type(item) in (str, list):
         value[name] = [item] if type(item) is str else [one for one in item if type(one) is str]

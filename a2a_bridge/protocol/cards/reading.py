@@ -8,6 +8,7 @@ from a2a_bridge.protocol import ids
 from a2a_bridge.protocol.bindings import JsonRpc, Rest
 from a2a_bridge.protocol.bindings.negotiation import major_minor
 from a2a_bridge.protocol.cards import security
+from a2a_bridge.protocol.cards.authentication import read_authentication
 from a2a_bridge.protocol.cards.lenient import objects, salvage
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.fields import Fields, Strings
@@ -97,7 +98,7 @@ def read_card(value: Any) -> Card:
     interfaces = _take_interfaces(about, stated_version)
     schemes, requirements = _take_security(about)
     about["capabilities"] = _read_capabilities(about)
-    about["skills"] = [_read_skill(skill) for skill in objects(about["skills"])]
+    about["skills"] = [_read_skill(skill) for skill in objects(about["skills"], "card.skills")]
     if "provider" in about:
         about["provider"] = salvage(about["provider"], PROVIDER_FIELDS, organization="", url="")
     return Card(about, interfaces, schemes, requirements, stated_version, has_0_1_marks)
@@ -105,8 +106,8 @@ def read_card(value: Any) -> Card:
 
 def _take_interfaces(about: Json, stated_version: str) -> list[Interface]:
     main = {"url": about.pop("url", None), "transport": about.pop("preferredTransport", None)}
-    older = [main, *objects(about.pop("additionalInterfaces", []))]
-    newer = objects(about.pop("supportedInterfaces", []))
+    older = [main, *objects(about.pop("additionalInterfaces", []), "card.additionalInterfaces")]
+    newer = objects(about.pop("supportedInterfaces", []), "card.supportedInterfaces")
     found = [_read_interface(one, "1.0") for one in newer]
     found += [_read_interface(one, stated_version) for one in older]
     return [interface for interface in dict.fromkeys(found) if interface.url]
@@ -125,9 +126,9 @@ def _take_security(about: Json) -> tuple[dict[str, Json], list[security.Requirem
     given = about.pop("securitySchemes", {})
     schemes = {name: security.read_scheme(scheme) for name, scheme in given.items()}
     requirements = security.take_requirements(about)
-    if not schemes:
-        schemes = security.from_authentication(about.get("authentication"))
-        requirements = requirements or [{name: []} for name in schemes]
+    if not (schemes and requirements):
+        older = read_authentication(about.get("authentication"), schemes)
+        requirements = requirements or older
     return schemes, requirements
 
 
@@ -136,7 +137,7 @@ def _read_capabilities(about: Json) -> Json:
     if about.pop("supportsAuthenticatedExtendedCard", False):
         capabilities["extendedAgentCard"] = True
     if "extensions" in capabilities:
-        extensions = objects(capabilities["extensions"])
+        extensions = objects(capabilities["extensions"], "capabilities.extensions")
         capabilities["extensions"] = [salvage(one, EXTENSION_FIELDS, uri="") for one in extensions]
     return capabilities
 
@@ -145,6 +146,8 @@ def _read_skill(given: Json) -> Json:
     skill = salvage(given, SKILL_FIELDS, description="", tags=[])
     skill.setdefault("id", skill.get("name") or ids.derived(skill))
     skill.setdefault("name", skill["id"])
-    if requirements := security.take_requirements(skill):
-        skill["security"] = requirements
-    return skill
+    try:
+        requirements = security.take_requirements(skill)
+    except Malformed as fault:
+        raise fault.within("skills") from None
+    return skill | ({"security": requirements} if requirements else {})

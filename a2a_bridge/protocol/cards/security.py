@@ -62,7 +62,7 @@ def read_scheme(given: Any) -> Json:
         place = scheme.pop("location").lower()
         scheme["in"] = place if place in ("query", "cookie") else "header"
     elif kind == "oauth2":
-        flows = salvage(_without_case(scheme.get("flows"), "flow"), _FLOWS)
+        flows = _FLOWS.only(salvage(_without_case(scheme.get("flows"), "flow"), _FLOWS))
         scheme["flows"] = {name: _read_flow(name, flows[name]) for name in _FLOW if name in flows}
     return scheme
 
@@ -111,8 +111,11 @@ def _read_flow(name: str, flow: Json) -> Json:
 def take_requirements(owner: Json) -> list[Requirement]:
     """Removes a card's or a skill's requirements, under either version's name, and reads them."""
     names = ("securityRequirements", "security_requirements", "security")
-    given: Any = next(filter(None, [owner.pop(name, None) for name in names]), [])
-    return [_read_requirement(one) for one in (given if type(given) is list else [given])]
+    readings = [
+        [_read_requirement(one) for one in (given if type(given) is list else [given])]
+        for given in filter(None, [owner.pop(name, None) for name in names])
+    ]
+    return max(readings, key=any, default=[])  # the first that asks for anything
 
 
 def _read_requirement(given: Any) -> Requirement:
@@ -120,27 +123,20 @@ def _read_requirement(given: Any) -> Requirement:
         return {given: []}
     if type(given) is not dict:
         raise Malformed("security", "must list objects")
-    schemes = given["schemes"] if type(given.get("schemes")) is dict else given
+    schemes = given.get("schemes")
+    if type(schemes) is list and len(given) == 1 and schemes:
+        return {name: [] for name in _read_scopes(schemes)}
+    schemes = schemes if type(schemes) is dict else given
     return {name: _read_scopes(scopes) for name, scopes in schemes.items()}
 
 
-def _read_scopes(scopes: Any) -> list[str]:
-    scopes = scopes.get("list") if type(scopes) is dict else scopes
-    return [str(scope) for scope in (scopes if type(scopes) is list else [scopes]) if scope]
-
-
-def from_authentication(authentication: Any) -> dict[str, Json]:
-    """0.1 only names its schemes. Any one of them will do."""
-    given = authentication if type(authentication) is dict else {}
-    schemes = {}
-    for name in _read_scopes(given.get("schemes")):
-        plain = name.lower().replace("-", "").replace("_", "")
-        if plain == "apikey":
-            header = str(given.get("apiKeyHeader", "X-API-Key"))
-            schemes[name] = {"type": "apiKey", "in": "header", "name": header}
-        elif plain not in ("none", "public"):
-            schemes[name] = {"type": "http", "scheme": "Bearer" if "oauth" in plain else name}
-    return schemes
+def _read_scopes(given: Any) -> list[str]:
+    """A name, a list of them, a wrapper around the list, or a map from name to description."""
+    if type(given) is dict:
+        given = [item if key in ("list", "scopes") else key for key, item in given.items()]
+    if type(given) is list:
+        return [scope for one in given for scope in _read_scopes(one)]
+    return [str(given)] if given else []
 
 
 class OneFlowSchemes:
@@ -179,7 +175,3 @@ def wrapped(scheme: Json) -> Json:
     if "flows" in body:
         body["flows"] = {name: _FLOW[name].only(dict(flow)) for name, flow in body["flows"].items()}
     return {_WRAPPERS[scheme["type"]]: body}
-
-
-def names_for_0_1(schemes: dict[str, Json]) -> list[str]:
-    return sorted({str(scheme.get("scheme") or scheme["type"]) for scheme in schemes.values()})

@@ -2,6 +2,7 @@
 
 from a2a_bridge.protocol.bindings import JsonRpc
 from a2a_bridge.protocol.cards import reading, security
+from a2a_bridge.protocol.cards.authentication import write_authentication
 from a2a_bridge.protocol.cards.reading import Card, Interface
 from a2a_bridge.protocol.fields import drop
 from a2a_bridge.protocol.hub import Json
@@ -40,7 +41,8 @@ def combined_card(card: Card, interfaces: list[Interface]) -> Json:
     if card.requirements:
         written["security"] = card.requirements
         if any(interface.version == "0.1" for interface in interfaces):
-            written.setdefault("authentication", {"schemes": security.names_for_0_1(card.schemes)})
+            own = written.get("authentication")
+            written["authentication"] = write_authentication(own, card.schemes, card.requirements)
     return written | _requirements(card.requirements, split)
 
 
