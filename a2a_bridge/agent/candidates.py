@@ -1,7 +1,6 @@
 """Where an agent's card and endpoint may be, likeliest first. Never on a host that it names."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from yarl import URL
@@ -54,27 +53,43 @@ def _versions(route: RouteConfig, card: Card | None, claimed: str) -> list[str]:
     return ["1.0", "0.3"] if claimed == "1.0" or not card else ["0.3", "1.0"]
 
 
+def names_endpoint_under(upstream: URL, card: Card) -> bool:
+    return any(_on(upstream, one.url) for one in card.interfaces)
+
+
 def _places(route: RouteConfig, card: Card | None) -> Iterator[tuple[URL, Interface]]:
     upstream = exact_url(route.upstream)
     pinned = upstream.join(exact_url(route.agent.endpoint)) if route.agent.endpoint else None
     usable = [one for one in card.interfaces if one.binding in _ORDER] if card else []
     usable.sort(key=lambda one: (_ORDER[one.binding], one.version != "1.0"))
+    if pinned:
+        usable.sort(key=lambda one: not _has_path_of(pinned, one.url))
     places = [(pinned or _on(upstream, one.url), one) for one in usable[:_MAX_INTERFACES]]
     claim = usable[0] if usable else Interface("", "", "")
     places += [(pinned or upstream, claim._replace(binding=name)) for name in _ORDER]
     return ((endpoint, one) for endpoint, one in places if endpoint is not None)
 
 
+def _has_path_of(endpoint: URL, claimed: str) -> bool:
+    url = _on(endpoint.origin(), claimed)
+    return url is not None and url.raw_path.rstrip("/") == endpoint.raw_path.rstrip("/")
+
+
 def _on(upstream: URL, claimed: str) -> URL | None:
     """The claimed URL's path on the upstream's origin, if that lies under the upstream."""
-    has_bare_host = "//" not in claimed and any(mark in claimed.partition("/")[0] for mark in ":.")
-    with suppress(ValueError):
-        url = exact_url(f"//{claimed}" if has_bare_host and claimed[0] != "." else claimed)
-        base = upstream.with_path(upstream.raw_path.rstrip("/") + "/", encoded=True)
-        path = "/" + url.raw_path.lstrip("/") if url.absolute else url.raw_path
-        query = url.raw_query_string or upstream.raw_query_string
+    base = upstream.with_path(upstream.raw_path.rstrip("/") + "/", encoded=True)
+    try:
+        path, query = _path_and_query(claimed)
+        query = query or upstream.raw_query_string
         endpoint = base.join(URL.build(path=path, query_string=query, encoded=True))
-        is_under = f"{endpoint.raw_path}/".startswith(base.raw_path) and ".." not in endpoint.parts
-        if is_under and endpoint.raw_authority == upstream.raw_authority:
-            return endpoint
-    return None
+    except ValueError:
+        return None
+    is_under = f"{endpoint.raw_path}/".startswith(base.raw_path) and ".." not in endpoint.parts
+    return endpoint if is_under and endpoint.raw_authority == upstream.raw_authority else None
+
+
+def _path_and_query(claimed: str) -> tuple[str, str]:
+    """Cards also write relative paths, and hosts with no scheme."""
+    has_bare_host = "//" not in claimed and any(mark in claimed.partition("/")[0] for mark in ":.")
+    url = exact_url(f"//{claimed}" if has_bare_host and claimed[0] != "." else claimed)
+    return "/" + url.raw_path.lstrip("/") if url.absolute else url.raw_path, url.raw_query_string

@@ -5,13 +5,18 @@ from dataclasses import dataclass, field
 from yarl import URL
 
 from a2a_bridge.agent.candidates import candidates
-from a2a_bridge.agent.discovery import Discovery, Evidence, NoCard, probe
+from a2a_bridge.agent.discovery import Discovery, Evidence, NoCard
 from a2a_bridge.agent.link import Link
 from a2a_bridge.agent.upstream import Upstream
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.protocol.bindings import JSONRPC, rest_bindings
 from a2a_bridge.protocol.cards import WELL_KNOWN, Card
 from a2a_bridge.protocol.errors import A2AError
+
+_WHY_UNCONFIRMED = {
+    Evidence.DENIED: "The agent wants credentials, so only its card could be read",
+    Evidence.BUSY: "The agent is too slow or too busy to answer a read",
+}
 
 
 @dataclass
@@ -36,8 +41,14 @@ class Diagnosis:
                 is_hidden = binding.version == "0.1" and ("0.3", binding.name) in spoken
                 failing[caller] = "no sign of it" if is_hidden else "the agent does not speak it"
             elif binding.version not in claimed | {"0.1"}:
-                failing[caller] = "the card does not offer it"
+                failing[caller] = "the card does not offer it" if self.card else "there is no card"
+            elif binding.version != "0.1" and self.has_old_card_name:
+                failing[caller] = "clients since 0.3 do not find the card"
         return dict(sorted(failing.items(), reverse=True))
+
+    @property
+    def has_old_card_name(self) -> bool:
+        return URL(self.card_url or "").path.endswith(WELL_KNOWN[1])
 
 
 async def diagnose(route: RouteConfig) -> Diagnosis:
@@ -68,22 +79,25 @@ async def _find_interfaces(discovery: Discovery, route: RouteConfig, found: Diag
     best = await discovery.link(found.card, None)
     if best.confirmed:
         found.speaks.append(best)
+    seen = set()
     for candidate in candidates(route, found.card):
         link = discovery.link_to(candidate, found.card)
         # A read looks the same in 0.1 and 0.3, and discovery has already chosen between them.
         taken = {(one.binding.name, one.binding.version == "1.0") for one in found.speaks}
         if (link.binding.name, link.binding.version == "1.0") not in taken:
-            evidence = await probe(link, None)
+            seen.add(evidence := await discovery.probe(link, None))
             if evidence is Evidence.CONFIRMED:
                 found.speaks.append(link)
-            found.wants_credentials |= evidence is Evidence.DENIED
-    if found.wants_credentials and not found.speaks:
-        found.problems.append("The agent wants credentials, so only its card could be read")
+            elif evidence is Evidence.BUSY:
+                break
+    if not found.speaks:
+        found.wants_credentials = Evidence.DENIED in seen
+        found.problems.append(_WHY_UNCONFIRMED.get(max(seen), "The agent answers no A2A read"))
 
 
 def _card_problems(card: Card, found: Diagnosis) -> list[str]:
     problems = []
-    if found.card_url and URL(found.card_url).path.endswith(WELL_KNOWN[1]):
+    if found.has_old_card_name:
         problems.append("The card is only at agent.json, where newer clients do not look")
     if not card.interfaces:
         problems.append("The card names no URL")

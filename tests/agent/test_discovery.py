@@ -81,6 +81,21 @@ async def test_the_search_for_a_card_goes_on_past_any_refusal(world):
     assert (await caller.card())["name"] == (await caller.card("agent.json"))["name"] == "Ledger"
 
 
+@pytest.mark.parametrize("status", [401, 403, 429, 503])
+@pytest.mark.parametrize(("claimed", "served"), [("http://a/x/rpc", 200), ("http://a/other", 502)])
+async def test_a_neighbours_card_does_not_stand_in_for_one_that_is_withheld(
+    world, status, claimed, served
+):
+    async def withhold(_):
+        return web.Response(status=status)
+
+    agent = await old_agent(world, "/x")
+    agent.pages = {f"/x{NEW_NAME}": withhold, NEW_NAME: card("0.3", claimed)}
+    caller = await world.bridge(f"{agent.url}/x")
+    assert (await caller.http("GET", NEW_NAME)).status == served
+    assert await send(caller) == DONE
+
+
 async def test_a_cards_redirect_is_followed_on_the_same_origin_only(world):
     agent, other = await old_agent(world), await world.agent("0.3")
     agent.pages = {
@@ -200,6 +215,16 @@ async def test_a_pinned_agent_needs_no_card_and_gets_no_probe(world):
     caller = await world.bridge(agent, agent={"version": "0.3", "endpoint": "/rpc"})
     assert await send(caller) == DONE
     assert [name for name, _, _ in agent.calls] == ["message/send"]
+
+
+async def test_a_pinned_endpoint_has_the_binding_that_the_card_gives_it(world):
+    agent, caller = await world.pair("1.0", agent={"version": "1.0", "endpoint": "/rest"})
+    cards = card("1.0", "http://a/rpc"), card("1.0", "http://a/rest/", "HTTP+JSON")
+    agent.set_card(
+        card("1.0", supportedInterfaces=[one["supportedInterfaces"][0] for one in cards])
+    )
+    agent.pages["/rest/tasks/t"] = V10.task()
+    assert await caller.result("tasks/get", id="t") == V03.task()
 
 
 async def test_the_card_is_served_though_no_probe_succeeds(world):
