@@ -1,6 +1,7 @@
 """The `a2a-bridge` command. Exit codes: 0 fine, 1 the thing checked is faulty, 2 wrong usage."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -15,7 +16,11 @@ _COMMANDS = (serve, demo, check, validate, translate, schema, healthcheck)
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
-        return int(arguments.run(arguments))
+        code = int(arguments.run(arguments))
+        sys.stdout.flush()
+        return code
+    except BrokenPipeError:  # as with `| head`; Python would flush again at exit, and complain
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except ConfigError as error:
         source = getattr(arguments, "config", None) or "a2a-bridge"
         print(*(f"{source}: {fault}" for fault in error.faults), sep="\n", file=sys.stderr)

@@ -6,21 +6,19 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from a2a_bridge.agent.diagnosis import Diagnosis, diagnose
-from a2a_bridge.config import ConfigError, RouteConfig, load_config
+from a2a_bridge.cli import flags
+from a2a_bridge.config import RouteConfig, load_config
 from a2a_bridge.protocol import jsontext
 from a2a_bridge.protocol.cards import WELL_KNOWN
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("url", metavar="URL", help="the agent's base URL")
+    parser.add_argument("url", type=flags.url, metavar="URL", help="the agent's base URL")
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
 
 
 def run(arguments: Namespace) -> int:
-    try:
-        route = _route_to(arguments.url)
-    except ConfigError as error:
-        arguments.usage_error(f"URL {error.faults[0].partition(': ')[2]}")
+    route = _route_to(arguments.url)
     found = asyncio.run(diagnose(route))
     report = _report(route, found)
     print(jsontext.pretty(report) if arguments.json else _as_text(report))
@@ -29,7 +27,7 @@ def run(arguments: Namespace) -> int:
 
 def _route_to(url: str) -> RouteConfig:
     for name in WELL_KNOWN:
-        url = url.strip().removesuffix(name)
+        url = url.removesuffix(name)
     route = {"name": "agent", "upstream": url, "timeouts": {"request": 10}}
     return load_config({"routes": [route]}).routes[0]
 

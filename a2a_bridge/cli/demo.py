@@ -52,10 +52,11 @@ async def _call(session: aiohttp.ClientSession, url: str, title: str, operation:
     print(f"\n{title}")
     request = _request(operation)
     _show("1.0 caller sends", request)
-    async with session.post(url, json=request, raise_for_status=True) as response:
+    async with session.post(url, json=request) as response:
         async for line in response.content:
             if document := line.removeprefix(b"data:").strip():
                 _show("1.0 caller receives", json.loads(document))
+        response.raise_for_status()
 
 
 async def _stay(url: str) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 from uuid import uuid4
 
@@ -48,20 +49,26 @@ class ShoutingAgent:
 
     async def _call(self, request: web.Request) -> web.StreamResponse:
         call = await request.json()
-        operation, params = _WIRE.operations.get(call["method"]), call.get("params", {})
-        if operation in SENDS and "message" in params:
-            self.overhear("receives", call)
-            task, words = self._new_task(params["message"])
-            if operation is Operation.STREAM:
-                return await self._stream(request, call, task, words)
-            return web.json_response(self._said(call, task))
-        if operation is Operation.GET and params.get("id") in self._tasks:
+        try:
+            return await self._answer(request, call)
+        except errors.A2AError as error:
+            _, body = _WIRE.error(call.get("id"), error)
+            return web.Response(body=body, content_type="application/json")
+
+    async def _answer(self, request: web.Request, call: Json) -> web.StreamResponse:
+        operation, params = _checked(call)
+        if operation is Operation.GET:
+            if params["id"] not in self._tasks:
+                raise errors.TASK_NOT_FOUND("There is no such task")
             return web.json_response(_envelope(call, self._tasks[params["id"]]))
-        _, body = _WIRE.error(call.get("id"), _refusal(operation))
-        return web.Response(body=body, content_type="application/json")
+        self.overhear("receives", call)
+        task, words = self._new_task(params["message"])
+        if operation is Operation.STREAM:
+            return await self._stream(request, call, task, words)
+        return web.json_response(self._said(call, task))
 
     def _new_task(self, message: Json) -> tuple[Json, list[Json]]:
-        text = " ".join(part.get("text", "") for part in message.get("parts", ())).upper()
+        text = " ".join(part.get("text", "") for part in message["parts"]).upper()
         task = {
             "kind": "task",
             "id": _short_id(),
@@ -93,17 +100,20 @@ class ShoutingAgent:
         return response
 
     def _said(self, call: Json, result: Json) -> Json:
-        self.overhear("sends", _envelope(call, result))
-        return _envelope(call, result)
+        envelope = _envelope(call, result)
+        self.overhear("sends", envelope)
+        return envelope
 
 
-def _refusal(operation: Operation | None) -> errors.A2AError:
-    if operation in SENDS:
-        return errors.INVALID_PARAMS("There is no message")
-    if operation is Operation.GET:
-        return errors.TASK_NOT_FOUND("There is no such task")
-    kind = errors.UNSUPPORTED_OPERATION if operation else errors.METHOD_NOT_FOUND
-    return kind("The demo's agent only takes messages and shows their tasks")
+def _checked(call: Json) -> tuple[Operation, Json]:
+    operation = _WIRE.operations.get(call["method"])
+    if operation is None or operation not in (*SENDS, Operation.GET):
+        kind = errors.UNSUPPORTED_OPERATION if operation else errors.METHOD_NOT_FOUND
+        raise kind("The demo's agent only takes messages and shows their tasks")
+    try:
+        return operation, _WIRE.dialect.read_params(operation, deepcopy(call.get("params")))
+    except errors.Malformed as fault:
+        raise fault.blame_caller() from None
 
 
 def _envelope(call: Json, result: Any) -> Json:

@@ -5,12 +5,13 @@ import socket
 import ssl
 import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
 
-from a2a_bridge.cli.serve import CONFIG_VARIABLE, one_route
-from a2a_bridge.config import Config, ConfigError, host_and_port, load_config
+from a2a_bridge.cli import flags
+from a2a_bridge.cli.flags import CONFIG_VARIABLE
+from a2a_bridge.config import ConfigError, default_listen, host_and_port, load_config
+from a2a_bridge.config.models import ListenerTls
 
 _SECONDS = 3
 
@@ -18,27 +19,36 @@ _SECONDS = 3
 def add_arguments(parser: ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--config", type=Path, metavar="FILE", help=f"default: ${CONFIG_VARIABLE}")
-    source.add_argument("--listen", metavar="ADDR", help="the address that `serve` was given")
+    source.add_argument(
+        "--listen", type=flags.address, metavar="ADDR", help="the address that `serve` was given"
+    )
 
 
 def run(arguments: Namespace) -> int:
-    usual = Path(os.environ.get(CONFIG_VARIABLE, ""))
-    path = arguments.config or (usual if usual.is_file() and not arguments.listen else None)
-    config = one_route("http://unused", arguments.listen)
-    with suppress(ConfigError):  # the bridge goes on serving after a reload that failed
-        config = load_config(path) if path else config
     try:
-        _ask(config)
-    except (OSError, HTTPException) as error:
+        _ask(*_listener(arguments))
+    except (OSError, HTTPException, ValueError) as error:
         print(f"a2a-bridge: not healthy: {error}", file=sys.stderr)
         return 1
     return 0
 
 
-def _ask(config: Config) -> None:
-    host, port = host_and_port(config.admin.listen or config.listen)
+def _listener(arguments: Namespace) -> tuple[str, ListenerTls | None]:
+    usual = Path(os.environ.get(CONFIG_VARIABLE, ""))
+    path = arguments.config or (usual if usual.is_file() else None)
+    if arguments.listen or not path:
+        return arguments.listen or default_listen(), None
+    try:
+        config = load_config(path)
+    except ConfigError as error:  # the bridge goes on serving after a reload that failed
+        print(f"{path}: {error.faults[0]}; trying {default_listen()}", file=sys.stderr)
+        return default_listen(), None
+    return (config.admin.listen, None) if config.admin.listen else (config.listen, config.tls)
+
+
+def _ask(address: str, tls: ListenerTls | None) -> None:
+    host, port = host_and_port(address)
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    tls = None if config.admin.listen else config.tls
     if tls and tls.client_ca_file:
         # With no certificate to show, an open port is all there is to see.
         socket.create_connection((host, port), _SECONDS).close()

@@ -1,7 +1,15 @@
 """The operator's YAML: its models, and the loader that reports every fault at once."""
 
 from a2a_bridge.config.loading import ConfigError, load_config
-from a2a_bridge.config.models import Config, Limits, Log, Push, RouteConfig, Timeouts
+from a2a_bridge.config.models import (
+    Config,
+    Limits,
+    Log,
+    Push,
+    RouteConfig,
+    Timeouts,
+    default_listen,
+)
 from a2a_bridge.config.values import Network, exact_url, host_and_port
 
 __all__ = [
@@ -13,6 +21,7 @@ __all__ = [
     "Push",
     "RouteConfig",
     "Timeouts",
+    "default_listen",
     "exact_url",
     "host_and_port",
     "load_config",

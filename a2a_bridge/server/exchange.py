@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable
+from traceback import format_exception
 
 import structlog
 from aiohttp import web
@@ -96,7 +97,9 @@ class Exchange:
         if isinstance(failure, asyncio.CancelledError) and self._task:
             self._task.uncancel()
             return errors.SHUTTING_DOWN("The bridge is stopping, and timeouts.drain has passed")
-        log.error("a call failed unexpectedly", route=self._route.name, exc_info=failure)
+        # As text, since the renderer of a host application may show local variables.
+        trace = "".join(format_exception(failure))
+        log.error("a call failed unexpectedly", route=self._route.name, exception=trace)
         return errors.INTERNAL_ERROR("The bridge failed unexpectedly")
 
     async def _answer(self) -> web.StreamResponse:

@@ -5,6 +5,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from time import monotonic
+from traceback import format_exception
 
 import structlog
 
@@ -68,7 +69,8 @@ class Relay:
         self.deliveries.discard(delivery)
         error = None if delivery.cancelled() else delivery.exception()
         if error and not isinstance(error, A2AError):
-            log.error("a delivery failed unexpectedly", route=self._route, exc_info=error)
+            trace = "".join(format_exception(error))  # with no local variables
+            log.error("a delivery failed unexpectedly", route=self._route, exception=trace)
 
     async def _in_turn(self, token: str, body: bytes, answer_by: float) -> None:
         """A webhook gets its notifications in the order in which they came."""

@@ -1,0 +1,24 @@
+"""Flags that stand for config values, and are checked as those are."""
+
+from argparse import ArgumentTypeError
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from a2a_bridge.config import values
+
+CONFIG_VARIABLE = "A2A_BRIDGE_CONFIG"
+
+
+def _checked_as(kind: Any) -> Callable[[str], str]:
+    def check(text: str) -> str:
+        try:
+            return str(TypeAdapter(kind).validate_python(text.strip()))
+        except ValidationError as error:
+            raise ArgumentTypeError(str(error.errors()[0]["ctx"]["error"])) from None
+
+    return check
+
+
+url, address = _checked_as(values.Url), _checked_as(values.Address)
