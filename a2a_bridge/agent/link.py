@@ -4,6 +4,7 @@ from collections.abc import Awaitable
 from contextlib import closing
 from typing import Any
 
+from aiohttp import hdrs
 from yarl import URL
 
 from a2a_bridge.agent.events import EventDecoder
@@ -96,11 +97,11 @@ class Link:
             params["tenant"] = tenant
         params = self.binding.dialect.write_params(call.operation, params, thread)
         request = self.binding.request(call.operation, params)
-        call.headers["Accept"] = accept
+        call.headers[hdrs.ACCEPT] = accept
         if request.body is None:
-            call.headers.popall("Content-Type", None)
+            call.headers.popall(hdrs.CONTENT_TYPE, None)
         else:
-            call.headers["Content-Type"] = "application/json"
+            call.headers[hdrs.CONTENT_TYPE] = "application/json"
         return self.forward(call, request)
 
     def _read(self, call: Call, reply: Reply, thread: Thread) -> Any:

@@ -1,6 +1,6 @@
 """HTTP to one agent, with the settings that a proxy needs."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 
 import aiohttp
 from yarl import URL
@@ -55,7 +55,13 @@ class Upstream:
         seconds = min(getattr(self.timeouts, timeout_name), self.timeouts.reply)
         try:
             with Deadline(seconds):
-                response = await self._send(verb, url, headers, body, is_read, streams)
+                try:
+                    response = await self._send(verb, url, headers, body, streams)
+                except _STALE_CONNECTION as error:
+                    # A pooled connection may have closed just now. Only a read is safe to repeat.
+                    if not is_read or isinstance(error, aiohttp.ClientConnectorError):
+                        raise
+                    response = await self._send(verb, url, headers, body, streams)
                 self.failure = None
                 del body  # it may be large, and so may the reply
                 if not response.content.is_eof():
@@ -73,29 +79,22 @@ class Upstream:
         assert isinstance(reply, Reply)
         return reply
 
-    async def _send(
+    def _send(
         self,
         verb: str,
         url: URL,
         headers: Mapping[str, str],
         body: bytes | None,
-        is_read: bool,
         streams: bool | None,
-    ) -> aiohttp.ClientResponse:
-        try:
-            return await self._session.request(
-                verb,
-                url,
-                headers=headers,
-                data=body,
-                allow_redirects=False,
-                read_bufsize=_STREAM_BUFFER_BYTES if streams else _BUFFER_BYTES,
-            )
-        except _STALE_CONNECTION as error:
-            # The agent may have closed a pooled connection just now. Only a read is safe to repeat.
-            if not is_read or isinstance(error, aiohttp.ClientConnectorError):
-                raise
-        return await self._send(verb, url, headers, body, is_read=False, streams=streams)
+    ) -> Awaitable[aiohttp.ClientResponse]:
+        return self._session.request(
+            verb,
+            url,
+            headers=headers,
+            data=body,
+            allow_redirects=False,
+            read_bufsize=_STREAM_BUFFER_BYTES if streams else _BUFFER_BYTES,
+        )
 
     async def _read(self, response: aiohttp.ClientResponse) -> bytes:
         content, chunks, size = response.content, [], 0

@@ -1,5 +1,6 @@
 """Sends each call through the promises that it needs."""
 
+from collections.abc import Awaitable
 from contextlib import aclosing
 from dataclasses import dataclass
 from time import monotonic
@@ -51,17 +52,17 @@ class Dispatcher:
         if not agent.traits.lists_tasks:
             self._listing.note(call, task, created=created)
 
-    async def answer(self, call: Call, agent: Link) -> Any:
+    def answer(self, call: Call, agent: Link) -> Awaitable[Any]:
         operation = call.operation
         if operation is Operation.SEND:
-            return await self._send(call, agent)
+            return self._send(call, agent)
         if operation in (Operation.GET, Operation.CANCEL):
-            return await self._one_task(call, agent)
+            return self._one_task(call, agent)
         if operation in PUSH_CALLS:
-            return await self._push.answer(call, agent)
+            return self._push.answer(call, agent)
         if operation is Operation.LIST and not agent.traits.lists_tasks:
-            return await self._listing.page(call, agent)
-        return await agent.ask(call)
+            return self._listing.page(call, agent)
+        return agent.ask(call)
 
     async def _one_task(self, call: Call, agent: Link) -> Task:
         history = call.params.get("historyLength")

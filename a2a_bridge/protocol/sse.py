@@ -11,7 +11,8 @@ HEARTBEAT = b": keep-alive\n\n"
 HEARTBEAT_AFTER_IDS = b": keep-alive\n"
 ERROR_LABEL = b"event: error\n"
 
-_LF, _BRACE = b"\n{"
+# As numbers, since `in` finds one ten times as quickly as a string of one byte.
+_CR, _LF, _BRACE = b"\r\n{"
 _FRAMING_BYTES = len(b"data: \n")
 
 
@@ -28,7 +29,7 @@ class EventReader:
         self._is_ndjson: bool | None = None
 
     def feed(self, chunk: bytes) -> list[Frame]:
-        if self._is_ndjson is not False or self._after_cr or b"\r" in chunk:
+        if self._is_ndjson is not False or self._after_cr or _CR in chunk:
             chunk = self._as_plain_sse(chunk)
         blocks = chunk.split(b"\n\n")
         if self._pending or blocks[-1] or len(chunk) > self._limit:

@@ -3,10 +3,12 @@
 import asyncio
 import time
 from collections.abc import Awaitable
+from contextlib import suppress
 from traceback import format_exception
+from typing import NoReturn
 
 import structlog
-from aiohttp import web
+from aiohttp import hdrs, web
 
 from a2a_bridge.agent import Link
 from a2a_bridge.protocol import errors, ids
@@ -103,11 +105,17 @@ class Exchange:
         return errors.INTERNAL_ERROR("The bridge failed unexpectedly")
 
     async def _answer(self) -> web.StreamResponse:
-        await self._receive()
-        agent = self._agent = await self._route.agent.link()
+        route, limits = self._route, self._route.settings.limits
+        if route.stats.under_way > limits.concurrent_calls:
+            await self._turn_away()
+        self._body = await read_body(
+            self._request, limits.body_bytes, route.settings.timeouts.request
+        )
+        self._read_request()
+        agent = self._agent = await route.agent.link()
         call = self._new_call(agent)
         if not agent.confirmed and call.identity:
-            agent = await self._route.agent.doubt(agent, call)
+            agent = await route.agent.doubt(agent, call)
         try:
             return await self._attempt(agent, call if agent is self._agent else None)
         except A2AError as error:
@@ -116,25 +124,19 @@ class Exchange:
                 raise
         return await self._attempt(retry, None)
 
-    async def _receive(self) -> None:
+    async def _turn_away(self) -> NoReturn:
         """An overloaded route reads only a small body, to answer in the caller's own form."""
-        route, settings = self._route, self._route.settings
-        most = settings.limits.concurrent_calls
-        is_full = route.stats.under_way > most
-        limit = (
-            min(settings.limits.body_bytes, LARGE_BYTES) if is_full else settings.limits.body_bytes
-        )
-        try:
-            self._body = await read_body(self._request, limit, settings.timeouts.request)
+        limits, seconds = self._route.settings.limits, self._route.settings.timeouts.request
+        with suppress(A2AError):
+            self._body = await read_body(
+                self._request, min(limits.body_bytes, LARGE_BYTES), seconds
+            )
             self._read_request()
-        except A2AError:
-            if not is_full:
-                raise
-        if is_full:
-            raise errors.OVERLOADED(f"The route is at limits.concurrent_calls ({most})")
+        most = limits.concurrent_calls
+        raise errors.OVERLOADED(f"The route is at limits.concurrent_calls ({most})")
 
     def _read_request(self) -> None:
-        is_json = "json" in self._request.headers.get("Content-Type", "json").lower()
+        is_json = "json" in self._request.headers.get(hdrs.CONTENT_TYPE, "json").lower()
         incoming = self._responder.incoming
         self._route.negotiator.read(incoming, self._body or b"", self._version, is_json)
 

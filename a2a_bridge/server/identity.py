@@ -1,6 +1,6 @@
 """Who a caller is: a keyed hash of its name, or else of its credentials. Tokens are never read."""
 
-from aiohttp import web
+from aiohttp import hdrs, web
 
 from a2a_bridge.protocol.cards import Card
 from a2a_bridge.protocol.hub import Json
@@ -17,7 +17,7 @@ def identify(
     """Blank for a caller with neither. `proxied` says that the peer is a trusted proxy."""
     if proxied and caller_header and (name := request.headers.get(caller_header)):
         return keys.digest("name", name)
-    shown = request.headers.getall("Authorization", [])
+    shown = request.headers.getall(hdrs.AUTHORIZATION, [])
     if card and card.schemes:
         shown = [
             *shown,

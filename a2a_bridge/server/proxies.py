@@ -4,14 +4,19 @@ import re
 from functools import lru_cache
 from ipaddress import ip_address, ip_network
 
-from aiohttp import web
+from aiohttp import hdrs, web
 from multidict import CIMultiDict
 
 from a2a_bridge.config import Config
 from a2a_bridge.protocol import errors
 
 _ORIGIN = re.compile(r"https?://([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?(/[\w.~%-]+)*", re.ASCII)
-_FORWARDING = re.compile(r"forwarded$|x-forwarded-|x-real-ip$", re.IGNORECASE)
+
+
+@lru_cache(maxsize=256)
+def _tells_origin(header: str) -> bool:
+    name = header.lower()
+    return name in ("forwarded", "x-real-ip") or name.startswith("x-forwarded-")
 
 
 class Proxies:
@@ -31,21 +36,21 @@ class Proxies:
     def vouch(self, headers: CIMultiDict[str], peer: str | None, caller_header: str | None) -> None:
         """Removes what the peer may not claim from the headers for the agent, and adds the peer."""
         if self.trusts(peer):
-            hops = [*headers.getall("X-Forwarded-For", ()), peer or ""]
-            headers["X-Forwarded-For"] = ", ".join(hops)
+            hops = [*headers.getall(hdrs.X_FORWARDED_FOR, ()), peer or ""]
+            headers[hdrs.X_FORWARDED_FOR] = ", ".join(hops)
             return
-        for name in list(filter(_FORWARDING.match, headers)):
+        for name in list(filter(_tells_origin, headers)):
             headers.popall(name, None)
         if caller_header:
             headers.popall(caller_header, None)
         if peer:
-            headers["X-Forwarded-For"] = peer
+            headers[hdrs.X_FORWARDED_FOR] = peer
 
     def client(self, request: web.BaseRequest) -> str:
         """The nearest address that is not a trusted proxy's."""
         address = request.remote or ""
         if self.trusts(address):
-            hops = ",".join(request.headers.getall("X-Forwarded-For", ())).split(",")
+            hops = ",".join(request.headers.getall(hdrs.X_FORWARDED_FOR, ())).split(",")
             for hop in filter(None, map(str.strip, reversed(hops))):
                 address = hop
                 if not self.trusts(hop):

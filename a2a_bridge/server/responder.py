@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Mapping
 
-from aiohttp import web
+from aiohttp import hdrs, web
 from multidict import CIMultiDict
 
 from a2a_bridge.agent import Reply
@@ -32,8 +32,8 @@ class Responder:
         self._route = route
         self._is_spent = False  # the reply has no room left for an error
 
-    async def reply(self, body: bytes) -> web.StreamResponse:
-        return await self._whole(200, self._own_headers(self._agent_headers()), conceal(body))
+    def reply(self, body: bytes) -> Awaitable[web.StreamResponse]:
+        return self._whole(200, self._own_headers(self._agent_headers()), conceal(body))
 
     async def verbatim(self, reply: Reply) -> web.StreamResponse:
         body = conceal(reply.body)
@@ -105,7 +105,7 @@ class Responder:
         prefers_own_type = isinstance(binding, Rest) and (
             _A2A_JSON in asked.get("Accept", "") or _A2A_JSON in asked.get("Content-Type", "")
         )
-        own["Content-Type"] = _A2A_JSON if prefers_own_type else "application/json"
+        own[hdrs.CONTENT_TYPE] = _A2A_JSON if prefers_own_type else "application/json"
         return own
 
     def _stream_response(self) -> web.StreamResponse:
