@@ -22,9 +22,9 @@ _STALE_CONNECTION = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError)
 
 class Upstream:
     def __init__(self, route: RouteConfig) -> None:
-        self.timeouts = route.timeouts
         self.failure: A2AError | None = None  # why the latest request got no answer
         self._limit = route.limits.body_bytes
+        self._timeouts = route.timeouts.model_dump()
         self._framing = FramingWatch()
         tls = route.agent.tls.context() if route.agent.tls else True
         self._session = aiohttp.ClientSession(
@@ -52,7 +52,9 @@ class Upstream:
 
         `streams` is None where only the reply can tell.
         """
-        seconds = min(getattr(self.timeouts, timeout_name), self.timeouts.reply)
+        if self._timeouts[timeout_name] > self._timeouts["reply"]:
+            timeout_name = "reply"
+        seconds = self._timeouts[timeout_name]
         try:
             with Deadline(seconds):
                 try:
@@ -64,14 +66,14 @@ class Upstream:
                     response = await self._send(verb, url, headers, body, streams)
                 self.failure = None
                 del body  # it may be large, and so may the reply
-                if not response.content.is_eof():
+                if not (is_whole := response.content.is_eof()):
                     self._framing.watch(response)
                 if streams is not False and response.status < 300 and _is_stream(response, streams):
-                    return EventSource(response, self._limit, self.timeouts.stream_idle)
-                return Reply(response.status, response.headers, await self._read(response))
+                    return EventSource(response, self._limit, self._timeouts["stream_idle"])
+                body = response.content.read_nowait() if is_whole else await self._read(response)
+                return Reply(response.status, response.headers, body)
         except BROKEN as error:
-            name = timeout_name if seconds == getattr(self.timeouts, timeout_name) else "reply"
-            self.failure = explain(error, f"timeouts.{name} ({seconds:g} s)")
+            self.failure = explain(error, f"timeouts.{timeout_name} ({seconds:g} s)")
             raise self.failure from None
 
     async def get(self, url: URL, headers: Mapping[str, str]) -> Reply:

@@ -25,11 +25,16 @@ class Watch:
 
     __slots__ = ("_alarm", "_group", "_since", "has_rung")
 
-    def __init__(self, seconds: float, alarm: Callable[[], object]) -> None:
+    def __init__(
+        self,
+        seconds: float,
+        alarm: Callable[[], object],
+        loop: asyncio.AbstractEventLoop | None = None,
+    ) -> None:
         self._since: float | None = None
         self.has_rung = False
         self._alarm = alarm
-        key = asyncio.get_running_loop(), seconds
+        key = loop or asyncio.get_running_loop(), seconds  # on Python 3.11 that is a system call
         if key not in _groups:
             _groups[key] = set()
             Watch._look_soon(*key)
@@ -71,7 +76,7 @@ class Deadline(Watch):
         task = asyncio.current_task()
         assert task
         self._task, self._cancels = task, task.cancelling()
-        Watch.__init__(self, seconds, task.cancel)
+        Watch.__init__(self, seconds, task.cancel, task.get_loop())
 
     def __enter__(self) -> None:
         return

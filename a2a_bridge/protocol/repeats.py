@@ -17,18 +17,19 @@ _ARTIFACT_FIELDS = {"artifactId", "name", "description", "parts"}
 class Repeat:
     """The bytes around the text of one chunk, and what they mean."""
 
-    __slots__ = ("_after", "_artifact", "_before", "_text", "_update", "is_proven")
+    __slots__ = ("_after", "_artifact", "_before", "_size", "_text", "_update", "is_proven")
 
     def __init__(self, before: bytes, text: str, after: bytes, update: Json) -> None:
         self.is_proven = False
         self._before, self._text, self._after = before, text, after
+        self._size = len(before) + len(after)
         self._update = update | {"artifact": None}
         self._artifact = update["artifact"] | {"parts": None}
 
     def event(self, data: bytes) -> Event | None:
         """None unless `data` is the same chunk, but for its text."""
         text = data.removeprefix(self._before).removesuffix(self._after)
-        if len(text) != len(data) - len(self._before) - len(self._after) or text[:1] != b'"':
+        if len(data) - len(text) != self._size or text[:1] != b'"':
             return None
         update, artifact = self._update.copy(), self._artifact.copy()
         try:

@@ -34,6 +34,8 @@ class EventReader:
         blocks = chunk.split(b"\n\n")
         if self._pending or blocks[-1] or len(chunk) > self._limit:
             blocks = self._joined(blocks)
+        else:
+            blocks.pop()
         frames = []
         for block in blocks:
             data = block.removeprefix(b"data: ")

@@ -1,7 +1,7 @@
 """A stream to a caller. It opens with its first event, or when a heartbeat is due."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 
 from aiohttp import web
@@ -41,17 +41,10 @@ class EventStream:
         self._is_writing = False
         self._beat: asyncio.Task[None] | None = None
 
-    def write(self, data: bytes) -> Awaitable[None]:
+    async def write(self, data: bytes) -> None:
         """Waits while the caller is behind, which in turn holds back the agent."""
-        return self._write_after(self._beat, data) if self._beat else self._write(data)
-
-    def close(self) -> None:
-        self._quiet.stop()
-        self._stall.stop()
-        if self._beat:
-            self._beat.cancel()
-
-    async def _write(self, data: bytes) -> None:
+        if self._beat and self._beat is not asyncio.current_task():
+            await asyncio.shield(self._beat)
         self._quiet.reset()
         self._stall.reset()
         self._is_writing = True
@@ -61,9 +54,11 @@ class EventStream:
         await self.response.write(data)
         self._is_writing = False
 
-    async def _write_after(self, beat: asyncio.Task[None], data: bytes) -> None:
-        await asyncio.shield(beat)
-        await self._write(data)
+    def close(self) -> None:
+        self._quiet.stop()
+        self._stall.stop()
+        if self._beat:
+            self._beat.cancel()
 
     def _start_heartbeat(self) -> None:
         if not self._is_writing and not self._beat:
@@ -71,7 +66,7 @@ class EventStream:
 
     async def _send_heartbeat(self) -> None:
         with suppress(ConnectionError):
-            await self._write(self.heartbeat)
+            await self.write(self.heartbeat)
         self._beat = None
 
     def _give_up(self) -> None:

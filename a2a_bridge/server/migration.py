@@ -89,5 +89,5 @@ def _bars(stats: RouteStats, starts: range) -> list[tuple[int, Counter[str]]]:
     bars: list[Counter[str]] = [Counter() for _ in starts]
     for minute, calls in stats.minutes.items():
         if starts.start <= minute < starts.stop:
-            bars[(minute - starts.start) // starts.step] += calls
+            bars[(minute - starts.start) // starts.step].update(calls)
     return [(60 * start, calls) for start, calls in zip(starts, bars, strict=True)]

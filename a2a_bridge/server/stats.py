@@ -46,7 +46,7 @@ class RouteStats:
         self.calls: defaultdict[Labels, int] = defaultdict(int)
         self.latency: defaultdict[str, Latency] = defaultdict(Latency)
         self.webhooks: Counter[str] = Counter()
-        self.minutes: dict[int, Counter[str]] = {}  # calls by caller version
+        self.minutes: dict[int, dict[str, int]] = {}  # calls by caller version
         self.old_clients: dict[Client, tuple[int, float]] = {}  # calls, and the time of the last
         self.faults: deque[Fault] = deque(maxlen=MAX_FAULTS)
 
@@ -56,10 +56,10 @@ class RouteStats:
         latency.counts[bisect_left(LATENCY_BUCKETS, seconds)] += 1
         latency.seconds += seconds
         minute = int(time.time() // 60)
-        if minute not in self.minutes:
+        if (calls := self.minutes.get(minute)) is None:
             self.minutes = {m: n for m, n in self.minutes.items() if m > minute - CHART_MINUTES}
-            self.minutes[minute] = Counter()
-        self.minutes[minute][labels.caller_version] += 1
+            calls = self.minutes[minute] = defaultdict(int)
+        calls[labels.caller_version] += 1
 
     def saw(self, client: Client) -> None:
         """The client that has been away longest makes room."""

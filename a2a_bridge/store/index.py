@@ -82,5 +82,5 @@ class TaskIndex:
             while batch := list(islice(notes, _BATCH_SIZE)):
                 await self._store.record(batch)
                 for sighting in batch:
-                    if self._pending[sighting.key] is sighting:
-                        del self._pending[sighting.key]
+                    if self._pending[key := sighting.key] is sighting:
+                        del self._pending[key]
