@@ -4,6 +4,7 @@ import asyncio
 import base64
 from contextlib import suppress
 from functools import lru_cache
+from typing import NamedTuple
 
 from a2a_bridge.agent import Link
 from a2a_bridge.config import RouteConfig
@@ -21,22 +22,28 @@ MAX_REFRESHED = 500
 MAX_READ = 1000
 
 
+class _Place(NamedTuple):
+    """Where a caller's tasks stand in the index."""
+
+    scope: str
+    owner: str
+
+
 class Listing:
     def __init__(self, route: RouteConfig, index: TaskIndex, keys: Keys) -> None:
         self._route = route
         self._index = index
         self._keys = keys
-        self._digest = lru_cache(maxsize=1024)(keys.digest)
+        self._known_place = lru_cache(maxsize=1024)(self._new_place)
 
     def note(self, call: Call, task: Task, *, created: bool = False) -> None:
         """Only the send that created a task gives it an owner."""
         state, stated = task["status"]["state"], task["status"].get("timestamp")
         time = sortable(stated or now())
-        owner = self._owner(call) if created else ""
+        place = self._place(call)
+        owner = place.owner if created else ""
         self._index.note(
-            Sighting(
-                self._scope(call), task["id"], owner, task["contextId"], state, time, not stated
-            )
+            Sighting(place.scope, task["id"], owner, task["contextId"], state, time, not stated)
         )
 
     async def page(self, call: Call, agent: Link) -> Json:
@@ -44,7 +51,7 @@ class Listing:
         size = params.get("pageSize", DEFAULT_PAGE_SIZE)
         since = params.get("statusTimestampAfter")
         shelf = Shelf(
-            self._owner(call),
+            self._place(call).owner,
             params.get("contextId", ""),
             params.get("status", ""),
             sortable(since) if since else "",
@@ -130,16 +137,19 @@ class Listing:
         except A2AError as error:
             if error.kind is not errors.TASK_NOT_FOUND:
                 raise
-            await self._index.forget(self._scope(call), task_id)
+            await self._index.forget(self._place(call).scope, task_id)
             return None
         self.note(call, task)
         return task
 
-    def _scope(self, call: Call) -> str:
-        return self._digest("scope", self._route.name, call.tenant)
+    def _place(self, call: Call) -> _Place:
+        """A tenant is the caller's own text, of any size, so no cache may hold it."""
+        find = self._new_place if call.tenant else self._known_place
+        return find(call.tenant, call.identity)
 
-    def _owner(self, call: Call) -> str:
-        return self._digest("owner", self._route.name, call.tenant, call.identity)
+    def _new_place(self, tenant: str, identity: str) -> _Place:
+        digest, route = self._keys.digest, self._route.name
+        return _Place(digest("scope", route, tenant), digest("owner", route, tenant, identity))
 
     def _write_token(self, cursor: Entry, shelf: Shelf) -> str:
         sealed = self._keys.seal(jsontext.dumps(list(cursor)), shelf.owner)
