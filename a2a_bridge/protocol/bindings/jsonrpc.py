@@ -35,7 +35,9 @@ class JsonRpc(Binding):
         if operation not in self.methods:
             raise UNSUPPORTED_OPERATION(f"A2A {self.version} has no {operation} operation")
         envelope = {"jsonrpc": "2.0", "id": call_id, "method": self.methods[operation]}
-        return envelope | {"params": params} if params or self.version == "1.0" else envelope
+        if params or self.version == "1.0":
+            envelope["params"] = params
+        return envelope
 
     def request(self, operation: Operation, params: Json) -> HttpRequest:
         envelope = self.envelope(next(_call_ids), operation, params)
