@@ -78,7 +78,8 @@ class Link:
 
     def forward(self, call: Call, request: HttpRequest) -> Awaitable[Reply | EventSource]:
         """Sends a request that is already in the agent's dialect and binding."""
-        call.headers.update(self._own_headers)
+        if self._own_headers:
+            call.headers.update(self._own_headers)
         is_quick = call.operation is not None and call.operation not in _SLOW
         return self._upstream.request(
             request.verb,

@@ -18,11 +18,8 @@ def identify(
     if proxied and caller_header and (name := request.headers.get(caller_header)):
         return keys.digest("name", name)
     shown = request.headers.getall(hdrs.AUTHORIZATION, [])
-    if card and card.schemes:
-        shown = [
-            *shown,
-            *(_shown_for(scheme, request, proxied) for scheme in card.schemes.values()),
-        ]
+    for scheme in card.schemes.values() if card else ():
+        shown.append(_shown_for(scheme, request, proxied))
     return keys.digest("credentials", *filter(None, shown)) if any(shown) else ""
 
 

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 from urllib.parse import unquote, unquote_plus
 
+from multidict import istr
 from pydantic.alias_generators import to_snake
 
 from a2a_bridge.protocol import errors, jsontext
@@ -17,7 +18,7 @@ from a2a_bridge.protocol.fields import Enum
 from a2a_bridge.protocol.hub import Json, Operation
 from a2a_bridge.protocol.vocabulary import ENUMS
 
-VERSION_HEADER = "A2A-Version"
+VERSION_HEADER = istr("A2A-Version")
 
 _VERSION = re.compile(r"([0-9]+)(?:\.([0-9]+))?(?:\.[0-9]+)?")
 _METHODS = {
@@ -74,6 +75,7 @@ class Negotiator:
 
     def __init__(self, offered: Sequence[str], rest_base64: str) -> None:
         self._offered = offered
+        self._usual = "0.3" if "0.3" in offered else offered[0]
         self._rest = rest_bindings(rest_base64)
 
     def locate(self, verb: str, path: str, query: str, version: str) -> Incoming | None:
@@ -104,9 +106,7 @@ class Negotiator:
         self._check_version(incoming.binding, version)
 
     def _unread(self, version: str, query: str) -> Incoming:
-        usual = "0.3" if "0.3" in self._offered else self._offered[0]
-        binding = JSONRPC.get(version or usual, JSONRPC["1.0"])
-        return Incoming(binding, query=query)
+        return Incoming(JSONRPC.get(version or self._usual) or JSONRPC["1.0"], query=query)
 
     def _match(self, verb: str, path: str, version: str) -> Incoming | None:
         new, old = self._rest["1.0"], self._rest["0.3"]
