@@ -52,15 +52,14 @@ class EventSource:
         self._watch.reset()
         self._waiting = True
         try:
-            chunk = await self._content.readany()
+            frames = reader.feed(await self._content.readany())
         except BROKEN as error:
-            if not (chunk := _unread(self._content, error)):
+            if not (frames := reader.feed(_unread(self._content, error))):
                 raise explain(error, f"timeouts.stream_idle ({self._idle:g} s)") from None
         self._waiting = False
-        if chunk:
-            return reader.feed(chunk)
-        frames = reader.finish()
-        self.is_open = reader.is_over_limit  # if so, the next read says it
+        if self._content.at_eof() and not reader.is_over_limit:
+            frames += reader.finish()
+            self.is_open = reader.is_over_limit  # if so, the next read says it
         return frames
 
     def _give_up(self) -> None:

@@ -66,12 +66,11 @@ class Upstream:
                     response = await self._send(verb, url, headers, body, streams)
                 self.failure = None
                 del body  # it may be large, and so may the reply
-                if not (is_whole := response.content.is_eof()):
+                if not response.content.is_eof():
                     self._framing.watch(response)
                 if streams is not False and response.status < 300 and _is_stream(response, streams):
                     return EventSource(response, self._limit, self._timeouts["stream_idle"])
-                body = response.content.read_nowait() if is_whole else await self._read(response)
-                return Reply(response.status, response.headers, body)
+                return Reply(response.status, response.headers, await self._read(response))
         except BROKEN as error:
             self.failure = explain(error, f"timeouts.{timeout_name} ({seconds:g} s)")
             raise self.failure from None

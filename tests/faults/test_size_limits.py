@@ -63,6 +63,17 @@ def test_a_reply_may_fill_the_limit_but_not_pass_it(route):
     assert NAMED in call_answered_with(LIMIT + 1).error().message
 
 
+def test_the_limit_holds_for_bodies_that_arrive_with_their_headers(route_with):
+    small = 4000
+    route = route_with(limits={"body_bytes": small})
+    assert route.call(body=padded(route.body(), small + 1)).error(call_id=None)[0] == 413
+
+    call, request = route.call(), route.agent.expect()
+    request.respond(200, padded(request.reply(), small + 1))
+
+    assert f"limits.body_bytes ({small})" in call.error().message
+
+
 def test_a_reply_with_no_end_is_dropped(route):
     call, request = route.call(), route.agent.expect()
     request.begin("application/json")

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from aiohttp import web
 
 from ..support.agents import refusing, streaming
 from ..support.wire import V03, V10
@@ -106,6 +107,20 @@ async def test_for_0_3_callers(world, written, read):
     agent.on["SendStreamingMessage"] = script(written)
     assert await caller.events("message/stream", message=V03.message()) == read
     assert agent.got("CancelTask") == []
+
+
+@pytest.mark.parametrize("ending", ["\n\n", ""], ids=["whole", "no blank line"])
+async def test_a_first_message_ends_nothing_if_its_task_came_with_it(world, ending):
+    agent, caller = await world.pair("0.3")
+    events = [f"data: {json.dumps({'result': one})}" for one in (SAID_03, V03.status("failed"))]
+    body = "\n\n".join(events) + ending
+    agent.on["message/stream"] = lambda _: web.Response(text=body, content_type="text/event-stream")
+
+    assert await caller.events("SendStreamingMessage", message=V10.message()) == [
+        WORKING_10,
+        V10.status("working", message=SAID_10),
+        V10.status("failed"),
+    ]
 
 
 async def test_a_continued_task_opens_with_what_it_held_and_appends_to_that(world):
