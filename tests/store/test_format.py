@@ -1,8 +1,18 @@
 """What a release has stored must open in every later one. These values are of format 1."""
 
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
 from a2a_bridge.store import Keys
 
-KEYS = Keys("the secret of format 1")
+from ..support.wire import V03, moment
+
+SECRET = "the secret of format 1"
+KEYS = Keys(SECRET)
+RELAY = "http://bridge.invalid/~relay/r/~a2ahook~XXsqmuCHML5YLKfJOqZwqnMQ03EccKWiRmk9Q8Wfxjo"
 NAME = "edf8d8b6e0cb970bd462194dae504738"
 SEALED = bytes.fromhex("1f1bf944b99d01f53d0eb6a145a704a2303c14f4b8cbd50503bb8bb86e44098069e6e9")
 
@@ -14,3 +24,39 @@ def test_a_name_hashes_as_it_did():
 def test_a_sealed_record_opens_under_its_own_name_only():
     assert KEYS.unseal(SEALED, NAME) == b'{"a":1}'
     assert KEYS.unseal(SEALED, "another name") is None
+
+
+@pytest.fixture
+async def restored(world):
+    """A 0.3 agent, and the caller who made all that is in format_1.sql."""
+    with closing(sqlite3.connect(world.folder / "bridge.sqlite3")) as database:
+        database.executescript(Path(__file__).with_name("format_1.sql").read_text())
+    agent, caller = await world.pair("0.3", {"secret": SECRET})
+    agent.tasks |= {name: V03.task("completed", moment(1), id=name) for name in ("plain", "rented")}
+    return agent, caller.having(Authorization="Bearer ann")
+
+
+@pytest.mark.parametrize(("tenant", "task_id"), [(None, "plain"), ("acme", "rented")])
+async def test_stored_tasks_are_still_their_owners(restored, tenant, task_id):
+    _, caller = restored
+
+    page = await caller.result("ListTasks", tenant=tenant)
+
+    assert ([task["id"] for task in page["tasks"]], page["totalSize"]) == ([task_id], 1)
+
+
+async def test_a_stored_webhook_is_still_shown_in_place_of_its_relay(restored):
+    agent, caller = restored
+    held = {"taskId": "t", "pushNotificationConfig": {"id": "p", "url": RELAY}}
+    agent.on["tasks/pushNotificationConfig/list"] = [held]
+
+    config = await caller.result("GetTaskPushNotificationConfig", taskId="t", id="p")
+
+    assert config == {"taskId": "t", "id": "p", "url": "http://127.0.0.1:1/hook", "token": "tok"}
+
+
+async def test_a_0_1_callers_own_id_still_finds_its_task(restored):
+    agent, caller = restored
+
+    assert (await caller.result("tasks/get", id="mine"))["id"] == "mine"
+    assert agent.got("tasks/get")[-1]["id"] == "plain"
