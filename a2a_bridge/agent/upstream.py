@@ -1,6 +1,7 @@
 """HTTP to one agent, with the settings that a proxy needs."""
 
 from collections.abc import Awaitable, Mapping
+from typing import Literal
 
 import aiohttp
 from yarl import URL
@@ -24,7 +25,7 @@ class Upstream:
     def __init__(self, route: RouteConfig) -> None:
         self.failure: A2AError | None = None  # why the latest request got no answer
         self._limit = route.limits.body_bytes
-        self._timeouts = route.timeouts.model_dump()
+        self._timeouts = route.timeouts
         self._framing = FramingWatch()
         tls = route.agent.tls.context() if route.agent.tls else True
         self._session = aiohttp.ClientSession(
@@ -44,7 +45,7 @@ class Upstream:
         headers: Mapping[str, str],
         body: bytes | None = None,
         *,
-        timeout_name: str = "request",
+        timeout_name: Literal["request", "reply"] = "request",
         is_read: bool = True,
         streams: bool | None = False,
     ) -> Reply | EventSource:
@@ -52,9 +53,10 @@ class Upstream:
 
         `streams` is None where only the reply can tell.
         """
-        if self._timeouts[timeout_name] > self._timeouts["reply"]:
-            timeout_name = "reply"
-        seconds = self._timeouts[timeout_name]
+        if timeout_name == "request" and self._timeouts.request <= self._timeouts.reply:
+            seconds = self._timeouts.request
+        else:
+            timeout_name, seconds = "reply", self._timeouts.reply
         try:
             with Deadline(seconds):
                 try:
@@ -69,7 +71,7 @@ class Upstream:
                 if not response.content.is_eof():
                     self._framing.watch(response)
                 if streams is not False and response.status < 300 and _is_stream(response, streams):
-                    return EventSource(response, self._limit, self._timeouts["stream_idle"])
+                    return EventSource(response, self._limit, self._timeouts.stream_idle)
                 return Reply(response.status, response.headers, await self._read(response))
         except BROKEN as error:
             self.failure = explain(error, f"timeouts.{timeout_name} ({seconds:g} s)")

@@ -34,7 +34,8 @@ class Watch:
         self._since: float | None = None
         self.has_rung = False
         self._alarm = alarm
-        key = loop or asyncio.get_running_loop(), seconds  # on Python 3.11 that is a system call
+        loop = loop or asyncio.get_running_loop()  # asking is a system call on Python 3.11
+        key = loop, seconds
         if key not in _groups:
             _groups[key] = set()
             Watch._look_soon(*key)

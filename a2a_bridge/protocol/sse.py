@@ -35,7 +35,7 @@ class EventReader:
         if self._pending or blocks[-1] or len(chunk) > self._limit:
             blocks = self._joined(blocks)
         else:
-            blocks.pop()
+            blocks.pop()  # it is empty, and would cost a lone event a second turn below
         frames = []
         for block in blocks:
             data = block.removeprefix(b"data: ")

@@ -43,7 +43,7 @@ class EventStream:
 
     async def write(self, data: bytes) -> None:
         """Waits while the caller is behind, which in turn holds back the agent."""
-        if self._beat and self._beat is not asyncio.current_task():
+        if self._beat and self._beat is not asyncio.current_task():  # it writes here too
             await asyncio.shield(self._beat)
         self._quiet.reset()
         self._stall.reset()

@@ -14,7 +14,7 @@ from a2a_bridge.agent import Link
 from a2a_bridge.protocol import errors, ids
 from a2a_bridge.protocol.bindings import Incoming, JsonRpc
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.protocol.hub import STREAMS, Call, Operation
+from a2a_bridge.protocol.hub import Call, Operation
 from a2a_bridge.server import headers
 from a2a_bridge.server.bodies import read_body
 from a2a_bridge.server.identity import identify
@@ -163,13 +163,10 @@ class Exchange:
         if len(body) > _MAX_RETRIED_BYTES:
             self._body = None
         if self._passes_through(agent):
-            work = Passthrough(self._route, call, agent, responder).run(body)
-        else:
-            responder.is_verbatim = False
-            read_params(call, responder)
-            work = translate(self._route, call, agent, responder)
-        # In a task of its own, each event wakes only the coroutines that have work to do.
-        return asyncio.create_task(work) if call.operation in STREAMS else work
+            return Passthrough(self._route, call, agent, responder).run(body)
+        responder.is_verbatim = False
+        read_params(call, responder)
+        return translate(self._route, call, agent, responder)
 
     def _passes_through(self, agent: Link) -> bool:
         incoming = self._responder.incoming

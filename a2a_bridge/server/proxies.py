@@ -11,12 +11,7 @@ from a2a_bridge.config import Config
 from a2a_bridge.protocol import errors
 
 _ORIGIN = re.compile(r"https?://([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?(/[\w.~%-]+)*", re.ASCII)
-
-
-@lru_cache(maxsize=256)
-def _tells_origin(header: str) -> bool:
-    name = header.lower()
-    return name in ("forwarded", "x-real-ip") or name.startswith("x-forwarded-")
+_FORWARDING = re.compile(r"^(?:forwarded|x-forwarded-.*|x-real-ip)$", re.IGNORECASE | re.MULTILINE)
 
 
 class Proxies:
@@ -39,7 +34,7 @@ class Proxies:
             hops = [*headers.getall(hdrs.X_FORWARDED_FOR, ()), peer or ""]
             headers[hdrs.X_FORWARDED_FOR] = ", ".join(hops)
             return
-        for name in list(filter(_tells_origin, headers)):
+        for name in _FORWARDING.findall("\n".join(headers)):
             headers.popall(name, None)
         if caller_header:
             headers.popall(caller_header, None)

@@ -32,6 +32,19 @@ def test_a_stream_has_one_line_however_many_events_it_has(stage):
     assert [line["operation"] for line in route.logged_calls()] == ["stream"]
 
 
+@pytest.mark.parametrize("caller", [V1_0, V0_3], ids=["translated", "pass-through"])
+def test_a_caller_who_hangs_up_right_after_the_end_of_a_stream_has_not_left(stage, caller):
+    route = stage.route(caller, V0_3)
+
+    for _ in range(30):
+        call, request = route.open_stream()
+        request.finish_stream()
+        call.events()
+        call.leave()
+
+    assert {line["outcome"] for line in route.logged_calls(30)} == {"ok"}
+
+
 def test_a_malformed_traceparent_gives_no_trace_id(stage):
     route = stage.route()
 
