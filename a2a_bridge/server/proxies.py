@@ -11,7 +11,7 @@ from a2a_bridge.config import Config
 from a2a_bridge.protocol import errors
 
 _ORIGIN = re.compile(r"https?://([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?(/[\w.~%-]+)*", re.ASCII)
-_FORWARDING = re.compile(r"^(?:forwarded|x-forwarded-.*|x-real-ip)$", re.IGNORECASE | re.MULTILINE)
+_FORWARDING = re.compile(r"forwarded$|x-forwarded-|x-real-ip$", re.IGNORECASE)
 
 
 class Proxies:
@@ -34,7 +34,7 @@ class Proxies:
             hops = [*headers.getall(hdrs.X_FORWARDED_FOR, ()), peer or ""]
             headers[hdrs.X_FORWARDED_FOR] = ", ".join(hops)
             return
-        for name in _FORWARDING.findall("\n".join(headers)):
+        for name in list(filter(_FORWARDING.match, headers)):
             headers.popall(name, None)
         if caller_header:
             headers.popall(caller_header, None)
