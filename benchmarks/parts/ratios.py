@@ -29,12 +29,12 @@ class Trial(NamedTuple):
 
 
 WORKLOADS = {
-    "small": Trial(workloads.small, "request", rounds=11, target=1.6),
+    "small": Trial(workloads.small, "request", rounds=41, target=1.6),
     "history": Trial(workloads.history, "request", rounds=11, target=2.5),
     "file": Trial(workloads.file, "request", rounds=9, target=1.8),
     "burst": Trial(workloads.burst, "event", rounds=9, target=3.0),
     "varied": Trial(workloads.varied, "event", rounds=9, target=None),
-    "paced": Trial(workloads.paced, "event", rounds=9, target=1.4),
+    "paced": Trial(workloads.paced, "event", rounds=15, target=1.4),
     "idle": Trial(workloads.idle, "stream", rounds=1, target=1.3, weighs_memory=True),
 }
 
@@ -94,7 +94,7 @@ async def _measure(field: Field, options: Namespace, report: Report) -> dict[str
     report.raw[str(field.direction)] = dict(found)
     _add_costs(report, field, found)
     if "small" in found:
-        latencies = await field.latency(2 * (options.rounds or WORKLOADS["small"].rounds))
+        latencies = await field.latency(options.rounds or WORKLOADS["small"].rounds)
         report.raw[str(field.direction)]["latency"] = latencies
         _add_speeds(report, field, found["small"], latencies)
     return found
