@@ -123,14 +123,19 @@ def _add_speeds(report: Report, field: Field, turns: Turns, latencies: dict[str,
             name,
             duration(latencies[name].p50 - direct.p50),
             duration(latencies[name].p99 - direct.p99),
-            f"{median(turn.units / turn.seconds for turn in own):,.0f}",
+            f"{median(turn.units / _span(turn) for turn in own):,.0f}",
             # Well under 100% means that the load, not the proxy, set the rate.
-            f"{median(turn.used / turn.seconds for turn in own):.0%}",
+            f"{median(turn.used / _span(turn) for turn in own):.0%}",
         ]
         for name, own in turns.items()
     ]
     baseline = f"a direct call takes {duration(direct.p50)}, and {duration(direct.p99)} at p99"
     report.add_table(f"{field.direction}: small calls ({baseline})", columns, rows)
+
+
+def _span(turn: Turn) -> float:
+    """Work put off until after the last reply would slow a load that did not pause."""
+    return max(turn.seconds, turn.used)
 
 
 def _ratios(found: dict[str, Turns]) -> dict[str, dict[str, float]]:
