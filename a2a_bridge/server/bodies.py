@@ -1,6 +1,7 @@
 """A request's body, within the route's limits."""
 
 import asyncio
+import io
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError, HttpVersion11
@@ -11,19 +12,18 @@ from a2a_bridge.protocol.errors import A2AError
 
 async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> bytes:
     """The limit counts bytes after decompression."""
-    content, chunks, size = request.content, [], 0
+    # One growing buffer: a list of pieces, once joined, leaves a hole in the heap as large again.
+    content, body, size = request.content, io.BytesIO(), 0
     try:
         if content.is_eof():  # the usual case, which needs no timer
-            chunks.append(content.read_nowait())
-            size = len(chunks[0])
+            size = body.write(content.read_nowait())
         elif (request.content_length or 0) > limit:
             raise _too_large(limit)
         if size <= limit and not content.at_eof():
             _invite_body(request)
             async with asyncio.timeout(seconds):
                 while size <= limit and not content.at_eof():
-                    chunks.append(await content.readany())
-                    size += len(chunks[-1])
+                    size += body.write(await content.readany())
     except TimeoutError:
         message = f"The request did not arrive within timeouts.request ({seconds:g} s)"
         raise errors.CALLER_TOO_SLOW(message) from None
@@ -32,7 +32,7 @@ async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> byt
         raise error.mark(status=400) from None
     if size > limit:
         raise _too_large(limit)
-    return b"".join(chunks)
+    return body.getvalue()
 
 
 def _too_large(limit: int) -> A2AError:
