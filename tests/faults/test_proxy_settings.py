@@ -56,6 +56,15 @@ def test_a_decoded_body_loses_its_content_encoding(route):
     assert "ETag" not in call.headers
 
 
+def test_a_long_reply_may_unpack_to_less_than_its_length(route):
+    call, request = route.call(), route.agent.expect()
+    reply = encode(request.reply()).replace(b"{", b"{" + b" " * 2**21, 1)  # more than one read
+
+    request.respond(200, gzip.compress(reply, compresslevel=0), GZIP)
+
+    assert call.answer() == "pong"
+
+
 def test_a_decoded_stream_loses_its_content_encoding(route):
     call, request = route.call("stream"), route.agent.expect()
     request.begin("text/event-stream", GZIP)
