@@ -106,16 +106,20 @@ class Upstream:
         try:
             if declared > self._limit:
                 raise too_large(self._limit)
-            body = io.BytesIO(bytes(declared))  # pieces that are joined later fragment the heap
+            # A buffer leaves fewer holes in the heap than pieces do, unless it has to grow.
+            buffer, size = io.BytesIO(bytes(declared)), 0
+            pieces: list[bytes] = []
+            keep = buffer.write if declared else pieces.append
             while not content.at_eof():
-                body.write(await content.readany())
-                if body.tell() > self._limit:
+                keep(piece := await content.readany())
+                size += len(piece)
+                if size > self._limit:
                     raise too_large(self._limit)
         finally:
             if not content.is_eof():  # or it has released itself
                 response.close()
-        body.truncate()  # a compressed reply may unpack to less than it declared
-        return body.getvalue()
+        buffer.truncate()  # a compressed reply may unpack to less than it declared
+        return buffer.getvalue() if declared else b"".join(pieces)
 
 
 def _is_stream(response: aiohttp.ClientResponse, is_expected: bool | None) -> bool:

@@ -55,6 +55,9 @@ GROWTHS = {
 LARGE_BODIES: dict[str, Callable[[Rig], Awaitable[object]]] = {
     "a file, each way": lambda rig: rig.caller.send(file=base64_of_length(5 * MB)),
     "a larger file, each way": lambda rig: rig.caller.send(file=base64_of_length(30 * MB)),
+    "a file, with no length on the reply": lambda rig: rig.caller.send(
+        Script(unsized=True), base64_of_length(5 * MB)
+    ),
     "one event": lambda rig: read_stream(rig, Script(chunks=1, chunk_bytes=30 * MB)),
     "a long history": lambda rig: rig.caller.get(rig.known_tasks[0], Script(messages=20_000)),
 }

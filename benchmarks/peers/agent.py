@@ -60,7 +60,8 @@ class Agent:
         elif request["method"] == self._version.send_method and script.fault:
             _misbehave(script, writer)
         else:
-            writer.write(_json_reply(envelope | self._outcome(request, script)))
+            reply = _unsized_reply if script.unsized else _json_reply
+            writer.write(reply(envelope | self._outcome(request, script)))
 
     def _outcome(self, request: Json, script: Script) -> Json:
         version, params = self._version, request["params"]
@@ -149,6 +150,11 @@ def _misbehave(script: Script, writer: asyncio.StreamWriter) -> None:
 
 def _json_reply(value: Json) -> bytes:
     return http.whole(_OK, _JSON, orjson.dumps(value))
+
+
+def _unsized_reply(value: Json) -> bytes:
+    head = http.head(_OK, _JSON | {"Transfer-Encoding": "chunked"})
+    return head + http.chunk(orjson.dumps(value)) + http.LAST_CHUNK
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ class Script(NamedTuple):
     interval: float | None = None  # seconds between chunks; with none, all go in one write
     held: bool = False  # the stream waits after its first event until the agent is released
     piece_bytes: int = 0  # the stream trickles out in pieces of this size
+    unsized: bool = False  # a whole reply comes in HTTP chunks, with no Content-Length
     fault: Fault | None = None
 
     @property
