@@ -1,6 +1,5 @@
 """HTTP to one agent, with the settings that a proxy needs."""
 
-import io
 from collections.abc import Awaitable, Mapping
 from typing import Literal
 
@@ -101,25 +100,19 @@ class Upstream:
         )
 
     async def _read(self, response: aiohttp.ClientResponse) -> bytes:
-        content = response.content
-        declared = 0 if content.is_eof() else response.content_length or 0
+        content, chunks, size = response.content, [], 0
         try:
-            if declared > self._limit:
+            if not content.is_eof() and (response.content_length or 0) > self._limit:
                 raise too_large(self._limit)
-            # A buffer leaves fewer holes in the heap than pieces do, unless it has to grow.
-            buffer, size = io.BytesIO(bytes(declared)), 0
-            pieces: list[bytes] = []
-            keep = buffer.write if declared else pieces.append
             while not content.at_eof():
-                keep(piece := await content.readany())
-                size += len(piece)
+                chunks.append(await content.readany())
+                size += len(chunks[-1])
                 if size > self._limit:
                     raise too_large(self._limit)
         finally:
             if not content.is_eof():  # or it has released itself
                 response.close()
-        buffer.truncate()  # a compressed reply may unpack to less than it declared
-        return buffer.getvalue() if declared else b"".join(pieces)
+        return b"".join(chunks)
 
 
 def _is_stream(response: aiohttp.ClientResponse, is_expected: bool | None) -> bool:
