@@ -1,5 +1,6 @@
 """HTTP to one agent, with the settings that a proxy needs."""
 
+import io
 from collections.abc import Awaitable, Mapping
 from typing import Literal
 
@@ -100,19 +101,21 @@ class Upstream:
         )
 
     async def _read(self, response: aiohttp.ClientResponse) -> bytes:
-        content, chunks, size = response.content, [], 0
+        content = response.content
+        declared = 0 if content.is_eof() else response.content_length or 0
         try:
-            if not content.is_eof() and (response.content_length or 0) > self._limit:
+            if declared > self._limit:
                 raise too_large(self._limit)
+            body = io.BytesIO(bytes(declared))  # pieces that are joined later fragment the heap
             while not content.at_eof():
-                chunks.append(await content.readany())
-                size += len(chunks[-1])
-                if size > self._limit:
+                body.write(await content.readany())
+                if body.tell() > self._limit:
                     raise too_large(self._limit)
         finally:
             if not content.is_eof():  # or it has released itself
                 response.close()
-        return b"".join(chunks)
+        body.truncate()  # a compressed reply may unpack to less than it declared
+        return body.getvalue()
 
 
 def _is_stream(response: aiohttp.ClientResponse, is_expected: bool | None) -> bool:
