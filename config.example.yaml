@@ -11,7 +11,8 @@ routes:
     # always_wait: false               # ignore a caller's wish not to wait
     # caller_header: X-User            # names the caller; honoured from trusted_proxies only
     # list_anonymous_tasks: false      # let callers with no identity list every anonymous task
-    # rest_base64: once                # files of 0.3 HTTP+JSON callers; twice for the Python SDK
+    # mend: false                      # check and repair calls in the agent's own version too
+    # rest_base64: auto                # files of 0.3 HTTP+JSON callers; or once, twice
     # limits: {concurrent_calls: 100}  # any key of `limits` below, for this route alone
     # timeouts: {reply: 60}            # likewise for `timeouts`
     # agent:
@@ -19,7 +20,7 @@ routes:
     #   binding: auto                  # or jsonrpc, http+json
     #   endpoint: /rpc                 # where calls go, if the card is wrong or missing
     #   card_url: /card.json           # if the card is not at a well-known path
-    #   rest_base64: once              # files of a 0.3 HTTP+JSON agent; twice for the Python SDK
+    #   rest_base64: auto              # files of a 0.3 HTTP+JSON agent; or once, twice
     #   ## Headers and certificates set here are lent to whoever can reach the route.
     #   headers:
     #     Authorization: Bearer ${AGENT_TOKEN}

@@ -169,8 +169,8 @@ class AgentConfig(Section):
     """Where the card is, if not at a well-known path."""
     headers: dict[v.HeaderName, v.HeaderValue] = Field(default={}, repr=False)
     """Sent to the agent on every request, in place of the caller's."""
-    rest_base64: v.Base64Depth = "once"
-    """How often a 0.3 HTTP+JSON agent encodes files: twice for the Python SDK."""
+    rest_base64: v.Base64Depth = "auto"
+    """How often a 0.3 HTTP+JSON agent encodes files: once, or twice as the Python SDK does."""
     tls: AgentTls | None = None
 
     @model_validator(mode="after")
@@ -194,8 +194,10 @@ class RouteConfig(Section):
     """Names the caller. Honoured from trusted_proxies only, else stripped."""
     list_anonymous_tasks: bool = False
     """Let callers with no identity list every anonymous task."""
-    rest_base64: v.Base64Depth = "once"
-    """How often 0.3 HTTP+JSON callers encode files: twice for the Python SDK."""
+    rest_base64: v.Base64Depth = "auto"
+    """How often 0.3 HTTP+JSON callers encode files: once, or twice as the Python SDK does."""
+    mend: bool = False
+    """Check, repair and keep promises for callers in the agent's own version too."""
     agent: AgentConfig = AgentConfig()
     limits: Limits = Limits()
     timeouts: Timeouts = Timeouts()

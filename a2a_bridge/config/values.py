@@ -186,4 +186,4 @@ Versions = Annotated[
 _AgentVersion = Literal["auto", "1.0", "0.3", "0.1"]
 AgentVersion = Annotated[_AgentVersion, BeforeValidator(_version, _AgentVersion | float)]
 AgentBinding = Annotated[Literal["auto", "jsonrpc", "http+json"], BeforeValidator(_binding)]
-Base64Depth = Annotated[Literal["once", "twice"], AnyCase]
+Base64Depth = Annotated[Literal["auto", "once", "twice"], AnyCase]

@@ -46,6 +46,10 @@ class Listing:
             Sighting(place.scope, task["id"], owner, task["contextId"], state, time, not stated)
         )
 
+    async def add(self, call: Call, task: Task) -> None:
+        """Indexes a task that this call has made, before its caller is told of it."""
+        self.note(call, task, created=True)
+
     async def page(self, call: Call, agent: Link) -> Json:
         params = call.params
         size = params.get("pageSize", DEFAULT_PAGE_SIZE)

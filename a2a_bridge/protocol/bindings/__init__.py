@@ -25,4 +25,4 @@ _REST_0_3 = {"once": Rest(dialects.V03_REST), "twice": Rest(dialects.V03_REST_TW
 
 def rest_bindings(base64: str) -> dict[str, Rest]:
     """By version, newest first. `base64` says how often 0.3 encodes a file."""
-    return {"1.0": REST_1_0, "0.3": _REST_0_3[base64]}
+    return {"1.0": REST_1_0, "0.3": _REST_0_3["twice" if base64 == "twice" else "once"]}
