@@ -48,9 +48,14 @@ class Dispatcher:
         self._subscriptions = Subscriptions(route.limits.body_bytes)
         self._route = route
 
-    def note(self, call: Call, agent: Link, task: Task, *, created: bool = False) -> None:
-        if not agent.traits.lists_tasks:
-            self._listing.note(call, task, created=created)
+    async def note(self, call: Call, agent: Link, task: Task, *, created: bool = False) -> None:
+        """A new task is in the index before its caller hears of it."""
+        if agent.traits.lists_tasks:
+            return
+        if created:
+            await self._listing.add(call, task)
+        else:
+            self._listing.note(call, task)
 
     def answer(self, call: Call, agent: Link) -> Awaitable[Any]:
         operation = call.operation
@@ -70,7 +75,7 @@ class Dispatcher:
         if trims and history is None and call.operation is Operation.GET:
             call.params["historyLength"] = ALL_HISTORY
         task: Task = await agent.ask(call)
-        self.note(call, agent, task)
+        await self.note(call, agent, task)
         return trimmed(task, history)
 
     async def _send(self, call: Call, agent: Link) -> Event:
@@ -92,14 +97,14 @@ class Dispatcher:
         if sent.webhook:
             await self._push.confirm(sent.webhook, reply.task_id)
         if reply.kind == TASK:
-            self.note(call, agent, reply.value, created=sent.creates)
+            await self.note(call, agent, reply.value, created=sent.creates)
             stale = sent.before["status"] if sent.before else None
             if waits and sending.is_unsettled(reply.value, stale):
                 left = deadline - monotonic()
                 reply.value = await sending.wait_for(
                     call, agent, reply.value, sent.history, stale, left
                 )
-                self.note(call, agent, reply.value)
+                await self.note(call, agent, reply.value)
             trimmed(reply.value, sent.history)
         return reply
 
@@ -126,7 +131,8 @@ class Dispatcher:
                         sent.webhook = None
                     if rules.state != noted and rules.task:
                         noted = rules.state
-                        self.note(call, agent, rules.task, created=sent.creates)
+                        await self.note(call, agent, rules.task, created=sent.creates)
+                        sent.creates = False
                     yield events
                     if rules.ended:
                         return

@@ -86,7 +86,7 @@ class Passthrough:
             return await self._responder.verbatim(reply)
         call.acted = True
         if call.operation in STREAMS:  # answered with plain JSON, which its clients cannot read
-            await self._responder.events(1, self._event(reply.body.strip(), b""))
+            await self._responder.events(1, await self._event(reply.body.strip(), b""))
             return await self._responder.end_stream()
         if call.operation is None:
             return await self._responder.verbatim(reply)
@@ -94,7 +94,7 @@ class Passthrough:
             if call.operation in PUSH_CALLS:
                 hub = await self._without_relays(call.operation, result, reply.body)
             else:
-                hub = self._repaired(call.operation, result)
+                hub = await self._repaired(call.operation, result)
         except Malformed as fault:
             raise fault.blame_agent() from None
         if hub is None:
@@ -116,7 +116,7 @@ class Passthrough:
             )
         return None
 
-    def _repaired(self, operation: Operation, result: Any) -> Any:
+    async def _repaired(self, operation: Operation, result: Any) -> Any:
         """The hub result, or None if the reply can pass as it is."""
         is_native = self._is_native(result, wrapped=operation is Operation.SEND)
         if is_native and self._agent.traits.lists_tasks:
@@ -128,7 +128,7 @@ class Passthrough:
                 return None
             raise
         if operation is not Operation.LIST:
-            self._index(hub if isinstance(hub, Event) else Event(TASK, hub))
+            await self._index(hub if isinstance(hub, Event) else Event(TASK, hub))
         return None if is_native else hub
 
     async def _stream(self, source: EventSource) -> web.StreamResponse:
@@ -138,7 +138,7 @@ class Passthrough:
                 written: list[bytes] = []
                 try:
                     for data, labels in await source.read():
-                        written.append(self._event(data, labels))
+                        written.append(await self._event(data, labels))
                         if b"id: " in labels:
                             stream.heartbeat = sse.HEARTBEAT_AFTER_IDS
                 finally:
@@ -149,7 +149,7 @@ class Passthrough:
             await stream.write(b"")
         return await self._responder.end_stream()
 
-    def _event(self, data: bytes, labels: bytes) -> bytes:
+    async def _event(self, data: bytes, labels: bytes) -> bytes:
         unchanged = sse.frame(data, labels)
         if self._call.operation is None or sse.is_filler(data, labels):
             return unchanged
@@ -166,7 +166,7 @@ class Passthrough:
             if is_native or isinstance(fault, jsontext.HalfSurrogate):
                 return unchanged
             raise fault.blame_agent() from None
-        self._index(event)
+        await self._index(event)
         if is_native:
             return unchanged
         event.last |= event.kind == STATUS_UPDATE and event.value["status"]["state"] in FINAL
@@ -175,8 +175,9 @@ class Passthrough:
     def _is_native(self, result: Any, *, wrapped: bool) -> bool:
         return self._dialect.name in possible_dialects(result, wrapped=wrapped)
 
-    def _index(self, event: Event) -> None:
+    async def _index(self, event: Event) -> None:
         if event.kind in (TASK, STATUS_UPDATE):
             task = blank(event.task_id, event.value["contextId"])
             task["status"] = event.value["status"]
-            self._keeper.note(self._call, self._agent, task, created=self._creates)
+            await self._keeper.note(self._call, self._agent, task, created=self._creates)
+            self._creates = False

@@ -1,7 +1,7 @@
 """Reads messages, tasks and events into the hub, by their shape rather than their label."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from a2a_bridge.protocol import ids, timestamps
@@ -76,6 +76,7 @@ class Thread:
     task_id: str = ""
     context_id: str = ""
     artifact_id: str = ""
+    artifact_ids: dict[Any, Any] = field(default_factory=dict)  # for a dialect that has none
 
 
 class Reader:
@@ -211,12 +212,12 @@ def _kind_by_fields(value: Json) -> str:
     raise Malformed("", "is no task, message or update")
 
 
-def _loosely(text: str, table: dict[str, str], field: str) -> str:
+def _loosely(text: str, table: dict[str, str], name: str) -> str:
     """An enum value in a letter case or with a separator that no version uses."""
     word = text.strip().lower().replace("_", "-").removeprefix("task-state-").removeprefix("role-")
     if value := table.get(word.replace("cancelled", "canceled")):
         return value
-    raise Malformed(field, "is not one that A2A defines")
+    raise Malformed(name, "is not one that A2A defines")
 
 
 def _artifact_id(artifact: Json, position: int) -> str:
