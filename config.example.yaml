@@ -13,8 +13,8 @@ routes:
     # list_anonymous_tasks: false      # let callers with no identity list every anonymous task
     # mend: false                      # check and repair calls in the agent's own version too
     # rest_base64: auto                # files of 0.3 HTTP+JSON callers; or once, twice
-    # limits: {concurrent_calls: 100}  # any key of `limits` below, for this route alone
-    # timeouts: {reply: 60}            # likewise for `timeouts`
+    # limits: {body_bytes: 1048576, concurrent_calls: 100}  # for this route alone
+    # timeouts: {reply: 60}            # likewise, any key of `timeouts` below
     # agent:
     #   version: auto                  # or 1.0, 0.3, 0.1
     #   binding: auto                  # or jsonrpc, http+json
@@ -50,6 +50,7 @@ routes:
 # limits:
 #   body_bytes: 33554432               # a request, reply, card or event, after decompression
 #   concurrent_calls: 10000            # on each route
+#   buffered_bytes: 536870912          # all bodies held at once, in the whole process
 
 # timeouts:
 #   connect: 5                         # to an agent or a webhook

@@ -15,7 +15,7 @@ from yarl import URL
 
 from a2a_bridge import load_config
 from a2a_bridge.config import Config, host_and_port
-from a2a_bridge.config.models import Section
+from a2a_bridge.config.models import sections
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "config.example.yaml"
@@ -41,7 +41,7 @@ def keys_by_section(section, given):
     for key, value in given.items():
         yield section, key
         annotation = section.model_fields[key].annotation
-        for inner in Section.__subclasses__():
+        for inner in sections():
             if inner in (annotation, *get_args(annotation)):
                 yield from keys_by_section(inner, value[0] if isinstance(value, list) else value)
 
@@ -65,7 +65,7 @@ def test_the_example_is_valid_as_it_is_and_keeps_the_defaults_of_the_image():
 
 
 def test_the_example_mentions_every_key():
-    known = {(section, key) for section in Section.__subclasses__() for key in section.model_fields}
+    known = {(section, key) for section in sections() for key in section.model_fields}
 
     assert set(keys_by_section(Config, yaml.safe_load(switched_on()))) == known
 

@@ -13,7 +13,14 @@ def too_large(limit: int) -> A2AError:
     return errors.AGENT_FAILED(f"The agent's reply is larger than limits.body_bytes ({limit})")
 
 
-def explain(error: BaseException, timeout: str) -> A2AError:
+def no_room(timeout: str) -> A2AError:
+    """Not a 503, which would invite the caller to send again what the agent has acted on."""
+    return errors.AGENT_TIMEOUT(
+        f"The agent answered, but limits.buffered_bytes had no room for it within {timeout}"
+    )
+
+
+def explain(error: BaseException, timeout: str, *, has_begun: bool = False) -> A2AError:
     """Callers learn what went wrong, but no address. That goes to the log, as the cause."""
     cause = type(error).__name__
     if isinstance(error, aiohttp.ConnectionTimeoutError):
@@ -22,6 +29,8 @@ def explain(error: BaseException, timeout: str) -> A2AError:
     if isinstance(error, aiohttp.ClientConnectorError):
         cause = f"{error.host}:{error.port}: {error.os_error}"
         return errors.AGENT_FAILED("The agent cannot be reached").mark(refused=True, cause=cause)
+    if isinstance(error, TimeoutError) and has_begun:
+        return errors.AGENT_TIMEOUT(f"The agent began its reply, but did not end it in {timeout}")
     if isinstance(error, TimeoutError):
         return errors.AGENT_TIMEOUT(f"The agent was silent for longer than {timeout}")
     return errors.AGENT_FAILED("The connection to the agent broke").mark(cause=cause)

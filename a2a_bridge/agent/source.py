@@ -5,8 +5,9 @@ from typing import cast
 
 import aiohttp
 
-from a2a_bridge.agent.failures import BROKEN, explain, too_large
-from a2a_bridge.agent.watch import Watch
+from a2a_bridge.agent.buffers import BUFFERS, SMALL_BYTES
+from a2a_bridge.agent.failures import BROKEN, explain, no_room, too_large
+from a2a_bridge.agent.watch import Deadline, Watch
 from a2a_bridge.protocol import sse
 
 # The end of a stream's body comes just after its last event, and frees the connection for reuse.
@@ -20,8 +21,10 @@ class EventSource:
         "_content",
         "_idle",
         "_limit",
+        "_partial",
         "_reader",
         "_response",
+        "_room",
         "_waiting",
         "_watch",
         "headers",
@@ -36,11 +39,14 @@ class EventSource:
         self._reader = sse.EventReader(limit)
         self._limit = limit
         self._idle = idle
+        self._partial = 0  # the bytes of an event that is not whole yet
+        self._room = BUFFERS.holding()
         self._waiting = False
         self._watch = Watch(idle, self._give_up)
 
     def close(self) -> None:
         self._watch.stop()
+        self._room.resize(0)
         if not self._content.is_eof():
             asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._response.release)
 
@@ -49,22 +55,47 @@ class EventSource:
         reader = self._reader
         if reader.is_over_limit:
             raise too_large(self._limit)
+        if self._partial > SMALL_BYTES:
+            await self._make_room()
         self._watch.reset()
         self._waiting = True
         try:
-            frames = reader.feed(await self._content.readany())
+            frames = reader.feed(chunk := await self._content.readany())
         except BROKEN as error:
             if not (frames := reader.feed(_unread(self._content, error))):
                 raise explain(error, f"timeouts.stream_idle ({self._idle:g} s)") from None
+        else:
+            if not frames or self._partial:
+                self._count(chunk, ends_event=bool(frames))
         self._waiting = False
         if self._content.at_eof() and not reader.is_over_limit:
             frames += reader.finish()
             self.is_open = reader.is_over_limit  # if so, the next read says it
         return frames
 
+    def _count(self, chunk: bytes, *, ends_event: bool) -> None:
+        """Exact to within one read. A comment ends in a blank line too, and is not kept."""
+        if ends_event or _has_blank_line(chunk):
+            self._partial = 0
+            self._room.resize(0)
+        else:
+            self._partial += len(chunk)
+
+    async def _make_room(self) -> None:
+        try:
+            with Deadline(self._idle):
+                await self._room.grow_reply(self._partial)
+        except TimeoutError:
+            raise no_room(f"timeouts.stream_idle ({self._idle:g} s)") from None
+
     def _give_up(self) -> None:
         if self._waiting:
             self._content.set_exception(TimeoutError())
+
+
+def _has_blank_line(chunk: bytes) -> bool:
+    has_lines = b"\n" in chunk or b"\r" in chunk  # one byte is found far more quickly than two
+    return has_lines and (b"\n\n" in chunk or b"\n\r" in chunk or b"\r\r" in chunk)
 
 
 def _unread(content: aiohttp.StreamReader, error: BaseException) -> bytes:

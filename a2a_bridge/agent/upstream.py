@@ -7,7 +7,8 @@ from typing import Literal
 import aiohttp
 from yarl import URL
 
-from a2a_bridge.agent.failures import BROKEN, explain, too_large
+from a2a_bridge.agent.buffers import BUFFERS, SMALL_BYTES, Reservation
+from a2a_bridge.agent.failures import BROKEN, explain, no_room, too_large
 from a2a_bridge.agent.framing import FramingWatch
 from a2a_bridge.agent.replies import Reply
 from a2a_bridge.agent.source import EventSource
@@ -58,6 +59,7 @@ class Upstream:
             seconds = self._timeouts.request
         else:
             timeout_name, seconds = "reply", self._timeouts.reply
+        room: Reservation | None = None
         try:
             with Deadline(seconds):
                 try:
@@ -69,13 +71,23 @@ class Upstream:
                     response = await self._send(verb, url, headers, body, streams)
                 self.failure = None
                 del body  # it may be large, and so may the reply
-                if not response.content.is_eof():
+                if not is_read:
+                    BUFFERS.request_sent()
+                content = response.content
+                if not content.is_eof():
                     self._framing.watch(response)
                 if streams is not False and response.status < 300 and _is_stream(response, streams):
                     return EventSource(response, self._limit, self._timeouts.stream_idle)
-                return Reply(response.status, response.headers, await self._read(response))
+                if content.is_eof() and content.total_bytes <= min(self._limit, SMALL_BYTES):
+                    return Reply(response.status, response.headers, content.read_nowait())
+                with BUFFERS.holding() as room:
+                    whole = await self._read(response, room)
+                return Reply(response.status, response.headers, whole)
         except BROKEN as error:
-            self.failure = explain(error, f"timeouts.{timeout_name} ({seconds:g} s)")
+            timeout = f"timeouts.{timeout_name} ({seconds:g} s)"
+            if room and room.is_waiting:
+                raise BUFFERS.full() if is_read else no_room(timeout) from None
+            self.failure = explain(error, timeout, has_begun=room is not None)
             raise self.failure from None
 
     async def get(self, url: URL, headers: Mapping[str, str]) -> Reply:
@@ -100,17 +112,21 @@ class Upstream:
             read_bufsize=_STREAM_BUFFER_BYTES if streams else _BUFFER_BYTES,
         )
 
-    async def _read(self, response: aiohttp.ClientResponse) -> bytes:
+    async def _read(self, response: aiohttp.ClientResponse, room: Reservation) -> bytes:
         content = response.content
         declared = 0 if content.is_eof() else response.content_length or 0
         try:
             if declared > self._limit:
                 raise too_large(self._limit)
+            if declared > SMALL_BYTES:
+                await room.grow_reply(declared)
             body = io.BytesIO(bytes(declared))  # pieces that are joined later fragment the heap
             while not content.at_eof():
                 body.write(await content.readany())
                 if body.tell() > self._limit:
                     raise too_large(self._limit)
+                if body.tell() > SMALL_BYTES:
+                    await room.grow_reply(body.tell())
         finally:
             if not content.is_eof():  # or it has released itself
                 response.close()

@@ -48,7 +48,11 @@ def with_plain_keys(value: Any) -> dict[str, Any]:
 
 
 def known_keys() -> set[str]:
-    return {key for section in Section.__subclasses__() for key in section.model_fields}
+    return {key for section in sections() for key in section.model_fields}
+
+
+def sections() -> list[type[Section]]:
+    return [*Section.__subclasses__(), ProcessLimits]
 
 
 def is_blank(value: Any) -> bool:
@@ -64,6 +68,11 @@ class Limits(Section):
     """The largest request, reply, card or single event, after decompression."""
     concurrent_calls: v.Count = 10_000
     """Calls and streams under way on one route."""
+
+
+class ProcessLimits(Limits):
+    buffered_bytes: v.Count = 512 * 1024 * 1024
+    """All the bodies that the process holds at once, after decompression."""
 
 
 class Timeouts(Section):
@@ -245,16 +254,20 @@ class Config(Section):
     cors: Cors = Cors()
     retention: v.Seconds = 30 * 24 * 3600
     """Seconds from last use, for all that is stored."""
-    limits: Limits = Limits()
+    limits: ProcessLimits = ProcessLimits()
     timeouts: Timeouts = Timeouts()
     push: Push = Push()
     routes: list[RouteConfig] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _inherit(self) -> Self:
+        shared = Limits(**self.limits.model_dump(include=set(Limits.model_fields)))
         for route in self.routes:
-            route.limits = self.limits.model_copy(update=_set_in(route.limits))
+            route.limits = shared.model_copy(update=_set_in(route.limits))
             route.timeouts = self.timeouts.model_copy(update=_set_in(route.timeouts))
+        if "buffered_bytes" not in self.limits.model_fields_set:  # a default undoes no setting
+            sizes = (route.limits.body_bytes for route in self.routes)
+            self.limits.buffered_bytes = max(self.limits.buffered_bytes, *sizes)
         return self
 
 

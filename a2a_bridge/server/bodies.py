@@ -6,12 +6,13 @@ import io
 from aiohttp import web
 from aiohttp.http import HttpProcessingError, HttpVersion11
 
+from a2a_bridge.agent.buffers import BUFFERS, SMALL_BYTES
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
 
 
 async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> bytes:
-    """The limit counts bytes after decompression."""
+    """The limits count bytes after decompression, as they arrive and not as they are declared."""
     # One growing buffer: a list of pieces, once joined, leaves a hole in the heap as large again.
     content, body, size = request.content, io.BytesIO(), 0
     try:
@@ -19,17 +20,24 @@ async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> byt
             size = body.write(content.read_nowait())
         elif (request.content_length or 0) > limit:
             raise _too_large(limit)
+        if SMALL_BYTES < size <= limit:
+            await BUFFERS.for_request().grow_request(size)
         if size <= limit and not content.at_eof():
             _invite_body(request)
             async with asyncio.timeout(seconds):
                 while size <= limit and not content.at_eof():
                     size += body.write(await content.readany())
+                    if SMALL_BYTES < size <= limit:
+                        await BUFFERS.for_request().grow_request(size)
     except TimeoutError:
         message = f"The request did not arrive within timeouts.request ({seconds:g} s)"
         raise errors.CALLER_TOO_SLOW(message) from None
     except (web.RequestPayloadError, HttpProcessingError):
         error = errors.INVALID_REQUEST("The body's Content-Encoding or framing is broken")
         raise error.mark(status=400) from None
+    except A2AError:
+        body.close()  # or the error's traceback would hold it
+        raise
     if size > limit:
         raise _too_large(limit)
     return body.getvalue()

@@ -7,6 +7,7 @@ from contextlib import suppress
 from aiohttp import web
 
 from a2a_bridge.agent import Watch
+from a2a_bridge.agent.buffers import BUFFERS, SMALL_BYTES
 from a2a_bridge.config import Timeouts
 from a2a_bridge.protocol import sse
 from a2a_bridge.server.writing import hang_up
@@ -51,7 +52,11 @@ class EventStream:
         if self.response is None:
             self.response = self._new_response()
             await self.response.prepare(self._request)
-        await self.response.write(data)
+        if len(data) <= SMALL_BYTES:
+            await self.response.write(data)
+        else:
+            with BUFFERS.holding(len(data)):
+                await self.response.write(data)
         self._is_writing = False
 
     def close(self) -> None:

@@ -11,6 +11,7 @@ import structlog
 from aiohttp import hdrs, web
 
 from a2a_bridge.agent import Link
+from a2a_bridge.agent.buffers import RETRIED_BYTES
 from a2a_bridge.protocol import errors, ids
 from a2a_bridge.protocol.bindings import Incoming, JsonRpc
 from a2a_bridge.protocol.errors import A2AError
@@ -27,8 +28,6 @@ from a2a_bridge.server.writing import LARGE_BYTES
 
 log = structlog.get_logger()
 
-# A larger request is not held for a second try, so that it is not in memory twice.
-_MAX_RETRIED_BYTES = 2**20
 # An agent may balk at a 0.1 caller's own task id, or at its null request id, before it looks.
 _NOT_ITS_TASK = (errors.TASK_NOT_FOUND, errors.INVALID_PARAMS, errors.INVALID_REQUEST)
 
@@ -160,7 +159,7 @@ class Exchange:
         responder, self._agent = self._responder, agent
         call = responder.call = call or self._new_call(agent)
         body = self._body or b""
-        if len(body) > _MAX_RETRIED_BYTES:
+        if len(body) > RETRIED_BYTES:  # a larger one would be in memory twice
             self._body = None
         if self._passes_through(agent):
             return Passthrough(self._route, call, agent, responder).run(body)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import structlog
 
+from a2a_bridge.agent.buffers import BUFFERS
 from a2a_bridge.config import Config, load_config
 from a2a_bridge.server.bridge import Bridge
 
@@ -54,6 +55,7 @@ class Reloader:
             config = wanted.model_copy(update=fixed)
             self._on_reload(config)
             self._bridge.reload(config)
+            BUFFERS.limit = config.limits.buffered_bytes  # even if no route was made anew
         except Exception as error:  # whatever it was, the next reload must still happen
             self._bridge.stats.reloads["failed"] += 1
             log.error("reload failed; the old routes stay", faults=str(error).splitlines())

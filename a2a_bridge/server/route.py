@@ -4,6 +4,7 @@ import asyncio
 from typing import Protocol
 
 from a2a_bridge.agent import Agent
+from a2a_bridge.agent.buffers import BUFFERS
 from a2a_bridge.config import Config, RouteConfig
 from a2a_bridge.guarantees import Keeper
 from a2a_bridge.protocol.bindings.negotiation import Negotiator
@@ -36,6 +37,7 @@ class Route:
         outlet: Outlet,
         signer: CardSigner | None,
     ) -> None:
+        BUFFERS.limit = whole.limits.buffered_bytes
         self.settings = settings
         self.name = settings.name
         self.prefix = settings.prefix

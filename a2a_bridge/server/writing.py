@@ -8,6 +8,7 @@ from collections.abc import Awaitable
 from aiohttp import web
 
 from a2a_bridge.agent import Deadline
+from a2a_bridge.agent.buffers import BUFFERS
 
 # A smaller body fits the socket's buffer, so that writing it never waits for the caller.
 LARGE_BYTES = 2**16
@@ -19,11 +20,12 @@ async def write_large(
 ) -> None:
     """In slices, so that it is never copied whole. The caller has `seconds` for each."""
     response.content_length = len(body)
-    await response.prepare(request)
     view = memoryview(body)
-    for start in range(0, len(body), _SLICE_BYTES):
-        await _or_hang_up(request, response.write(view[start : start + _SLICE_BYTES]), seconds)
-    await finish(request, response, seconds)
+    with BUFFERS.holding(len(body)):
+        await response.prepare(request)
+        for start in range(0, len(body), _SLICE_BYTES):
+            await _or_hang_up(request, response.write(view[start : start + _SLICE_BYTES]), seconds)
+        await finish(request, response, seconds)
 
 
 async def finish(request: web.BaseRequest, response: web.StreamResponse, seconds: float) -> None:

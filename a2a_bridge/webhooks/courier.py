@@ -5,6 +5,7 @@ from typing import Literal
 
 import aiohttp
 
+from a2a_bridge.agent.buffers import BUFFERS
 from a2a_bridge.config import Timeouts
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.hub import Json
@@ -33,12 +34,13 @@ class Courier:
         await self.guard.close()
 
     async def deliver(self, config: Json, body: bytes, content_type: str) -> Outcome:
-        outcome = await self._post(config, body, content_type)
-        for pause in RETRY_PAUSES:
-            if outcome != "failed":
-                break
-            await asyncio.sleep(pause)
+        with BUFFERS.holding(len(body)):
             outcome = await self._post(config, body, content_type)
+            for pause in RETRY_PAUSES:
+                if outcome != "failed":
+                    break
+                await asyncio.sleep(pause)
+                outcome = await self._post(config, body, content_type)
         return outcome
 
     async def _post(self, config: Json, body: bytes, content_type: str) -> Outcome:
