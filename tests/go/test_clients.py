@@ -72,6 +72,7 @@ def test_an_early_error_on_a_subscription_is_raised_as_that_error(caller):
 
 
 def test_an_early_error_on_a_stream_is_raised_as_that_error(caller, pair):
+    caller.send("say Hello")  # A client that cannot connect at all would also raise.
     # These two agents fail without naming the cause, so all that can arrive is an error.
     cause_is_lost = pair.agent in (PYTHON_03_REST, JS_03_REST)
     with pytest.raises(SdkError) if cause_is_lost else refused_with(TASK_NOT_FOUND):
