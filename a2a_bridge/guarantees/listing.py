@@ -2,18 +2,25 @@
 
 import asyncio
 import base64
+from collections.abc import Awaitable, Callable, Set
 from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+import structlog
 
 from a2a_bridge.agent import Link
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.guarantees.reads import get_task
 from a2a_bridge.protocol import errors, jsontext
 from a2a_bridge.protocol.errors import A2AError, Malformed
-from a2a_bridge.protocol.hub import STATES, TERMINAL, Call, Json, Task
+from a2a_bridge.protocol.fields import PARKING_KEY
+from a2a_bridge.protocol.hub import INTERRUPTED, STATES, TERMINAL, Call, Json, Task
+from a2a_bridge.protocol.losses import lose
 from a2a_bridge.protocol.timestamps import now, sortable
-from a2a_bridge.store import Entry, Keys, Shelf, Sighting, TaskIndex
+from a2a_bridge.store import Entry, Keys, TaskIndex, TaskQuery, TaskUpdate, is_shortened
+
+log = structlog.get_logger()
 
 DEFAULT_PAGE_SIZE = 50
 GETS_AT_ONCE = 8
@@ -21,9 +28,16 @@ GETS_AT_ONCE = 8
 MAX_REFRESHED = 500
 MAX_READ = 1000
 
+_RUNNING = STATES - TERMINAL - INTERRUPTED
+_CACHE_SIZE = 1024
+# What an agent that is up and accepts the caller may answer for one task alone.
+_FAULTS_OF_A_TASK = (errors.INVALID_AGENT_RESPONSE, errors.INTERNAL_ERROR, errors.AGENT_FAILED)
 
-class _Place(NamedTuple):
-    """Where a caller's tasks stand in the index."""
+_Item = TypeVar("_Item")
+
+
+class _Hashes(NamedTuple):
+    """What stands for a caller in the index."""
 
     scope: str
     owner: str
@@ -34,153 +48,227 @@ class Listing:
         self._route = route
         self._index = index
         self._keys = keys
-        self._known_place = lru_cache(maxsize=1024)(self._new_place)
+        self._cached_hashes = lru_cache(maxsize=_CACHE_SIZE)(self._new_hashes)
+        self._refreshed_to: dict[str, Entry] = {}  # where the next refresh of a list goes on
 
     def note(self, call: Call, task: Task, *, created: bool = False) -> None:
         """Only the send that created a task gives it an owner."""
-        state, stated = task["status"]["state"], task["status"].get("timestamp")
-        time = sortable(stated or now())
-        place = self._place(call)
-        owner = place.owner if created else ""
-        self._index.note(
-            Sighting(place.scope, task["id"], owner, task["contextId"], state, time, not stated)
-        )
+        self._index.note(self._route.name, self._update(call, task, owned=created))
 
     async def add(self, call: Call, task: Task) -> None:
         """Indexes a task that this call has made, before its caller is told of it."""
-        self.note(call, task, created=True)
+        await self._index.add(self._route.name, self._update(call, task, owned=True))
 
     async def page(self, call: Call, agent: Link) -> Json:
         params = call.params
         size = params.get("pageSize", DEFAULT_PAGE_SIZE)
         since = params.get("statusTimestampAfter")
-        shelf = Shelf(
-            self._place(call).owner,
+        query = TaskQuery(
+            self._hashes(call).owner,
             params.get("contextId", ""),
             params.get("status", ""),
             sortable(since) if since else "",
         )
-        cursor = self._read_token(params.get("pageToken", ""), shelf)
-        page: Json = {"tasks": [], "nextPageToken": "", "pageSize": size, "totalSize": 0}
+        cursor = self._read_token(params.get("pageToken", ""), query)
         # On an old agent a task's id is its only secret, so anonymous callers are kept apart.
-        if not (call.identity or shelf.context_id or self._route.list_anonymous_tasks):
-            return page
+        if not (call.identity or query.context_id or self._route.list_anonymous_tasks):
+            return {"tasks": [], "nextPageToken": "", "pageSize": 0, "totalSize": 0}
         if cursor is None:
-            await self._refresh_unfinished(call, agent, shelf)
-        found, cursor = await self._fill(call, agent, shelf, cursor, size)
-        for task in found:
-            _select_artifacts(task, params.get("includeArtifacts", False))
-        return page | {
+            await self._refresh_unfinished(call, agent, query, size)
+        found, cursor = await self._fill(call, agent, query, cursor, size)
+        return {
             "tasks": found,
-            "nextPageToken": self._write_token(cursor, shelf) if cursor else "",
-            "totalSize": await self._index.total(shelf),
+            "nextPageToken": self._write_token(cursor, query) if cursor else "",
+            "pageSize": len(found),  # The Java client refuses any other number.
+            "totalSize": await self._index.total(query),
         }
 
-    async def _refresh_unfinished(self, call: Call, agent: Link, shelf: Shelf) -> None:
-        """These may have moved on unseen, into the filter or up the order."""
+    async def _refresh_unfinished(
+        self, call: Call, agent: Link, query: TaskQuery, size: int
+    ) -> None:
+        """These may have moved on unseen, up the order or into the filter.
+
+        Only a filter can miss a task for that, and a paused task seldom moves without a call.
+        """
         await self._index.catch_up()
-        entries: list[Entry] = []
-        for state in STATES - TERMINAL:
-            unfinished = Shelf(shelf.owner, shelf.context_id, state)
-            entries += await self._index.page(unfinished, None, MAX_REFRESHED)
-        newest = sorted(entries, reverse=True)[:MAX_REFRESHED]
-        await self._read(call, agent, newest, 0, keep=False)
+        few = max(size, GETS_AT_ONCE)
+        await self._refresh(
+            call, agent, query, _RUNNING, MAX_REFRESHED if _can_miss(query) else few
+        )
+        await self._refresh(call, agent, query, INTERRUPTED, few)
+
+    async def _refresh(
+        self, call: Call, agent: Link, query: TaskQuery, states: Set[str], count: int
+    ) -> None:
+        """Reads `count` tasks, and more while it finds some that moved. The next list goes on."""
+        name = self._keys.digest(query.owner, query.context_id, *states)
+        cursor = self._refreshed_to.pop(name, None) if count < MAX_REFRESHED else None
+        moved: list[Entry] = []
+
+        async def refresh(known: tuple[Entry, str]) -> None:
+            entry, state = known
+            try:
+                task = await self._read(call, agent, entry.task_id, 0)
+            except A2AError as error:
+                if _can_miss(query) and not _is_fault_of_a_task(error):
+                    raise
+                return
+            if not task or task["status"]["state"] != state:
+                moved.append(entry)
+                # With its owner, the update has to be written before this list can be read.
+                if task and _can_miss(query):
+                    self.note(call, task, created=True)
+
+        for _ in range(MAX_REFRESHED // count):
+            unfinished = await self._in_states(query, states, cursor, count + 1)
+            if cursor and not unfinished:
+                unfinished = await self._in_states(query, states, None, count + 1)
+            moved.clear()
+            await _for_each(unfinished[:count], refresh)
+            if len(unfinished) <= count:
+                return
+            cursor = unfinished[count - 1][0]
+            if not moved:
+                break
+        if len(self._refreshed_to) >= _CACHE_SIZE:
+            del self._refreshed_to[next(iter(self._refreshed_to))]
+        if cursor:
+            self._refreshed_to[name] = cursor
+
+    async def _in_states(
+        self, query: TaskQuery, states: Set[str], before: Entry | None, limit: int
+    ) -> list[tuple[Entry, str]]:
+        found = []
+        for state in states:
+            entries = await self._index.page(query._replace(state=state, since=""), before, limit)
+            found += [(entry, state) for entry in entries]
+        return sorted(found, reverse=True)[:limit]
 
     async def _fill(
-        self, call: Call, agent: Link, shelf: Shelf, cursor: Entry | None, size: int
+        self, call: Call, agent: Link, query: TaskQuery, cursor: Entry | None, size: int
     ) -> tuple[list[Task], Entry | None]:
         found: list[tuple[Entry, Task]] = []
+
+        async def collect(entry: Entry) -> None:
+            task = await self._listed(call, agent, query, entry.task_id)
+            if task and _fits(task, query):
+                found.append((_present_entry(entry, task), task))
+
         has_more, read = True, 0
         while has_more and len(found) < size and read < MAX_READ:
             wanted = size - len(found)
-            entries = await self._index.page(shelf, cursor, wanted + 1)
+            entries = await self._index.page(query, cursor, wanted + 1)
             has_more, entries = len(entries) > wanted, entries[:wanted]
-            present = await self._read(call, agent, entries, call.params.get("historyLength"))
-            found += [(_place(entry, task), task) for entry, task in present if _fits(task, shelf)]
+            await _for_each(entries, collect)
             cursor, read = entries[-1] if entries else cursor, read + len(entries)
         found.sort(key=lambda pair: pair[0], reverse=True)
         return [task for _, task in found], cursor if has_more else None
 
-    async def _read(
-        self,
-        call: Call,
-        agent: Link,
-        entries: list[Entry],
-        history: int | None,
-        *,
-        keep: bool = True,
-    ) -> list[tuple[Entry, Task]]:
-        """Asks the agent for each task, and brings the index up to date with its answers."""
-        present: list[tuple[Entry, Task]] = []
-        waiting = iter(entries)
-
-        async def work() -> None:
-            for entry in waiting:
-                try:
-                    task = await self._read_one(call, agent, entry.task_id, history)
-                except A2AError as error:
-                    if keep or error.kind is not errors.INVALID_AGENT_RESPONSE:
-                        raise
-                    continue  # it fails only the page that holds it
-                if task and keep:
-                    present.append((entry, task))
-
+    async def _listed(self, call: Call, agent: Link, query: TaskQuery, task_id: str) -> Task | None:
+        """A task as the page shows it. What was not asked for is let go before the next read."""
         try:
-            async with asyncio.TaskGroup() as workers:
-                for _ in range(min(GETS_AT_ONCE, len(entries))):
-                    workers.create_task(work())
-        except* A2AError as failures:
-            raise failures.exceptions[0] from None
-        return present
+            task = await self._read(call, agent, task_id, call.params.get("historyLength"))
+        except A2AError as error:
+            if not _is_fault_of_a_task(error):
+                raise
+            return await self._from_index(call, query, task_id, error)
+        if task and call.params.get("includeArtifacts"):
+            task.setdefault("artifacts", [])
+        elif task:
+            task.pop("artifacts", None)
+        return task
 
-    async def _read_one(
+    async def _from_index(
+        self, call: Call, query: TaskQuery, task_id: str, error: A2AError
+    ) -> Task | None:
+        """Stands in for a task that cannot be read, and says so."""
+        if not (known := await self._index.last_known(self._hashes(call).scope, task_id)):
+            return None
+        context_id, state = known
+        lose("list.task")
+        reason = error.kind.name if error.from_agent else error.message
+        log.warning("a task cannot be read, and is listed as last known", error=reason)
+        return {
+            "id": task_id,
+            "contextId": query.context_id or context_id,
+            "status": {"state": state},
+            "metadata": {PARKING_KEY: {"unreadable": error.message}},
+        }
+
+    async def _read(
         self, call: Call, agent: Link, task_id: str, history: int | None
     ) -> Task | None:
+        """Asks the agent for a task, and brings the index up to date with its answer."""
+        if is_shortened(task_id):
+            raise errors.INTERNAL_ERROR("The task's id is too long to keep, and is shortened here")
         try:
             task = await get_task(call, agent, task_id, history)
         except A2AError as error:
             if error.kind is not errors.TASK_NOT_FOUND:
                 raise
-            await self._index.forget(self._place(call).scope, task_id)
+            await self._index.forget(self._hashes(call).scope, task_id)
             return None
         self.note(call, task)
         return task
 
-    def _place(self, call: Call) -> _Place:
+    def _update(self, call: Call, task: Task, *, owned: bool) -> TaskUpdate:
+        state, stated = task["status"]["state"], task["status"].get("timestamp")
+        scope, owner = self._hashes(call)
+        time, owner = sortable(stated or now()), owner if owned else ""
+        return TaskUpdate(scope, task["id"], owner, task["contextId"], state, time, not stated)
+
+    def _hashes(self, call: Call) -> _Hashes:
         """A tenant is the caller's own text, of any size, so no cache may hold it."""
-        find = self._new_place if call.tenant else self._known_place
+        find = self._new_hashes if call.tenant else self._cached_hashes
         return find(call.tenant, call.identity)
 
-    def _new_place(self, tenant: str, identity: str) -> _Place:
-        digest, route = self._keys.digest, self._route.name
-        return _Place(digest("scope", route, tenant), digest("owner", route, tenant, identity))
+    def _new_hashes(self, tenant: str, identity: str) -> _Hashes:
+        keys, route = self._keys, self._route.name
+        return _Hashes(keys.scope(route, tenant), keys.digest("owner", route, tenant, identity))
 
-    def _write_token(self, cursor: Entry, shelf: Shelf) -> str:
-        sealed = self._keys.seal(jsontext.dumps(list(cursor)), shelf.owner)
+    def _write_token(self, cursor: Entry, query: TaskQuery) -> str:
+        sealed = self._keys.seal(jsontext.dumps(list(cursor)), query.owner)
         return base64.urlsafe_b64encode(sealed).decode().rstrip("=")
 
-    def _read_token(self, token: str, shelf: Shelf) -> Entry | None:
+    def _read_token(self, token: str, query: TaskQuery) -> Entry | None:
         """A token is sealed for its owner, so it is of no use to anyone else."""
         if not token:
             return None
         with suppress(ValueError):
-            if plain := self._keys.unseal(base64.urlsafe_b64decode(token + "=="), shelf.owner):
+            if plain := self._keys.unseal(base64.urlsafe_b64decode(token + "=="), query.owner):
                 return Entry(*jsontext.loads(plain))
         raise Malformed("pageToken", "was not given to this caller").blame_caller()
 
 
-def _place(entry: Entry, task: Task) -> Entry:
+async def _for_each(items: list[_Item], read: Callable[[_Item], Awaitable[None]]) -> None:
+    waiting = iter(items)
+
+    async def work() -> None:
+        for item in waiting:
+            await read(item)
+
+    try:
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(min(GETS_AT_ONCE, len(items))):
+                workers.create_task(work())
+    except* A2AError as failures:
+        raise failures.exceptions[0] from None
+
+
+def _can_miss(query: TaskQuery) -> bool:
+    """Whether a task that has moved on unseen would be left out, and not only out of order."""
+    return bool(query.state or query.since)
+
+
+def _is_fault_of_a_task(error: A2AError) -> bool:
+    return error.kind in _FAULTS_OF_A_TASK and not (error.refused or error.outdated)
+
+
+def _present_entry(entry: Entry, task: Task) -> Entry:
     timestamp = task["status"].get("timestamp")
     return Entry(sortable(timestamp), entry.task_id) if timestamp else entry
 
 
-def _fits(task: Task, shelf: Shelf) -> bool:
-    in_state = shelf.state in ("", task["status"]["state"])
-    return in_state and shelf.context_id in ("", task["contextId"])
-
-
-def _select_artifacts(task: Task, wanted: bool) -> None:
-    if wanted:
-        task.setdefault("artifacts", [])
-    else:
-        task.pop("artifacts", None)
+def _fits(task: Task, query: TaskQuery) -> bool:
+    in_state = query.state in ("", task["status"]["state"])
+    return in_state and query.context_id in ("", task["contextId"])

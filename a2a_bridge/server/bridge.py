@@ -58,6 +58,7 @@ class Bridge:
             stack.push_async_callback(self._state.close)
             self.site = Site(self._config, self._state, self.stats, self._outlet)
             stack.push_async_callback(self._close_routes)
+            self._state.check_routes([route.name for route in self._config.routes])
             yield
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -92,6 +93,7 @@ class Bridge:
         """New calls take the new routes. Those under way finish on the old."""
         old, self.site = self.site, Site(config, self._state, self.stats, self._outlet, self.site)
         self._outlet.origins = config.cors.origins
+        self._state.check_routes([route.name for route in config.routes])
         if self._address:
             self.site.listen_at(self._address)
         for route in set(old.routes.values()) - set(self.site.routes.values()):

@@ -5,45 +5,83 @@
 `store_unavailable` error, and only in the calls that need it.
 """
 
+import asyncio
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from a2a_bridge.config import Config
-from a2a_bridge.store.base import Entry, Shelf, Sighting, Store, StoreUnusable
+from a2a_bridge.protocol.errors import A2AError
+from a2a_bridge.store.base import Entry, Store, StoreUnusable, TaskQuery, TaskUpdate
+from a2a_bridge.store.ids import is_shortened
 from a2a_bridge.store.index import TaskIndex
 from a2a_bridge.store.keys import Keys, kept_secret
+from a2a_bridge.store.routes import RouteNames
+from a2a_bridge.store.secret_check import SecretCheck
 from a2a_bridge.store.sqlite import SqliteStore
 from a2a_bridge.store.vault import Vault
 
-__all__ = ["Entry", "Keys", "Shelf", "Sighting", "State", "StoreUnusable", "TaskIndex", "Vault"]
+__all__ = [
+    "Entry",
+    "Keys",
+    "State",
+    "StoreUnusable",
+    "TaskIndex",
+    "TaskQuery",
+    "TaskUpdate",
+    "Vault",
+    "is_shortened",
+]
+
+_DATABASE = "bridge.sqlite3"
+_RETRY_SECONDS = 1
 
 
-@dataclass(frozen=True)
+@dataclass
 class State:
     store: Store
     keys: Keys
     index: TaskIndex
     vault: Vault
+    _routes: RouteNames
+    _route_check: asyncio.Task[None] | None = None
 
     @classmethod
     async def open(cls, config: Config) -> "State":
         secret = config.secret.get_secret_value() if config.secret else None
-        keys = Keys(secret or kept_secret(config.state_dir))
-        store = _back_end(config)
+        keys = Keys(secret or kept_secret(config.state_dir, config.state_dir / _DATABASE))
+        store, check = _back_end(config), SecretCheck(config, keys)
         try:
-            await store.open()
+            await store.open(check)
         except StoreUnusable:
             await store.close()
             raise
-        return cls(store, keys, TaskIndex(store), Vault(store, keys))
+        vault = Vault(store, keys)
+        routes = RouteNames(store, vault, check, config.retention)
+        return cls(store, keys, TaskIndex(store, routes), vault, routes)
+
+    def check_routes(self, configured: Collection[str]) -> None:
+        """Logs each other route that has live data, as soon as the store answers."""
+        if self._route_check:
+            self._route_check.cancel()
+        self._route_check = asyncio.create_task(self._check_routes(configured))
 
     async def close(self) -> None:
+        if self._route_check:
+            self._route_check.cancel()
         await self.index.close()
         await self.store.close()
+
+    async def _check_routes(self, configured: Collection[str]) -> None:
+        while True:
+            try:
+                return await self._routes.log_missing(configured)
+            except A2AError:
+                await asyncio.sleep(_RETRY_SECONDS)
 
 
 def _back_end(config: Config) -> Store:
     if not config.store:
-        return SqliteStore(config.state_dir / "bridge.sqlite3", config.retention)
+        return SqliteStore(config.state_dir / _DATABASE, config.retention)
     try:
         from a2a_bridge.store.redis import RedisStore
     except ImportError:

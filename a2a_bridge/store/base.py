@@ -1,19 +1,24 @@
 """The interface that both back ends implement."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from a2a_bridge.protocol.errors import STORE_UNAVAILABLE, A2AError
 
+if TYPE_CHECKING:
+    from a2a_bridge.store.secret_check import SecretCheck
+
 FORMAT = 1
+TIMEOUT_SECONDS = 2  # for one operation, with its wait for a turn
+SAMPLED_RECORDS = 1000  # to tell the secret of a store that has no fingerprint
 
 
 class StoreUnusable(Exception):
     """The bridge cannot start on this store."""
 
 
-class Sighting(NamedTuple):
-    """A task as it passed by. Only one with an owner can add a task to the index."""
+class TaskUpdate(NamedTuple):
+    """A task's state as a call saw it. Only one with an owner can add a task to the index."""
 
     scope: str  # the route and tenant
     task_id: str
@@ -28,7 +33,7 @@ class Sighting(NamedTuple):
         return self.scope, self.task_id
 
 
-class Shelf(NamedTuple):
+class TaskQuery(NamedTuple):
     """One owner's tasks. A blank filter lets all through."""
 
     owner: str
@@ -38,7 +43,7 @@ class Shelf(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """A task's place on a shelf. Entries compare in the shelf's order."""
+    """A task's place in a list. Entries compare by time, then by id."""
 
     time: str
     task_id: str
@@ -48,27 +53,32 @@ class Store(ABC):
     """All that is stored expires `retention` seconds after its last use."""
 
     shared: bool  # whether other processes write to it
-    batch_seconds: float  # how long sightings may wait to be recorded together
+    batch_seconds: float  # how long updates may wait to be recorded together
 
     @abstractmethod
-    async def open(self) -> None: ...
+    async def open(self, secret: "SecretCheck | None" = None) -> None:
+        """Nothing is read or written for a call until the secret has passed."""
 
     @abstractmethod
     async def close(self) -> None: ...
 
     @abstractmethod
-    async def record(self, sightings: list[Sighting]) -> None:
+    async def record(self, updates: list[TaskUpdate]) -> None:
         """A task keeps its first owner, and its time never goes back.
 
         An estimated time counts only if the state has changed.
         """
 
     @abstractmethod
-    async def page(self, shelf: Shelf, before: Entry | None, limit: int) -> list[Entry]:
+    async def page(self, query: TaskQuery, before: Entry | None, limit: int) -> list[Entry]:
         """Newest first."""
 
     @abstractmethod
-    async def total(self, shelf: Shelf) -> int: ...
+    async def total(self, query: TaskQuery) -> int: ...
+
+    @abstractmethod
+    async def last_known(self, scope: str, task_id: str) -> tuple[str, str] | None:
+        """A task's context id and state."""
 
     @abstractmethod
     async def forget(self, scope: str, task_id: str) -> None: ...
@@ -89,6 +99,10 @@ class Store(ABC):
     @abstractmethod
     async def count(self, bucket: str) -> int: ...
 
+    @abstractmethod
+    async def buckets(self) -> set[str]:
+        """Those that hold a live record."""
+
 
 def check_format(found: int) -> None:
     if found > FORMAT:
@@ -97,6 +111,6 @@ def check_format(found: int) -> None:
         )
 
 
-def unavailable(cause: Exception) -> A2AError:
+def unavailable(cause: Exception | str) -> A2AError:
     error = STORE_UNAVAILABLE("This call needs the bridge's store, which is unavailable")
-    return error.mark(cause=f"{type(cause).__name__}: {cause}")
+    return error.mark(cause=cause if isinstance(cause, str) else f"{type(cause).__name__}: {cause}")

@@ -28,6 +28,10 @@ class Keys:
         hasher.update(ascii(parts).encode())  # unambiguous, whatever bytes a header held
         return hasher.hexdigest()
 
+    def scope(self, route: str, tenant: str = "") -> str:
+        """What the index holds in place of a route and a tenant."""
+        return self.digest("scope", route, tenant)
+
     def seal(self, plain: bytes, purpose: str) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)
         return nonce + self._cipher.encrypt(nonce, plain, purpose.encode())
@@ -41,11 +45,17 @@ class Keys:
             return None
 
 
-def kept_secret(folder: Path) -> str:
+def kept_secret(folder: Path, database: Path) -> str:
     """The secret in the state folder. It is made once, even if two processes start together."""
     path = folder / "secret"
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if database.exists() and not path.exists():
+            raise StoreUnusable(
+                f"secret: {database} was made with another secret, since {path} is missing. "
+                f"Restore that file or `secret`, or give up all that is stored by removing "
+                f"{database}*"
+            )
         if not path.exists():
             with tempfile.NamedTemporaryFile("w", dir=folder) as draft, suppress(FileExistsError):
                 draft.write(secrets.token_urlsafe(32))
@@ -56,5 +66,5 @@ def kept_secret(folder: Path) -> str:
     except OSError as error:
         raise StoreUnusable(f"state_dir: cannot use {folder}: {error.strerror}") from None
     if not secret:
-        raise StoreUnusable(f"state_dir: {path} is empty; restore it, or remove it to start afresh")
+        raise StoreUnusable(f"state_dir: {path} is empty; restore it, or clear {folder}")
     return secret

@@ -5,26 +5,34 @@
 --   expiry:OWNER      sorted set: task id, scored by when it expires
 --   shelf:OWNER:...   sorted sets of TIME..ID in text order, one for each combination of filters
 --   record:BUCKET:KEY a sealed value;  records:BUCKET  its key, scored by when it expires
+--   format, fingerprint  the version of this layout, and a keyed hash that tells the secret
 
 local PREFIX = "a2a-bridge:"
-local operation, format, retention = ARGV[1], tonumber(ARGV[2]), ARGV[3]
+local operation, format, retention, fingerprint = ARGV[1], tonumber(ARGV[2]), ARGV[3], ARGV[4]
 
-local found = tonumber(redis.call("GET", PREFIX .. "format"))
-if not found then
-  redis.call("SET", PREFIX .. "format", format)
-elseif found > format then
-  return redis.error_reply("FORMAT " .. found)
+-- Every operation tries a write, so that none reads from a primary that has become a replica.
+-- The error is made anew because Redis 6 wraps one that a script raises.
+local written = redis.pcall("SETNX", PREFIX .. "format", format)
+if type(written) == "table" and written.err:find("READONLY") then
+  return redis.error_reply("READONLY The server is a replica")
+end
+
+local its_format, its_fingerprint = unpack(redis.call("MGET", PREFIX .. "format", PREFIX .. "fingerprint"))
+if its_format and tonumber(its_format) > format then
+  return redis.error_reply("FORMAT " .. its_format)
+elseif its_fingerprint and its_fingerprint ~= fingerprint then
+  return redis.error_reply("FINGERPRINT " .. its_fingerprint)
 end
 
 local seconds, microseconds = unpack(redis.call("TIME"))
 local clock = seconds * 1000 + math.floor(microseconds / 1000)
 
-local function shelf(owner, context, state)
+local function list_key(owner, context, state)
   return PREFIX .. "shelf:" .. owner .. ":" .. state .. ":" .. context
 end
 
-local function shelves(owner, context, state)
-  return {shelf(owner, "", ""), shelf(owner, "", state), shelf(owner, context, ""), shelf(owner, context, state)}
+local function list_keys(owner, context, state)
+  return {list_key(owner, "", ""), list_key(owner, "", state), list_key(owner, context, ""), list_key(owner, context, state)}
 end
 
 local function keep(command, key, ...)
@@ -32,13 +40,13 @@ local function keep(command, key, ...)
   redis.call("PEXPIRE", key, retention)
 end
 
--- Takes a task off its shelves, and returns what was known of it.
-local function unshelve(owner, id)
+-- Takes a task off its lists, and returns what was known of it.
+local function unlist(owner, id)
   local entry = redis.call("HGET", PREFIX .. "entries:" .. owner, id)
   redis.call("ZREM", PREFIX .. "expiry:" .. owner, id)
   if not entry then return end
   local context, state, time = unpack(cjson.decode(entry))
-  for _, key in ipairs(shelves(owner, context, state)) do redis.call("ZREM", key, time .. id) end
+  for _, key in ipairs(list_keys(owner, context, state)) do redis.call("ZREM", key, time .. id) end
   redis.call("HDEL", PREFIX .. "entries:" .. owner, id)
   return context, state, time
 end
@@ -46,7 +54,7 @@ end
 -- Bounded, because Redis serves nobody else meanwhile.
 local function sweep(owner, most)
   local expired = redis.call("ZRANGEBYSCORE", PREFIX .. "expiry:" .. owner, "-inf", clock, "LIMIT", 0, most)
-  for _, id in ipairs(expired) do unshelve(owner, id) end
+  for _, id in ipairs(expired) do unlist(owner, id) end
 end
 
 local function touch(bucket, key)
@@ -60,40 +68,65 @@ end
 
 local operations = {}
 
-function operations.open() end
+function operations.fingerprint(new)
+  if new then redis.call("SET", PREFIX .. "fingerprint", new) end
+  return its_fingerprint or nil
+end
+
+-- One step of a scan: up to `wanted` records, and the scopes of the tasks that it meets.
+function operations.sample(cursor, wanted)
+  local next_cursor, keys = unpack(redis.call("SCAN", cursor, "MATCH", PREFIX .. "*", "COUNT", 1000))
+  local records, scopes, seen = {}, {}, {}
+  for _, key in ipairs(keys) do
+    local scope, name = key:match("^task:(%x+):", #PREFIX + 1), key:match("^record:.*:(%x+)$", #PREFIX + 1)
+    if scope and not seen[scope] then
+      seen[scope] = true
+      table.insert(scopes, scope)
+    elseif name and #records < tonumber(wanted) then
+      table.insert(records, {name, redis.call("GET", key)})
+    end
+  end
+  return {next_cursor, records, scopes}
+end
 
 function operations.record(batch)
-  for _, sighting in ipairs(cjson.decode(batch)) do
-    local scope, id, owner, context, state, time, is_estimate = unpack(sighting)
+  for _, update in ipairs(cjson.decode(batch)) do
+    local scope, id, owner, context, state, time, is_estimate = unpack(update)
     local task = PREFIX .. "task:" .. scope .. ":" .. id
     owner = redis.call("GET", task) or owner
     if owner ~= "" then
       sweep(owner, 2)
-      local old_context, old_state, old_time = unshelve(owner, id)
+      local old_context, old_state, old_time = unlist(owner, id)
       if is_estimate and state == old_state then time = old_time end
       if old_time and old_time > time then time = old_time end
       context = old_context or context
       keep("SET", task, owner)
       keep("HSET", PREFIX .. "entries:" .. owner, id, cjson.encode({context, state, time}))
       keep("ZADD", PREFIX .. "expiry:" .. owner, clock + retention, id)
-      for _, key in ipairs(shelves(owner, context, state)) do keep("ZADD", key, 0, time .. id) end
+      for _, key in ipairs(list_keys(owner, context, state)) do keep("ZADD", key, 0, time .. id) end
     end
   end
 end
 
 function operations.page(owner, context, state, since, before, limit)
   sweep(owner, 10000)
-  return redis.call("ZREVRANGEBYLEX", shelf(owner, context, state), before, "[" .. since, "LIMIT", 0, limit)
+  return redis.call("ZREVRANGEBYLEX", list_key(owner, context, state), before, "[" .. since, "LIMIT", 0, limit)
 end
 
 function operations.total(owner, context, state, since)
   sweep(owner, 10000)
-  return redis.call("ZLEXCOUNT", shelf(owner, context, state), "[" .. since, "+")
+  return redis.call("ZLEXCOUNT", list_key(owner, context, state), "[" .. since, "+")
+end
+
+function operations.last_known(scope, id)
+  local owner = redis.call("GET", PREFIX .. "task:" .. scope .. ":" .. id)
+  local entry = owner and redis.call("HGET", PREFIX .. "entries:" .. owner, id)
+  return entry and cjson.decode(entry) or nil
 end
 
 function operations.forget(scope, id)
   local owner = redis.call("GETDEL", PREFIX .. "task:" .. scope .. ":" .. id)
-  if owner then unshelve(owner, id) end
+  if owner then unlist(owner, id) end
 end
 
 function operations.get(bucket, key)
@@ -121,4 +154,16 @@ function operations.count(bucket)
   return redis.call("ZCOUNT", PREFIX .. "records:" .. bucket, "(" .. clock, "+inf")
 end
 
-return operations[operation](unpack(ARGV, 4))
+-- One step of a scan.
+function operations.buckets(cursor)
+  local start = PREFIX .. "records:"
+  local next_cursor, keys = unpack(redis.call("SCAN", cursor, "MATCH", start .. "*", "COUNT", 1000))
+  local live = {}
+  for _, key in ipairs(keys) do
+    local bucket = key:sub(#start + 1)
+    if operations.count(bucket) > 0 then table.insert(live, bucket) end
+  end
+  return {next_cursor, live}
+end
+
+return operations[operation](unpack(ARGV, 5))

@@ -1,5 +1,7 @@
 """The store for replicas: Redis or Valkey. The work is done by `redis.lua`."""
 
+import asyncio
+from contextlib import suppress
 from importlib.resources import files
 from typing import Any
 
@@ -10,24 +12,30 @@ from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError as RedisConnectionError
+from redis.exceptions import ReadOnlyError, ResponseError
+from redis.exceptions import TimeoutError as RedisTimeoutError
 
 from a2a_bridge.protocol import timestamps
 from a2a_bridge.store.base import (
     FORMAT,
+    SAMPLED_RECORDS,
+    TIMEOUT_SECONDS,
     Entry,
-    Shelf,
-    Sighting,
     Store,
     StoreUnusable,
+    TaskQuery,
+    TaskUpdate,
     check_format,
     unavailable,
 )
+from a2a_bridge.store.secret_check import SecretCheck
 
 log = structlog.get_logger()
 
 _SCRIPT = files(__package__).joinpath("redis.lua").read_text()
 _TIME_WIDTH = len(timestamps.sortable(timestamps.now()))
-_PATIENCE_SECONDS = 2
+_PROBE_PAUSE_SECONDS = 0.1
+_SILENT = f"Redis has not answered within {TIMEOUT_SECONDS} s"
 
 
 class RedisStore(Store):
@@ -38,38 +46,51 @@ class RedisStore(Store):
         try:
             pool = BlockingConnectionPool.from_url(
                 url,
-                timeout=_PATIENCE_SECONDS,
-                socket_timeout=_PATIENCE_SECONDS,
-                socket_connect_timeout=_PATIENCE_SECONDS,
-                # Once, for a pooled connection that the server has closed.
-                retry=Retry(NoBackoff(), 1, (RedisConnectionError,)),
+                timeout=TIMEOUT_SECONDS,
+                socket_timeout=TIMEOUT_SECONDS,
+                socket_connect_timeout=TIMEOUT_SECONDS,
+                # Once, on a new connection: the server has closed the pooled one, or a failover
+                # has made it a replica.
+                retry=Retry(NoBackoff(), 1, (RedisConnectionError, ReadOnlyError)),
             )
         except ValueError:
             raise StoreUnusable("store: the URL has a bad port or option") from None
         self._redis = Redis.from_pool(pool)
         self._script = self._redis.register_script(_SCRIPT)
         self._retention_ms = max(1, round(retention * 1000))
+        self._secret: SecretCheck | None = None
+        self._is_checked = False
+        self._check: asyncio.Task[Exception | None] | None = None
+        self._refusal = ""  # the last one that was logged
+        self._probe: asyncio.Task[None] | None = None  # runs while Redis is silent
 
-    async def open(self) -> None:
-        try:
-            await self._call("open")
-        except (RedisError, OSError) as error:
-            log.warning("the store is down; calls that need it will fail", cause=str(error))
+    async def open(self, secret: SecretCheck | None = None) -> None:
+        self._secret = secret
+        if isinstance(fault := await self._check_server(), StoreUnusable):
+            raise fault
+        if fault:
+            log.warning("the store is down; calls that need it will fail", cause=str(fault))
 
     async def close(self) -> None:
+        for task in filter(None, (self._probe, self._check)):
+            task.cancel()
         await self._redis.aclose()
 
-    async def record(self, sightings: list[Sighting]) -> None:
-        batch = orjson.dumps(sightings, default=tuple)
+    async def record(self, updates: list[TaskUpdate]) -> None:
+        batch = orjson.dumps(updates, default=tuple)
         await self._run("record", batch)
 
-    async def page(self, shelf: Shelf, before: Entry | None, limit: int) -> list[Entry]:
+    async def page(self, query: TaskQuery, before: Entry | None, limit: int) -> list[Entry]:
         start = f"({before.time}{before.task_id}" if before else "+"
-        members = [member.decode() for member in await self._run("page", *shelf, start, limit)]
+        members = [member.decode() for member in await self._run("page", *query, start, limit)]
         return [Entry(member[:_TIME_WIDTH], member[_TIME_WIDTH:]) for member in members]
 
-    async def total(self, shelf: Shelf) -> int:
-        return int(await self._run("total", *shelf))
+    async def total(self, query: TaskQuery) -> int:
+        return int(await self._run("total", *query))
+
+    async def last_known(self, scope: str, task_id: str) -> tuple[str, str] | None:
+        known = await self._run("last_known", scope, task_id)
+        return (known[0].decode(), known[1].decode()) if known else None
 
     async def forget(self, scope: str, task_id: str) -> None:
         await self._run("forget", scope, task_id)
@@ -89,16 +110,95 @@ class RedisStore(Store):
     async def count(self, bucket: str) -> int:
         return int(await self._run("count", bucket))
 
+    async def buckets(self) -> set[str]:
+        found, cursor = set(), None
+        while cursor != b"0":
+            cursor, names = await self._run("buckets", cursor or 0)
+            found |= {name.decode() for name in names}
+        return found
+
     async def _run(self, operation: str, *arguments: str | bytes | int) -> Any:
+        """Once Redis has let a call time out, the others fail at once until it answers again."""
+        if self._probe:
+            raise unavailable(_SILENT)
         try:
-            return await self._call(operation, *arguments)
-        except (RedisError, OSError, StoreUnusable) as error:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                if not self._is_checked:
+                    await self._check_late()
+                return await self._call(operation, *arguments)
+        except (TimeoutError, RedisTimeoutError):
+            self._probe = self._probe or asyncio.create_task(self._wait_for_answer())
+            raise unavailable(_SILENT) from None
+        except StoreUnusable as refusal:
+            if self._refusal != str(refusal):
+                self._refusal = str(refusal)
+                log.error("the store is refused; calls that need it fail", cause=self._refusal)
+            raise unavailable(refusal) from None
+        except (RedisError, OSError) as error:
             raise unavailable(error) from None
 
-    async def _call(self, operation: str, *arguments: str | bytes | int) -> Any:
+    async def _wait_for_answer(self) -> None:
+        while self._probe:
+            with suppress(StoreUnusable):
+                try:
+                    await self._call("fingerprint")
+                except (RedisError, OSError):
+                    await asyncio.sleep(_PROBE_PAUSE_SECONDS)
+                    continue
+            self._probe = None
+
+    async def _check_late(self) -> None:
+        """Redis was down at the start. Calls share one check, which may outlast them."""
+        if not self._check or self._check.done():
+            self._check = asyncio.create_task(self._check_server())
+        if fault := await asyncio.shield(self._check):
+            raise fault
+
+    async def _check_server(self) -> Exception | None:
         try:
-            return await self._script(args=[operation, FORMAT, self._retention_ms, *arguments])
-        except RedisError as error:
-            if str(error).startswith("FORMAT "):
-                check_format(int(str(error).split()[1]))
+            await self._check_eviction()
+            fingerprint = await self._call("fingerprint")
+            if self._secret and not fingerprint and self._secret.recognises(*await self._sample()):
+                await self._call("fingerprint", self._secret.fingerprint)
+        except (RedisError, OSError, StoreUnusable) as fault:
+            return fault
+        self._is_checked = True
+        return None
+
+    async def _check_eviction(self) -> None:
+        """Hosted services disable CONFIG, but mostly leave INFO. With no limit, nothing goes."""
+        try:
+            memory = await self._redis.info("memory")
+        except ResponseError:
+            return
+        policy = memory.get("maxmemory_policy", "noeviction")
+        if policy != "noeviction" and memory.get("maxmemory") != 0:
+            raise StoreUnusable(
+                f"store: Redis has the maxmemory-policy {policy}, under which it drops tasks and "
+                "webhooks when it is full. Set it to noeviction"
+            )
+
+    async def _sample(self) -> tuple[dict[str, bytes], set[str]]:
+        """Some of the records, and the scopes of all tasks."""
+        records: dict[str, bytes] = {}
+        scopes, cursor = set(), None
+        while cursor != b"0":
+            wanted = SAMPLED_RECORDS - len(records)
+            cursor, pairs, found = await self._call("sample", cursor or 0, wanted)
+            records |= {key.decode(): sealed for key, sealed in pairs}
+            scopes |= {scope.decode() for scope in found}
+        return records, scopes
+
+    async def _call(self, operation: str, *arguments: str | bytes | int) -> Any:
+        fingerprint = self._secret.fingerprint if self._secret else ""
+        try:
+            return await self._script(
+                args=[operation, FORMAT, self._retention_ms, fingerprint, *arguments]
+            )
+        except ResponseError as error:
+            word, _, found = str(error).partition(" ")
+            if word == "FORMAT":
+                check_format(int(found))
+            if word == "FINGERPRINT" and self._secret:
+                self._secret.compare(found)
             raise

@@ -12,11 +12,11 @@ class Vault:
         self._store = store
         self._keys = keys
 
-    def drawer(self, kind: str, route: str) -> "Drawer":
-        return Drawer(self._store, self._keys, f"{kind}:{route}")
+    def drawer(self, kind: str, route: str) -> "Records":
+        return Records(self._store, self._keys, f"{kind}:{route}")
 
 
-class Drawer:
+class Records:
     """The records of one kind on one route. A name is a tuple of strings."""
 
     def __init__(self, store: Store, keys: Keys, bucket: str) -> None:

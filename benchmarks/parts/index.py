@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from a2a_bridge.protocol.timestamps import sortable
-from a2a_bridge.store.base import Entry, Shelf, Sighting, Store
+from a2a_bridge.store.base import Entry, Store, TaskQuery, TaskUpdate
 from a2a_bridge.store.redis import RedisStore
 from a2a_bridge.store.sqlite import SqliteStore
 from benchmarks.peers.checks import expect
@@ -35,9 +35,9 @@ _START = datetime(2025, 1, 1, tzinfo=UTC)
 Timings = dict[str, dict[str, list[Turn]]]  # by query, then by the store's size
 
 
-class Query(NamedTuple):
-    shelf: Shelf
-    matches: range  # the numbers of the tasks on that shelf
+class Case(NamedTuple):
+    query: TaskQuery
+    matches: range  # the numbers of the tasks that it finds
     before: int | None = None
 
 
@@ -58,25 +58,25 @@ async def run(options: Namespace) -> Report:
     return report
 
 
-def _queries(tasks: int) -> dict[str, Query]:
+def _cases(tasks: int) -> dict[str, Case]:
     every, middle = range(tasks), tasks // 2 // _CONTEXT_SIZE * _CONTEXT_SIZE
     context, since = _task(middle).context_id, _task(middle).time
     return {
-        "unfiltered": Query(Shelf(_OWNER), every),
-        "by state": Query(Shelf(_OWNER, state=_FAILED), every[::_FAILED_EVERY]),
-        "by context": Query(Shelf(_OWNER, context), every[middle : middle + _CONTEXT_SIZE]),
-        "nine tenths down the order": Query(Shelf(_OWNER), every, before=tasks // 10),
-        "by time, the newer half": Query(Shelf(_OWNER, since=since), every[middle:]),
+        "unfiltered": Case(TaskQuery(_OWNER), every),
+        "by state": Case(TaskQuery(_OWNER, state=_FAILED), every[::_FAILED_EVERY]),
+        "by context": Case(TaskQuery(_OWNER, context), every[middle : middle + _CONTEXT_SIZE]),
+        "nine tenths down the order": Case(TaskQuery(_OWNER), every, before=tasks // 10),
+        "by time, the newer half": Case(TaskQuery(_OWNER, since=since), every[middle:]),
     }
 
 
 async def _compare(small: Store, large: Store, many: int, rounds: int) -> Timings:
     timings = {}
     async with _filled(small, _FEW), _filled(large, many):
-        for name, query in _queries(_FEW).items():
+        for name, case in _cases(_FEW).items():
             entrants = {
-                "few": partial(_read, small, query),
-                "many": partial(_read, large, _queries(many)[name]),
+                "few": partial(_read, small, case),
+                "many": partial(_read, large, _cases(many)[name]),
             }
             timings[name] = await take_turns(entrants, rounds)
     return timings
@@ -93,22 +93,22 @@ async def _filled(store: Store, tasks: int) -> AsyncIterator[None]:
         await store.close()
 
 
-async def _read(store: Store, query: Query) -> Turn:
-    cursor = None if query.before is None else _entry(query.before)
+async def _read(store: Store, case: Case) -> Turn:
+    cursor = None if case.before is None else _entry(case.before)
     start = time.perf_counter()
-    page = await store.page(query.shelf, cursor, _PAGE_SIZE)
-    total = await store.total(query.shelf)
+    page = await store.page(case.query, cursor, _PAGE_SIZE)
+    total = await store.total(case.query)
     seconds = time.perf_counter() - start
-    newest_first = query.matches[: query.before][::-1]
-    expect([page, total], [[_entry(n) for n in newest_first[:_PAGE_SIZE]], len(query.matches)])
+    newest_first = case.matches[: case.before][::-1]
+    expect([page, total], [[_entry(n) for n in newest_first[:_PAGE_SIZE]], len(case.matches)])
     return Turn(1, seconds)
 
 
-def _task(number: int) -> Sighting:
+def _task(number: int) -> TaskUpdate:
     task_id, context_id = _scattered(f"t{number}"), _scattered(f"c{number // _CONTEXT_SIZE}")
     state = _COMPLETED if number % _FAILED_EVERY else _FAILED
     moment = sortable(f"{_START + timedelta(seconds=number):%Y-%m-%dT%H:%M:%SZ}")
-    return Sighting(_SCOPE, task_id, _OWNER, context_id, state, moment)
+    return TaskUpdate(_SCOPE, task_id, _OWNER, context_id, state, moment)
 
 
 def _entry(number: int) -> Entry:

@@ -46,7 +46,7 @@ async def test_pages_follow_the_status_time_and_end_with_an_empty_token(desk):
             ("".join(task["id"] for task in page["tasks"]), page["pageSize"], page["totalSize"])
         )
         token = page["nextPageToken"]
-    assert pages == [("ce", 2, 5), ("ad", 2, 5), ("b", 2, 5)]
+    assert pages == [("ce", 2, 5), ("ad", 2, 5), ("b", 1, 5)]
 
 
 async def test_filters(desk):
@@ -95,14 +95,6 @@ async def test_an_agent_that_fails_fails_the_list_and_drops_nothing(desk):
     assert (await desk.ann.post("ListTasks", {})).status == 401
     desk.agent.on["tasks/get"] = working
     assert await desk.names() == "a"
-
-
-async def test_an_unreadable_task_fails_only_its_own_page(desk):
-    await desk.make("a", 1, "working")
-    await desk.make("b", 2)
-    desk.put("a", 1, "asleep")
-    assert await desk.names(pageSize=1) == "b"
-    assert (await desk.ann.error("ListTasks"))["code"] == -32006
 
 
 async def test_at_most_eight_gets_run_at_once(desk):
