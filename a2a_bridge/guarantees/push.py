@@ -7,8 +7,8 @@ from a2a_bridge.agent import Link
 from a2a_bridge.guarantees.reads import get_task
 from a2a_bridge.protocol import errors, ids
 from a2a_bridge.protocol.errors import A2AError, Malformed
-from a2a_bridge.protocol.hub import TERMINAL, Call, Json, Operation
-from a2a_bridge.webhooks import Guard, Registration, Registry, RelayUrls
+from a2a_bridge.protocol.hub import Call, Json, Operation
+from a2a_bridge.webhooks import Guard, Registration, Registry, RelayUrls, is_token
 
 _NO_SUCH_METHOD = (errors.METHOD_NOT_FOUND, errors.UNSUPPORTED_OPERATION, errors.INVALID_REQUEST)
 _MAX_PAGES = 100
@@ -54,12 +54,14 @@ class PushConfigs:
         registration.agent_id = (
             earlier.agent_id if earlier else registration.config_id or ids.fresh()
         )
-        url = await self._urls.url(registration.token)
-        await self._registry.save(registration)
+        registration.relay = self._registry.relay_for(call.identity, call.tenant, own["url"])
+        url = await self._urls.url(registration.relay)
+        message_id = "" if task_id else ids.derived(call.params["message"]["messageId"])
+        await self._registry.add(registration, message_id)
         if task_id and call.traits.notifies_whole_tasks:
             await self._keep_task(call, agent, registration)
         config.clear()
-        config.update(id=registration.agent_id, url=url)
+        config.update(id=registration.agent_id, url=url, token=registration.token)
         return registration
 
     async def confirm(self, registration: Registration, task_id: str) -> None:
@@ -89,20 +91,28 @@ class PushConfigs:
         """Each config as its caller registered it. A revoked relay is left out."""
         shown = []
         for config in configs:
-            if (token := self._urls.token_in(config["url"])) is None:
+            if (relay := self._urls.token_in(config["url"])) is None:
                 shown.append(config)
-            elif registration := await self._registry.by_token(token):
+            elif registration := await self._behind(relay, config):
                 registration.task_id = registration.task_id or config["taskId"]
                 if registration.task_id == config["taskId"]:
                     shown.append(registration.as_seen_by(call.identity))
         return shown
 
+    async def _behind(self, relay: str, config: Json) -> Registration | None:
+        """An agent may hide a config's token, and may give it an id of its own."""
+        if is_token(config.get("token", "")):
+            return await self._registry.by_token(config["token"])
+        if (listed := await self._registry.by_task(relay, config["taskId"])) is None:
+            return await self._registry.by_token(relay)
+        named = [one for one in listed if one.agent_id == config.get("id")]
+        return next(iter(named or listed), None)
+
     async def _keep_task(self, call: Call, agent: Link, registration: Registration) -> None:
         """The relay has no credentials to read the task with later. The caller has, now."""
         with suppress(A2AError):
             task = await get_task(call, agent, registration.task_id, None)
-            if task["status"]["state"] not in TERMINAL:
-                await self._registry.keep_task(registration, task)
+            await self._registry.keep_task(registration, task)
 
     async def _set(self, call: Call, agent: Link) -> Json:
         task_id = call.params["taskId"]

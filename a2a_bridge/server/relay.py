@@ -1,19 +1,24 @@
 """The endpoint that agents post their notifications to."""
 
 import asyncio
+import re
 
 from aiohttp import web
 
 from a2a_bridge.protocol import errors
 from a2a_bridge.server.bodies import read_body
 from a2a_bridge.server.route import Route
+from a2a_bridge.server.stats import Stats
+from a2a_bridge.webhooks import unknown_webhook
 
 # The JavaScript 0.3 SDK gives up after five seconds, and Python's holds its stream back meanwhile.
 ANSWER_SECONDS = 3.5
+_TOKEN_HEADER = "X-A2A-Notification-Token"
+_ROUTE_NAME = re.compile(r"[\w.-]{1,100}")
 
 
 async def notified(route: Route, token: str, request: web.BaseRequest) -> web.Response:
-    if request.method == "GET" and await route.registry.by_token(token):
+    if request.method == "GET" and await route.registry.knows(token):
         # A 0.1 agent may test a webhook this way before it accepts it.
         echo = request.query.get("validationToken", "").encode(errors="replace")
         headers = {"Content-Type": "text/plain", "X-Content-Type-Options": "nosniff"}
@@ -23,9 +28,19 @@ async def notified(route: Route, token: str, request: web.BaseRequest) -> web.Re
     body = await read_body(
         request, route.settings.limits.body_bytes, route.settings.timeouts.request
     )
-    delivery = route.relay.accept(token, body, ANSWER_SECONDS)
-    await asyncio.wait([delivery], timeout=ANSWER_SECONDS)
-    if not delivery.done() or delivery.cancelled():
+    answer = route.relay.accept(token, request.headers.get(_TOKEN_HEADER, ""), body)
+    try:
+        await asyncio.wait([answer], timeout=ANSWER_SECONDS)
+    finally:
+        answer.cancel()
+    if answer.cancelled():
         raise errors.AGENT_TIMEOUT("The webhook has not answered yet")
-    delivery.result()
+    if failure := answer.result():
+        raise failure
     return web.json_response({})
+
+
+def no_such_route(name: str, stats: Stats) -> errors.A2AError:
+    """For a relay URL whose route is not in the config. Anyone can make up a name for a label."""
+    shown = name if _ROUTE_NAME.fullmatch(name) else ""
+    return unknown_webhook(shown, stats.routes[""].webhooks)

@@ -3,8 +3,7 @@
 import asyncio
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
-from time import monotonic
+from hashlib import sha256
 from traceback import format_exception
 
 import structlog
@@ -12,33 +11,23 @@ import structlog
 from a2a_bridge.agent import Agent
 from a2a_bridge.protocol import dialects, errors, ids, jsontext, tasks
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.protocol.hub import (
-    ALL_HISTORY,
-    TASK,
-    TERMINAL,
-    Call,
-    Event,
-    Operation,
-    Task,
-)
+from a2a_bridge.protocol.fields import PARKING_KEY
+from a2a_bridge.protocol.hub import ARTIFACT_UPDATE, TASK, TERMINAL, Call, Event, Operation, Task
+from a2a_bridge.protocol.losses import lose
 from a2a_bridge.protocol.notifications import read_notification
+from a2a_bridge.webhooks import progress
 from a2a_bridge.webhooks.courier import Courier
-from a2a_bridge.webhooks.registry import MAX_KEPT_BYTES, Registration, Registry
-from a2a_bridge.webhooks.urls import conceal
+from a2a_bridge.webhooks.matching import Post, candidates
+from a2a_bridge.webhooks.registry import TRUNCATED, LastDelivery, Registration, Registry, capped
+from a2a_bridge.webhooks.urls import conceal, is_token
 
 log = structlog.get_logger()
 
 _FETCH_SECONDS = 1.5
 _MAX_QUEUED = 100
-_MAX_REMEMBERED = 50
 
-
-@dataclass
-class _Delivery:
-    """One that the agent was not told had succeeded, and may therefore post again."""
-
-    digest: int  # of what the agent posted
-    payload: bytes
+# What the agent is to be told. It is cancelled when the agent no longer waits.
+Answer = asyncio.Future[A2AError | None]
 
 
 class Relay:
@@ -51,96 +40,125 @@ class Relay:
         self._registry = registry
         self._courier = courier
         self._outcomes = outcomes
-        self._turns: dict[str, asyncio.Lock] = {}
-        self._queued: Counter[str] = Counter()
-        self._unheard: dict[str, _Delivery] = {}
+        self._queues: dict[tuple[str, str], list[Answer]] = {}  # by relay URL and task
 
-    def accept(self, token: str, body: bytes, patience: float) -> asyncio.Task[None]:
-        """Starts a delivery, which goes on after the seconds for which the agent waits."""
-        if self._queued[token] >= _MAX_QUEUED:
-            raise errors.OVERLOADED(f"{_MAX_QUEUED} notifications already wait for this webhook")
-        self._queued[token] += 1
-        delivery = asyncio.create_task(self._in_turn(token, body, monotonic() + patience))
+    def accept(self, relay: str, token: str, body: bytes) -> Answer:
+        """Starts a delivery, which goes on when the agent no longer waits for the answer."""
+        answer: Answer = asyncio.get_running_loop().create_future()
+        delivery = asyncio.create_task(self._answer(relay, token, body, answer))
         self.deliveries.add(delivery)
-        delivery.add_done_callback(self._finished)
-        return delivery
+        delivery.add_done_callback(self.deliveries.discard)
+        return answer
 
-    def _finished(self, delivery: asyncio.Task[None]) -> None:
-        self.deliveries.discard(delivery)
-        error = None if delivery.cancelled() else delivery.exception()
-        if error and not isinstance(error, A2AError):
+    async def _answer(self, relay: str, token: str, body: bytes, answer: Answer) -> None:
+        try:
+            await self._in_turn(await self._read(relay, token, body), answer)
+            _tell(answer, None)
+        except A2AError as error:
+            _tell(answer, error)
+        except Exception as error:
             trace = "".join(format_exception(error))  # with no local variables
             log.error("a delivery failed unexpectedly", route=self._route, exception=trace)
-
-    async def _in_turn(self, token: str, body: bytes, answer_by: float) -> None:
-        """A webhook gets its notifications in the order in which they came."""
-        try:
-            async with self._turns.setdefault(token, asyncio.Lock()):
-                await self._deliver(token, body, answer_by)
+            _tell(answer, errors.INTERNAL_ERROR("The bridge failed unexpectedly"))
         finally:
-            self._queued[token] -= 1
-            if not self._queued[token]:
-                del self._queued[token], self._turns[token]
+            answer.cancel()
 
-    async def _deliver(self, token: str, body: bytes, answer_by: float) -> None:
-        registration, event = await self._admit(token, body)
-        dialect, latest = dialects.BY_NAME[registration.dialect], self._unheard.pop(token, None)
-        if latest and latest.digest == hash(body):
-            payload = latest.payload  # folding it again would double a chunk
+    async def _read(self, relay: str, token: str, body: bytes) -> Post:
+        token = token if is_token(token) else ""
+        own = await self._registry.by_token(token or relay)
+        if own and relay in (own.relay, own.token):
+            token, task_id = own.token, own.task_id
+        elif not token and await self._registry.knows(relay):
+            task_id = ""
         else:
-            if dialect.traits.notifies_whole_tasks:
-                event = Event(TASK, await self._whole_task(registration, event))
+            raise unknown_webhook(self._route, self._outcomes)
+        return Post(relay, token, sha256(body).hexdigest(), read_notification(body, task_id))
+
+    async def _in_turn(self, post: Post, answer: Answer) -> None:
+        """A webhook gets a task's notifications one at a time, from all replicas together."""
+        name = post.relay, post.event.task_id
+        queue = self._queues.setdefault(name, [])
+        if len(queue) >= _MAX_QUEUED:
+            raise errors.OVERLOADED(f"{_MAX_QUEUED} notifications already wait for this webhook")
+        queue.append(answer)
+
+        def on_hold() -> None:
+            """The agent may not name the task until its posts are answered."""
+            for waiting in queue:
+                _tell(waiting, None)
+
+        try:
+            async with self._registry.locks.holding("delivery", *name):
+                found = await candidates(self._registry, post, on_hold)
+                if not found:
+                    raise unknown_webhook(self._route, self._outcomes)
+                turn = 0
+                if len(found) > 1:
+                    turn = await self._registry.whose_copy(*name, post.digest, len(found))
+                await self._deliver(found[turn], post, answer)
+        finally:
+            queue.remove(answer)
+            if not queue:
+                del self._queues[name]
+
+    async def _deliver(self, registration: Registration, post: Post, answer: Answer) -> None:
+        dialect = dialects.BY_NAME[registration.dialect]
+        stored = await self._registry.last_delivery(registration)
+        last = stored.copy()
+        event = await self._next_event(registration, post, last)
+        if last != stored:
+            await self._registry.keep_delivery(registration, last)
+        outcome = "late"
+        if event:
+            # Writing respells a value in place, and `last` may share parts with it.
+            event.value = jsontext.loads(jsontext.dumps(event.value))
+            if event.kind == TASK:
                 event.value["id"] = registration.alias or event.value["id"]
-            payload = conceal(jsontext.dumps(dialect.write_event(event)))
-        outcome = await self._courier.deliver(
-            registration.config, payload, dialect.webhook_content_type
-        )
-        if outcome != "delivered" or monotonic() > answer_by:
-            self._remember(token, _Delivery(hash(body), payload))
+            written = dialect.write_event(event)
+            outcome = await self._courier.deliver(
+                registration.config, conceal(jsontext.dumps(written)), dialect.webhook_content_type
+            )
         self._outcomes[outcome] += 1
         log.info("webhook", route=self._route, version=dialect.version, outcome=outcome)
-        if outcome != "delivered":
+        has_failed = outcome not in ("delivered", "late")
+        if event and (has_failed or answer.cancelled()):
+            await self._registry.keep_delivery(registration, last | {"unheard": post.digest})
+        if has_failed:
             raise errors.AGENT_FAILED(f"The webhook was not reached: {outcome}")
 
-    def _remember(self, token: str, delivery: _Delivery) -> None:
-        if len(delivery.payload) <= MAX_KEPT_BYTES:
-            self._unheard[token] = delivery
-        if len(self._unheard) > _MAX_REMEMBERED:
-            del self._unheard[next(iter(self._unheard))]
-
-    async def _admit(self, token: str, body: bytes) -> tuple[Registration, Event]:
-        """An unknown URL and another task's notification get the same answer."""
-        not_here = errors.NO_SUCH_PATH("There is no such webhook for this task")
-        registration = await self._registry.by_token(token)
-        if registration is None:
-            raise not_here
-        event = read_notification(body, registration.task_id)
-        if event.task_id and not registration.task_id:
-            await self._registry.confirm(registration, event.task_id)
-        if event.task_id not in ("", registration.task_id):
-            raise not_here
-        await self._registry.keep_alive(registration)
-        return registration, event
-
-    async def _whole_task(self, registration: Registration, event: Event) -> Task:
-        """The agent's own task where it can be had; the updates are folded in case it cannot."""
+    async def _next_event(
+        self, registration: Registration, post: Post, last: LastDelivery
+    ) -> Event | None:
+        """None for a post that is late and adds nothing. Brings `last` up to date."""
+        event, is_again = post.event, last.pop("unheard", "") == post.digest
+        wants_task = dialects.BY_NAME[registration.dialect].traits.notifies_whole_tasks
         if not registration.task_id:
-            return tasks.from_message(event.value)
-        context_id = event.value.get("contextId") or ids.context_of(registration.task_id)
-        folded = await self._registry.kept_task(registration)
-        folded = folded or tasks.blank(registration.task_id, context_id)
-        tasks.apply(folded, event)
-        if folded["status"]["state"] in TERMINAL:
-            await self._registry.drop_task(registration)
+            return Event(TASK, tasks.from_message(event.value)) if wants_task else event
+        kept = await self._registry.kept_task(registration)
+        is_late = kept is not None and progress.is_late(event, kept)
+        if kept and is_again and not _is_truncated(kept):
+            task = kept  # folding it again would double a chunk
         else:
-            await self._registry.keep_task(registration, folded)
+            task = _folded(kept, event, registration.task_id)
+            if is_late and task == kept:
+                return None
+            await self._registry.keep_task(registration, task)
+        if not (wants_task or is_late or event.kind == TASK):
+            return event
         fetched = None if event.kind == TASK else await self._fetch(registration)
-        if fetched and "status" in event.value and _lags(fetched, folded):
-            fetched["status"] = folded["status"]
-        return fetched or folded
+        if fetched:
+            task = _with_notified(fetched, task, event)
+        seen = last.get("task")
+        if seen and (not fetched or progress.is_behind(task["status"], seen["status"])):
+            task = progress.caught_up(task, seen)
+        if fetched:
+            last["task"] = capped(task)
+        if _is_truncated(task):
+            lose("webhook.task")
+        return Event(TASK, task)
 
     async def _fetch(self, registration: Registration) -> Task | None:
-        params = {"id": registration.task_id, "historyLength": ALL_HISTORY}
+        params = {"id": registration.task_id}
         with suppress(A2AError, TimeoutError):
             async with asyncio.timeout(_FETCH_SECONDS):
                 link = await self._agent.link()
@@ -150,7 +168,38 @@ class Relay:
         return None
 
 
-def _lags(fetched: Task, notified: Task) -> bool:
-    """An agent may notify before it has saved."""
-    is_ahead = tasks.is_older(notified["status"], fetched["status"])
-    return not is_ahead and fetched["status"]["state"] not in TERMINAL
+def unknown_webhook(route: str, outcomes: Counter[str]) -> A2AError:
+    """An unknown URL and another task's notification get the same answer."""
+    outcomes["unknown"] += 1
+    log.warning("webhook", route=route, outcome="unknown")
+    return errors.NO_SUCH_PATH("There is no such webhook for this task")
+
+
+def _tell(answer: Answer, failure: A2AError | None) -> None:
+    if not answer.done():
+        answer.set_result(failure)
+
+
+def _folded(kept: Task | None, event: Event, task_id: str) -> Task:
+    is_whole = event.kind == TASK
+    if kept and not (is_whole and _is_truncated(kept) and not progress.is_late(event, kept)):
+        return progress.fold(kept, event)
+    task = tasks.blank(task_id, event.value.get("contextId") or ids.context_of(task_id))
+    tasks.apply(task, event)
+    return task
+
+
+def _with_notified(fetched: Task, folded: Task, event: Event) -> Task:
+    """An agent may notify before it has saved, and may save nothing once the task has ended."""
+    has_ended = fetched["status"]["state"] in TERMINAL
+    is_ahead = has_ended or progress.is_behind(folded["status"], fetched["status"])
+    if "status" in event.value and not is_ahead:
+        fetched["status"] = folded["status"]
+    is_after_end = event.kind == ARTIFACT_UPDATE and folded["status"]["state"] in TERMINAL
+    if is_after_end and not event.value.get("append"):
+        tasks.apply(fetched, event)
+    return progress.caught_up(fetched, folded)
+
+
+def _is_truncated(task: Task) -> bool:
+    return bool(task.get("metadata", {}).get(PARKING_KEY) == TRUNCATED)

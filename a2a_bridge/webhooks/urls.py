@@ -10,6 +10,7 @@ from yarl import URL
 
 from a2a_bridge.config import Config, RouteConfig
 from a2a_bridge.protocol import errors
+from a2a_bridge.store import Keys
 
 log = structlog.get_logger()
 
@@ -25,6 +26,16 @@ _LONGEST_BASE = 400
 
 def new_token() -> str:
     return f"~a2ahook~{secrets.token_urlsafe(32)}"
+
+
+def derived_token(keys: Keys, *parts: str) -> str:
+    """The same parts give the same token, which only the secret's holder can work out."""
+    digits = "".join(keys.digest("relay-url", half, *parts) for half in "12")
+    return f"~a2ahook~{digits[:43]}"
+
+
+def is_token(text: str) -> bool:
+    return re.fullmatch(_TOKEN, text) is not None
 
 
 def shows_relay(body: bytes) -> bool:

@@ -49,7 +49,7 @@ async def test_configs_are_found_by_the_callers_ids(old):
     keeper, agent, caller = old
     one, two = ({"taskId": "t", "id": name} | OWN for name in ("one", "two"))
     assert [await caller.result(SET, **config) for config in (one, two)] == [one, two]
-    assert "tok" not in repr(keeper.held) and "/hook" not in repr(keeper.held)
+    assert "'tok'" not in repr(keeper.held) and "/hook" not in repr(keeper.held)
     assert await caller.result(GET, taskId="t", id="two") == two
     assert (await caller.error(GET, taskId="t", id="three"))["code"] == -32001
     page = await caller.result(LIST, taskId="t", pageSize=1)
@@ -66,7 +66,7 @@ async def test_configs_are_found_by_the_callers_ids(old):
 async def test_a_replaced_or_deleted_config_loses_its_relay(world, old):
     keeper, agent, caller = old
     webhook = await world.webhook()
-    await caller.result(SET, taskId="t", id="p", url=webhook.url)
+    await caller.result(SET, taskId="t", id="p", url=f"{webhook.url}/earlier")
     [replaced] = keeper.urls
     await caller.result(SET, taskId="t", id="p", url=webhook.url)
     current, delete = keeper.urls[-1], agent.on[f"{OLD}delete"]

@@ -68,21 +68,6 @@ async def test_only_its_own_task_reaches_a_webhook(webhook, upward):
     assert webhook.received.empty()
 
 
-async def test_a_notification_may_come_before_the_reply_that_names_the_task(world, webhook):
-    agent, caller = await world.pair("0.3")
-    statuses = []
-
-    async def notify_first(params):
-        url = params["configuration"]["pushNotificationConfig"]["url"]
-        statuses.extend([await world.notify(url, V03.task(id=name)) for name in ("t", "another")])
-        return V03.task()
-
-    agent.on["message/send"] = notify_first
-    configuration = {"taskPushNotificationConfig": webhook.config}
-    await caller.result("SendMessage", message=V10.message(), configuration=configuration)
-    assert (statuses, webhook.received.qsize()) == ([200, 404], 1)
-
-
 @pytest.mark.parametrize(
     ("answers", "heard", "attempts"),
     [([503, 429], 200, 3), ([500, 500, 500], 502, 3), ([403], 502, 1), ([307], 502, 1)],
@@ -108,18 +93,18 @@ async def test_a_slow_webhook_does_not_hold_the_agent_and_still_gets_all_in_orde
 async def test_a_0_3_webhook_gets_the_agents_own_task_where_it_can_be_read(downward):
     agent, delivered = downward
     agent.on["GetTask"] = V10.task("working", metadata={"from": "the agent"})
-    assert await delivered(V10.chunk("b")) == V03.task("working", metadata={"from": "the agent"})
+    held = {"metadata": {"from": "the agent"}, "artifacts": [V03.artifact("a", "b")]}
+    assert await delivered(V10.chunk("b")) == V03.task("working", **held)
     saved_too_late = await delivered(V10.status("completed", timestamp=moment(1)))
-    assert saved_too_late == V03.task(at=moment(1), metadata={"from": "the agent"})
+    assert saved_too_late == V03.task(at=moment(1), **held)
 
 
-async def test_else_it_gets_one_built_from_the_updates_which_are_kept_until_the_end(downward):
+async def test_else_it_gets_one_built_from_the_updates(downward):
     _, delivered = downward
     assert await delivered(V10.chunk("b")) == V03.task(
         "working", artifacts=[V03.artifact("a", "b")]
     )
     assert await delivered(V10.status("completed")) == V03.task(artifacts=[V03.artifact("a", "b")])
-    assert await delivered(V10.status("completed")) == V03.task()
 
 
 async def test_a_notification_that_is_posted_again_after_a_failure_is_folded_once(

@@ -1,0 +1,63 @@
+"""Keeps a task from going backwards, when an agent's notifications come late or out of order."""
+
+from a2a_bridge.protocol import tasks
+from a2a_bridge.protocol.hub import STATUS_UPDATE, TASK, TERMINAL, WORKING, Event, Status, Task
+from a2a_bridge.protocol.vocabulary import ENUMS
+
+_SUBMITTED = ENUMS.states["submitted"].hub
+
+
+def is_behind(status: Status, other: Status) -> bool:
+    """Times settle only what the states leave open, since many agents give none."""
+    has_ended, other_has_ended = status["state"] in TERMINAL, other["state"] in TERMINAL
+    if has_ended != other_has_ended:
+        return other_has_ended
+    if (status["state"], other["state"]) == (_SUBMITTED, WORKING):
+        return not tasks.is_older(other, status)
+    return tasks.is_older(status, other)
+
+
+def is_late(event: Event, task: Task) -> bool:
+    return event.kind in (TASK, STATUS_UPDATE) and is_behind(event.value["status"], task["status"])
+
+
+def fold(task: Task, event: Event) -> Task:
+    """The task after an event. A late one gives its content, but not its status."""
+    folded = tasks.detached(task)
+    if not is_late(event, task):
+        tasks.apply(folded, event)
+        # Two snapshots with one status can be ordered only by their chunks.
+        if event.kind == TASK and folded["status"] == task["status"]:
+            _add_artifacts(folded, task)
+        return folded
+    messages = [event.value["status"].get("message")]
+    if event.kind == TASK:
+        _add_artifacts(folded, event.value)
+        messages[:0] = event.value.get("history", ())
+    known = [*task.get("history", ()), task["status"].get("message")]
+    seen = {message["messageId"] for message in known if message}
+    for message in messages:
+        if message and message["messageId"] not in seen:
+            seen.add(message["messageId"])
+            folded.setdefault("history", []).append(message)
+    return folded
+
+
+def caught_up(task: Task, other: Task) -> Task:
+    """A copy of one view of a task, with the status and artifacts in which another is ahead."""
+    task = tasks.detached(task)
+    _add_artifacts(task, other)
+    if is_behind(task["status"], other["status"]):
+        task["status"] = other["status"]
+    return task
+
+
+def _add_artifacts(task: Task, other: Task) -> None:
+    """Adds those that the task lacks, or has only the beginning of."""
+    artifacts = {one["artifactId"]: one for one in task.get("artifacts", ())}
+    for theirs in other.get("artifacts", ()):
+        ours, parts = artifacts.get(theirs["artifactId"]), theirs["parts"]
+        if ours is None or parts != ours["parts"] == parts[: len(ours["parts"])]:
+            artifacts[theirs["artifactId"]] = tasks.with_parts(theirs, parts)
+    if artifacts:
+        task["artifacts"] = list(artifacts.values())
