@@ -36,8 +36,8 @@ Stream = Callable[[Call, Link], Batches]
 
 class _Record(TypedDict):
     attempt: str  # tells the request that made the reservation from one that found it
-    message: str  # a digest of the latest message
-    is_first: bool
+    message: str  # a digest of a message that the agent has had
+    is_first: bool  # no other has followed it
     deadline: float  # by when the first message will have had its outcome
     task_id: NotRequired[str]
     reply: NotRequired[Task]  # where the agent answered with a message and made no task
@@ -47,6 +47,8 @@ class Aliases:
     def __init__(self, route: RouteConfig, vault: Vault, answer: Answer, stream: Stream) -> None:
         self.openings: set[asyncio.Task[Any]] = set()
         self._records = vault.drawer("alias", route.name)
+        # For each later message, whether it is known to have reached the agent.
+        self._later = vault.drawer("alias-message", route.name)
         self._patience = route.timeouts.reply
         self._answer = answer
         self._stream = stream
@@ -79,13 +81,14 @@ class Aliases:
                 return
             call.operation, call.params = Operation.SUBSCRIBE, {"id": task["id"]}
         async with aclosing(self._stream(call, agent)) as batches:
-            opening = self._start(call, record, anext(batches))
-            try:
-                events = await asyncio.shield(opening)
-            except asyncio.CancelledError:
-                await asyncio.wait([opening])  # the stream cannot be closed while it is being read
-                raise
-            yield [_renamed(event, call.alias) for event in events]
+            if not is_repeat:
+                opening = self._start(call, record, anext(batches))
+                try:
+                    events = await asyncio.shield(opening)
+                except asyncio.CancelledError:
+                    await asyncio.wait([opening])  # a stream cannot be closed while it is read
+                    raise
+                yield [_renamed(event, call.alias) for event in events]
             async for events in batches:
                 yield [_renamed(event, call.alias) for event in events]
 
@@ -113,8 +116,7 @@ class Aliases:
         while not await self._claims(_name(call), ours):
             if not (record := await self._outcome(_name(call))):
                 continue  # the earlier attempt was refused, so the name is free again
-            is_same = record["message"] == digest
-            if is_same and (has_waited or await self._is_repeat(call, agent, record)):
+            if await self._is_repeat(call, agent, record, digest, has_waited):
                 return record, True
             if "reply" in record:
                 message.setdefault("contextId", record["reply"]["contextId"])
@@ -141,12 +143,25 @@ class Aliases:
     async def _claims(self, name: tuple[str, ...], ours: _Record) -> bool:
         return bool((await self._records.claim(name, ours))["attempt"] == ours["attempt"])
 
-    async def _is_repeat(self, call: Call, agent: Link, record: _Record) -> bool:
-        """Later on, the same words may be the answer to a new question."""
-        if record["is_first"]:
-            return True
-        task = await get_task(call, agent, record["task_id"])
-        return task["status"]["state"] not in INTERRUPTED
+    async def _is_repeat(
+        self, call: Call, agent: Link, record: _Record, digest: str, has_waited: bool
+    ) -> bool:
+        is_same = record["message"] == digest
+        if "reply" in record or (is_same and record["is_first"]):
+            return is_same
+        arrived = is_same or await self._later.get((*_name(call), record["task_id"], digest))
+        if arrived is None:
+            return False
+        if not has_waited:
+            task = await get_task(call, agent, record["task_id"])
+            if task["status"]["state"] in INTERRUPTED:
+                return False  # the same words may be the answer to a new question
+        if not arrived:
+            raise errors.INTERNAL_ERROR(
+                "This message may have reached the agent, but its outcome is unknown. "
+                "Read the task to see whether it did"
+            )
+        return True
 
     async def _resolve(self, call: Call) -> _Record:
         field = "taskId" if call.operation in PUSH_CALLS else "id"
@@ -190,9 +205,17 @@ class Aliases:
     async def _finish_follow_up(
         self, call: Call, record: _Record, first_events: Awaitable[list[Event]]
     ) -> list[Event]:
+        name = (*_name(call), record["task_id"], record["message"])
         try:
-            events = await first_events
-            await self._records.put(_name(call), record)
+            try:
+                events = await first_events
+            except A2AError as error:
+                if call.acted or not error.refused:
+                    await self._later.put(name, False)
+                raise
+            await self._later.put(name, True)
+            if (first := await self._records.get(_name(call))) and first["is_first"]:
+                await self._records.put(_name(call), first | {"is_first": False})
             return events
         finally:
             await self._records.delete((*_name(call), record["message"]))

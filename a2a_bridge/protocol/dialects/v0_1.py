@@ -45,6 +45,8 @@ _SEND = Fields(
     tenant=Stray,
 )
 _PLACE = Fields("artifact", index=int, append=bool, lastChunk=bool)
+# A thread holds the latest artifact id at each index, and under this key how many there were.
+_COUNT = None
 _FASTA2A_NAMES = (("bytes", "data"), ("uri", "url"))
 _APPROXIMATED = {ENUMS.states[name].hub for name in ("rejected", "auth_required")}
 
@@ -66,28 +68,30 @@ class _Reader(Reader):
 
     def task(self, task: Json, thread: Thread) -> None:
         super().task(task, thread)
-        if "artifacts" in task:
-            task["artifacts"] = _joined(task["artifacts"])
+        thread.artifact_ids.clear()
+        artifacts: dict[str, Json] = {}
+        for chunk in task.get("artifacts", ()):  # agents store chunks as they sent them
+            _identify(chunk, _take(chunk, "append", "lastChunk"), thread)
+            if (whole := artifacts.setdefault(chunk["artifactId"], chunk)) is not chunk:
+                whole["parts"] += chunk["parts"]
+        if artifacts:
+            task["artifacts"] = list(artifacts.values())
 
     def artifact_update(self, update: Json, thread: Thread) -> None:
         super().artifact_update(update, thread)
         update |= _take(update["artifact"], "append", "lastChunk")
+        if ids.is_invented(update["artifact"]["artifactId"]):
+            _identify(update["artifact"], update, thread)
 
 
-def _joined(chunks: list[Json]) -> list[Json]:
-    """Agents store chunks as they sent them, and give unrelated artifacts the same index."""
-    artifacts: list[Json] = []
-    latest: dict[str, Json] = {}
-    for chunk in chunks:
-        place = chunk["artifactId"]
-        if _take(chunk, "append", "lastChunk").get("append") and place in latest:
-            latest[place]["parts"] += chunk["parts"]
-            continue
-        if place in latest:
-            chunk["artifactId"] = ids.derived(place, len(artifacts))
-        latest[place] = chunk
-        artifacts.append(chunk)
-    return artifacts
+def _identify(chunk: Json, flags: Json, thread: Thread) -> None:
+    """Agents give unrelated artifacts the same index, so only `append` continues one."""
+    place, latest = chunk["artifactId"], thread.artifact_ids
+    if not (place in latest and flags.get("append")):
+        count = latest.get(_COUNT, 0)
+        latest[place] = ids.derived(place, count) if place in latest else place
+        latest[_COUNT] = count + 1
+    chunk["artifactId"] = latest[place]
 
 
 class V01(older.OlderDialect):
