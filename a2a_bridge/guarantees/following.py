@@ -59,6 +59,7 @@ class Follower:
         self._caller = caller
         self._agent = agent
         self._ledger = ledger
+        self.subscription: Call | None = None  # the first one made to the agent
 
     async def follow(self) -> Batches:
         """Streams while the agent will, and polls while it will not, as when the task is paused."""
@@ -81,6 +82,7 @@ class Follower:
 
     async def _streamed(self) -> Batches:
         call = self._caller().aside(Operation.SUBSCRIBE, {"id": self._ledger.task_id})
+        self.subscription = self.subscription or call
         async with aclosing(_Subscription(self._agent.stream(call))) as stream:
             events: list[Event] = []
             read, waits = None, pauses(SETTLE_SECONDS)
