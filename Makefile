@@ -6,13 +6,16 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PIN := $(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-annotate \
 	--custom-compile-command "make pins"
 
-.PHONY: demo test lint bench pins
+.PHONY: demo test test-go test-frameworks lint bench pins
 
 demo: .venv/runtime.installed
 	$(BIN)/a2a-bridge demo $(ARGS)
 
 test: .venv/dev.installed
 	$(BIN)/python -m pytest $(ARGS)
+
+test-go test-frameworks: .venv/dev.installed
+	$(BIN)/python -m pytest tests/$(@:test-%=%) $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check

@@ -33,6 +33,7 @@ protocol:
 transport:
   unauthenticated: {like: invalid_request, status: 401, grpc: UNAUTHENTICATED}
   forbidden: {like: invalid_request, status: 403, grpc: PERMISSION_DENIED}
+  refused: {like: invalid_request, status: 400, grpc: FAILED_PRECONDITION}  # or the agent's own 4xx
   no_such_path: {like: method_not_found, status: 404, grpc: NOT_FOUND}
   caller_too_slow: {like: invalid_request, status: 408, grpc: DEADLINE_EXCEEDED}
   too_large: {like: invalid_request, status: 413, grpc: RESOURCE_EXHAUSTED}
@@ -53,6 +54,11 @@ by_status:
   422: invalid_params
   501: unsupported_operation
   502: invalid_agent_response
+
+# The Go SDK's servers have codes of their own for these.
+from_go:
+  -31401: unauthenticated
+  -31403: forbidden
 
 # 0.1 gave four codes other meanings.
 from_0_1:

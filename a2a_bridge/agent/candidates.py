@@ -17,6 +17,7 @@ class Candidate(NamedTuple):
     endpoint: URL
     binding: Binding
     tenant: str
+    later_version: str = ""
 
 
 def card_urls(route: RouteConfig) -> list[URL]:
@@ -30,18 +31,31 @@ def card_urls(route: RouteConfig) -> list[URL]:
 
 def candidates(route: RouteConfig, card: Card | None) -> list[Candidate]:
     """The first is what the card and the config claim. The rest allow for a card that is wrong."""
-    by_binding: dict[str, dict[str, Binding]] = {
-        JsonRpc.name: dict(JSONRPC),
-        Rest.name: dict(rest_bindings(route.agent.rest_base64)),
-    }
     found = (
-        Candidate(endpoint, by_binding[name][version], tenant if version == "1.0" else "")
-        for endpoint, (_, name, claimed, tenant) in _places(route, card)
-        if route.agent.binding in ("auto", name.lower())
-        for version in _versions(route, card, claimed)
-        if version in by_binding[name]
+        _candidate(route, endpoint, one, version)
+        for endpoint, one in _places(route, card)
+        for version in _versions(route, card, one.version)
     )
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def claimed_candidates(route: RouteConfig, card: Card | None) -> list[Candidate]:
+    """Only the interfaces that the card lists, each in the version that it states."""
+    found = (
+        _candidate(route, endpoint, one, one.version or "0.3")
+        for endpoint, one in _places(route, card)
+        if card and one in card.interfaces and route.agent.version in ("auto", one.version)
+    )
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def _candidate(route: RouteConfig, endpoint: URL, one: Interface, version: str) -> Candidate | None:
+    bindings = rest_bindings(route.agent.rest_base64) if one.binding == Rest.name else JSONRPC
+    if version not in bindings or route.agent.binding not in ("auto", one.binding.lower()):
+        return None
+    if version != "1.0":
+        return Candidate(endpoint, bindings[version], "")
+    return Candidate(endpoint, bindings[version], one.tenant, one.later_version)
 
 
 def _versions(route: RouteConfig, card: Card | None, claimed: str) -> list[str]:
@@ -61,7 +75,7 @@ def _places(route: RouteConfig, card: Card | None) -> Iterator[tuple[URL, Interf
     upstream = exact_url(route.upstream)
     pinned = upstream.join(exact_url(route.agent.endpoint)) if route.agent.endpoint else None
     usable = [one for one in card.interfaces if one.binding in _ORDER] if card else []
-    usable.sort(key=lambda one: (_ORDER[one.binding], one.version != "1.0"))
+    usable.sort(key=lambda one: (_ORDER[one.binding], one.version != "1.0", one.later_version))
     if pinned:
         usable.sort(key=lambda one: not _has_path_of(pinned, one.url))
     places = [(pinned or _on(upstream, one.url), one) for one in usable[:_MAX_INTERFACES]]

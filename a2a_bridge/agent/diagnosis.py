@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from yarl import URL
 
 from a2a_bridge.agent.candidates import candidates
-from a2a_bridge.agent.discovery import Discovery, Evidence, NoCard
+from a2a_bridge.agent.discovery import Discovery, NoCard, no_agent
 from a2a_bridge.agent.link import Link
+from a2a_bridge.agent.probes import Evidence
 from a2a_bridge.agent.upstream import Upstream
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.protocol.bindings import JSONRPC, rest_bindings
@@ -77,6 +78,8 @@ async def _find_card(discovery: Discovery, found: Diagnosis) -> None:
 
 async def _find_interfaces(discovery: Discovery, route: RouteConfig, found: Diagnosis) -> None:
     best = await discovery.link(found.card, None)
+    if best is None:
+        raise no_agent()
     if best.confirmed:
         found.speaks.append(best)
     seen = set()

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 from aiohttp import hdrs
@@ -19,7 +20,19 @@ from a2a_bridge.protocol.bindings.rest import routes_of
 from a2a_bridge.protocol.cards import Card, read_card
 from a2a_bridge.protocol.dialects import Thread
 from a2a_bridge.protocol.errors import A2AError, Malformed
-from a2a_bridge.protocol.hub import READS, SENDS, STREAMS, TASK, Batches, Call, Event, Operation
+from a2a_bridge.protocol.hub import (
+    READS,
+    SENDS,
+    STREAMS,
+    TASK,
+    Batches,
+    Call,
+    Event,
+    Operation,
+    Traits,
+)
+
+ALL_HISTORY = 2**31 - 1  # the largest length that the protos allow
 
 _SLOW = SENDS | STREAMS
 _EXTENDED_CARD_0_2 = routes_of("0.2")[Operation.EXTENDED_CARD].template
@@ -30,41 +43,78 @@ class Link:
         self,
         upstream: Upstream,
         route: RouteConfig,
+        card: Card | None,
         endpoint: URL,
         binding: Binding,
-        card: Card | None = None,
         tenant: str = "",
+        later_version: str = "",
     ) -> None:
         self.endpoint = endpoint
         self.binding = binding
-        self.traits = binding.dialect.traits
+        self.traits = _unproven(binding.dialect.traits) if route.mend else binding.dialect.traits
         self.card = card
+        self.schemes = card.schemes if card else {}
         self.tenant = tenant
+        self.later_version = later_version
         self.confirmed = False
+        self.is_conformant = True  # or it only answers to this version's method names
+        self._needs_history_length: bool | None = None
         self._upstream = upstream
         self._route = route
         self._own_headers = dict(route.agent.headers)
         if binding.version == "1.0":
-            self._own_headers[VERSION_HEADER] = binding.version
+            self._own_headers[VERSION_HEADER] = later_version or binding.version
 
-    async def ask(self, call: Call) -> Any:
+    def ask(self, call: Call) -> Awaitable[Any]:
         """Makes a call that has one reply, and returns its hub result. The params are used up."""
         if call.operation is Operation.EXTENDED_CARD:
-            return await self._extended_card(call)
+            return self._extended_card(call)
+        if call.operation is Operation.GET and "historyLength" not in call.params:
+            is_owed = call.traits.trims_history and not self.traits.trims_history
+            if is_owed and self._needs_history_length is not False:
+                return self._task_with_history(call)
+        return self._ask(call)
+
+    async def _ask(self, call: Call) -> Any:
         thread = thread_of(call)
         reply = await self._send(call, thread, "application/json")
         assert isinstance(reply, Reply)
         return self._read(call, reply, thread)
+
+    async def _task_with_history(self, call: Call) -> Any:
+        """The JavaScript 0.3 SDK gives history only if asked for a length, which others refuse."""
+        params, task = dict(call.params), None
+        if self._needs_history_length is None:
+            task = await self._ask(call)
+            is_express = (call.reply_headers or {}).get("X-Powered-By") == "Express"
+            if task.get("history"):
+                self._needs_history_length = False
+            if task.get("history") or not (is_express or "history" in task):
+                return task
+        call.params = params | {"historyLength": ALL_HISTORY}
+        try:
+            task, self._needs_history_length = await self._ask(call), True
+        except A2AError as error:
+            if task is None and error.kind is not errors.INVALID_PARAMS:
+                raise
+            call.params = params
+            task = task or await self._ask(call)
+            self._needs_history_length = False if error.refused else None
+        return task
 
     async def stream(self, call: Call) -> Batches:
         """Makes a streaming call. The events before a fault are given before it is raised."""
         thread = thread_of(call)
         source = await self._send(call, thread, "text/event-stream")
         call.reply_headers = source.headers
-        if isinstance(source, Reply):
-            yield [self._lone_event(call, source, thread)]
-            return
         decoder = EventDecoder(self.binding, thread)
+        if isinstance(source, Reply):
+            frames = source.as_events()
+            call.acted = bool(frames)
+            yield decoder.read(frames) if frames else [self._lone_event(call, source, thread)]
+            if decoder.fault:
+                raise decoder.fault
+            return
         with closing(source):
             while source.is_open:
                 if events := decoder.read(await source.read()):
@@ -83,7 +133,7 @@ class Link:
         is_quick = call.operation is not None and call.operation not in _SLOW
         return self._upstream.request(
             request.verb,
-            _below(self.endpoint, request.path, request.query, call.query),
+            below(self.endpoint, request.path, request.query, call.query),
             call.headers,
             request.body,
             timeout_name="request" if is_quick else "reply",
@@ -134,11 +184,23 @@ class Link:
 
     async def _extended_card_of_0_2(self, call: Call) -> Card:
         """Before 0.3 it was a plain document, not a method."""
-        url = _below(exact_url(self._route.upstream), _EXTENDED_CARD_0_2, call.query)
+        url = below(exact_url(self._route.upstream), _EXTENDED_CARD_0_2, call.query)
         reply = await self._upstream.get(url, call.headers)
         if reply.status == 404:
             raise errors.EXTENDED_CARD_NOT_CONFIGURED("The agent has no extended card")
         return read_card(reply.result(self.binding))
+
+
+def _unproven(traits: Traits) -> Traits:
+    """With `mend`, an agent is not taken to keep the promises of its version."""
+    return replace(
+        traits,
+        waits=False,
+        guards_tasks=False,
+        checks_capabilities=False,
+        trims_history=False,
+        sends_snapshot=False,
+    )
 
 
 def thread_of(call: Call) -> Thread:
@@ -149,7 +211,7 @@ def thread_of(call: Call) -> Thread:
     return Thread(params.get("taskId") or params.get("id", ""))
 
 
-def _below(base: URL, path: str, *queries: str) -> URL:
+def below(base: URL, path: str, *queries: str) -> URL:
     if not path and not any(queries):
         return base
     return URL.build(

@@ -9,6 +9,7 @@ from typing import Any
 from a2a_bridge.agent import Link
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.guarantees import sending
+from a2a_bridge.guarantees.holding import ruled
 from a2a_bridge.guarantees.listing import Listing
 from a2a_bridge.guarantees.push import PushConfigs
 from a2a_bridge.guarantees.reads import trimmed
@@ -17,7 +18,6 @@ from a2a_bridge.guarantees.subscribing import Subscriptions
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import (
-    ALL_HISTORY,
     PUSH_CALLS,
     TASK,
     Batches,
@@ -28,6 +28,9 @@ from a2a_bridge.protocol.hub import (
 )
 from a2a_bridge.store import State
 from a2a_bridge.webhooks import Registration
+
+_OUT_OF_TIME = (errors.AGENT_TIMEOUT, errors.SHUTTING_DOWN)
+_CANNOT_LIST = (errors.METHOD_NOT_FOUND, errors.UNSUPPORTED_OPERATION)
 
 
 @dataclass(slots=True)
@@ -50,7 +53,7 @@ class Dispatcher:
 
     async def note(self, call: Call, agent: Link, task: Task, *, created: bool = False) -> None:
         """A new task is in the index before its caller hears of it."""
-        if agent.traits.lists_tasks:
+        if agent.traits.lists_tasks and not self._route.mend:
             return
         if created:
             await self._listing.add(call, task)
@@ -67,13 +70,23 @@ class Dispatcher:
             return self._push.answer(call, agent)
         if operation is Operation.LIST and not agent.traits.lists_tasks:
             return self._listing.page(call, agent)
+        if operation is Operation.LIST and self._route.mend:
+            return self._list_either_way(call, agent)
         return agent.ask(call)
+
+    async def _list_either_way(self, call: Call, agent: Link) -> Any:
+        """The agent's own list is the fuller one, if it has what its version promises."""
+        params = dict(call.params)
+        try:
+            return await agent.ask(call)
+        except A2AError as error:
+            if error.kind not in _CANNOT_LIST:
+                raise
+        call.params = params
+        return await self._listing.page(call, agent)
 
     async def _one_task(self, call: Call, agent: Link) -> Task:
         history = call.params.get("historyLength")
-        trims = call.traits.trims_history and not agent.traits.trims_history
-        if trims and history is None and call.operation is Operation.GET:
-            call.params["historyLength"] = ALL_HISTORY
         task: Task = await agent.ask(call)
         await self.note(call, agent, task)
         return trimmed(task, history)
@@ -81,15 +94,14 @@ class Dispatcher:
     async def _send(self, call: Call, agent: Link) -> Event:
         deadline, waits = monotonic() + self._route.timeouts.reply, self._must_wait(call, agent)
         sent = await self._prepare(call, agent)
+        is_known = waits and sent.before is not None
         try:
-            reply: Event = await agent.ask(call)
+            reply: Event = await (
+                sending.send_to_task(call, agent) if is_known else agent.ask(call)
+            )
         except A2AError as error:
             await self._refused(call, agent, sent, error)
-            if (
-                error.kind is not errors.AGENT_TIMEOUT
-                or error.refused
-                or not (waits and sent.before)
-            ):
+            if error.kind not in _OUT_OF_TIME or error.refused or not is_known:
                 raise
             return Event(
                 TASK, await sending.as_it_stands(call, agent, sent.task_id, sent.history, error)
@@ -123,25 +135,22 @@ class Dispatcher:
         rules = kind(is_new=is_send and not sent.task_id, before=sent.before, history=sent.history)
         noted = ""
         try:
-            async with aclosing(self._events(call, agent)) as batches:
+            async with aclosing(ruled(self._events(call, agent), rules)) as batches:
                 async for events in batches:
-                    events = rules.apply(events)
-                    if sent.webhook:
-                        await self._push.confirm(sent.webhook, events[0].task_id)
+                    task = None if rules.is_stand_in else rules.task
+                    if sent.webhook and (task or events):
+                        task_id = task["id"] if task else events[0].task_id
+                        await self._push.confirm(sent.webhook, task_id)
                         sent.webhook = None
-                    if rules.state != noted and rules.task:
-                        noted = rules.state
-                        await self.note(call, agent, rules.task, created=sent.creates)
-                        sent.creates = False
-                    yield events
-                    if rules.ended:
-                        return
+                    if task and task["status"]["state"] != noted:
+                        await self.note(call, agent, task, created=sent.creates and not noted)
+                        noted = task["status"]["state"]
+                    if events:
+                        yield events
         except A2AError as error:
             if not call.acted:
                 await self._refused(call, agent, sent, error)
             raise
-        if last := rules.finish():
-            yield last
 
     def _events(self, call: Call, agent: Link) -> Batches:
         owes_snapshot = call.traits.sends_snapshot and not agent.traits.sends_snapshot

@@ -3,15 +3,20 @@
 from collections.abc import Iterator
 
 from a2a_bridge.agent import Link
-from a2a_bridge.protocol.hub import ALL_HISTORY, Call, Operation, Task
+from a2a_bridge.protocol.hub import Call, Json, Operation, Task
 
 FIRST_PAUSE = 0.1
 LONGEST_PAUSE = 2.0
 
 
-async def get_task(call: Call, agent: Link, task_id: str, history: int | None = 0) -> Task:
+async def get_task(
+    call: Call, agent: Link, task_id: str, history: int | None = 0, context_id: str = ""
+) -> Task:
     """With the caller's credentials, and with `history` as 1.0 means it."""
-    params = {"id": task_id, "historyLength": ALL_HISTORY if history is None else history}
+    params: Json = {"id": task_id} | ({"contextId": context_id} if context_id else {})
+    # An old agent may refuse a length, as LangGraph's does past ten. It is never sent a 0.
+    if history == 0 or (history and agent.traits.trims_history):
+        params["historyLength"] = history
     return trimmed(await agent.ask(call.aside(Operation.GET, params)), history)
 
 

@@ -1,19 +1,27 @@
 """What happens around a message: the checks before it, and the wait after it."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from time import monotonic
 
 from a2a_bridge.agent import Link
 from a2a_bridge.guarantees.reads import get_task, pauses
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError, Malformed
-from a2a_bridge.protocol.hub import ACTIVE, TERMINAL, Call, Message, Operation, Status, Task
+from a2a_bridge.protocol.hub import ACTIVE, TERMINAL, Call, Event, Message, Operation, Status, Task
 
 _RESUME_SECONDS = 2
 _VAGUE_REFUSALS = (errors.INVALID_PARAMS, errors.INVALID_REQUEST)
-_ENDS_THE_WAIT = (errors.UNAUTHENTICATED, errors.FORBIDDEN, errors.TASK_NOT_FOUND)
-_CANNOT_GET = (errors.METHOD_NOT_FOUND, errors.UNSUPPORTED_OPERATION)
+# After these a poll is not worth repeating.
+_CANNOT_GET = (
+    errors.METHOD_NOT_FOUND,
+    errors.UNSUPPORTED_OPERATION,
+    errors.UNAUTHENTICATED,
+    errors.FORBIDDEN,
+)
+# Another worker of the agent may know the task, so a refused poll is tried for about nine seconds.
+_MAX_REFUSED_POLLS = 8
 
 
 async def check_task(call: Call, agent: Link, history: int | None) -> Task | None:
@@ -74,25 +82,51 @@ async def wait_for(
 ) -> Task:
     """Polls until the task ends or pauses. When time is up, returns it as it stands.
 
+    The agent has accepted the message, so no failed poll fails the send.
     Subscribing would be quicker, but makes the Python 0.3 SDK double chunks in its stored task.
     """
     # An agent that can block may have meant to leave the task as it was.
     stale_at = monotonic() + (_RESUME_SECONDS if agent.traits.can_block else seconds)
+    refusals, context_id = 0, ""
     with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
+        async with _until_stopped(call, seconds):
             for pause in pauses():
                 before = before if monotonic() < stale_at else None
-                if not is_unsettled(task, before):
+                if not is_unsettled(task, before) or refusals == _MAX_REFUSED_POLLS:
                     break
                 await asyncio.sleep(pause)
                 try:
-                    task = await get_task(call, agent, task["id"], history)
+                    task = await get_task(call, agent, task["id"], history, context_id)
+                    refusals = 0
                 except A2AError as error:
-                    if error.kind in _ENDS_THE_WAIT:
-                        raise
                     if error.kind in _CANNOT_GET:
                         break
+                    refusals += error.refused and error.kind is not errors.RATE_LIMITED
+                    if error.kind is errors.INVALID_PARAMS:
+                        # LangGraph's server finds a task only within its context.
+                        context_id = "" if context_id else task["contextId"]
     return task
+
+
+async def send_to_task(call: Call, agent: Link) -> Event:
+    """Sends a message whose task is known, so that a stop can answer with that task."""
+    try:
+        async with _until_stopped(call, None):
+            reply: Event = await agent.ask(call)
+            return reply
+    except TimeoutError:
+        raise errors.SHUTTING_DOWN("The bridge is stopping").mark(refused=False) from None
+
+
+@asynccontextmanager
+async def _until_stopped(call: Call, seconds: float | None) -> AsyncIterator[None]:
+    """A timeout that `call.stop_waiting` brings forward."""
+    async with asyncio.timeout(seconds) as timeout:
+        call.stop_waiting = lambda: None if timeout.expired() else timeout.reschedule(0)
+        try:
+            yield
+        finally:
+            call.stop_waiting = None
 
 
 def _guards(call: Call, agent: Link) -> bool:

@@ -1,112 +1,239 @@
-"""The order of a stream's events and the place where it ends, as the caller's version has them."""
+"""The order of a stream's events and the place where it ends, as the caller's version has them.
+
+Clients stop reading at a first Message and at a closing status, and some agents write on. So those
+two are held until the agent ends its stream or falls silent, and what follows is put before them.
+"""
+
+from zlib import crc32
 
 from a2a_bridge.guarantees.reads import trimmed
-from a2a_bridge.protocol import tasks
+from a2a_bridge.protocol import jsontext, tasks
 from a2a_bridge.protocol.hub import (
+    AGENT,
     ARTIFACT_UPDATE,
+    COMPLETED,
     FINAL,
     INTERRUPTED,
     MESSAGE,
+    STATUS_UPDATE,
     TASK,
     TERMINAL,
+    UNKNOWN,
     WORKING,
+    Artifact,
     Event,
     Json,
+    Message,
     Status,
     Task,
 )
 
+# How long an event that would end the stream waits for more. Most agents close at once.
+HOLD_SECONDS = 0.75
+# An answer that comes as many Messages is joined into one, within these bounds. Past them it is
+# streamed under a task that the bridge makes up.
+_JOIN_SECONDS = 5
+_JOIN_BYTES = 2**20
+
 
 class StreamRules:
-    """Passes a stream's batches through, and knows when the caller's stream is over."""
+    """Turns an agent's events into the caller's. How they are cut into batches changes nothing."""
 
-    __slots__ = ("_artifacts", "_before", "_history", "_knows_all", "ended", "state", "task")
+    __slots__ = (
+        "_before",
+        "_checksums",
+        "_closing",
+        "_has_spoken",
+        "_history",
+        "_knows_all",
+        "_message_bytes",
+        "_messages",
+        "has_ended",
+        "is_stand_in",
+        "task",
+    )
 
     def __init__(
         self, *, is_new: bool, before: Task | None = None, history: int | None = None
     ) -> None:
-        self.ended = False
+        self.has_ended = False
         self.task: Task | None = None  # its ids, and its latest state and time
-        self.state = ""
+        self.is_stand_in = False  # the agent has made no task, so the bridge has
         self._before = before
         self._history = history
-        self._artifacts = _artifact_ids(before) if before else set()
+        self._messages: list[Message] = []  # those that came before any task
+        self._message_bytes = 0
+        self._closing: Event | None = None
+        self._has_spoken = False
+        self._checksums: dict[str, int] = {}  # of each artifact, as the caller has it
         self._knows_all = is_new or before is not None  # of the artifacts that exist
+        if before:
+            self._note_artifacts(before)
+
+    @property
+    def hold_seconds(self) -> float | None:
+        """How long to wait for the agent before `on_silence`, if an event is held."""
+        if not (self._closing or self._messages):
+            return None
+        return HOLD_SECONDS if self.is_complete else _JOIN_SECONDS
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether what is held would make a whole stream."""
+        is_lone_answer = len(self._messages) == 1 and _is_answer(self._messages[0])
+        return is_lone_answer or self._closing is not None
 
     def apply(self, events: list[Event]) -> list[Event]:
         out: list[Event] = []
-        if self.task is None:
-            events = _with_early_messages_second(events)
         for event in events:
-            if self.task is None:
+            if self.task is None or (self.is_stand_in and event.kind != MESSAGE):
                 self._open(event, out)
-            elif event.kind != ARTIFACT_UPDATE:
-                self._follow(self.task, event, out)
             else:
-                if self._knows_all and event.value["artifact"]["artifactId"] not in self._artifacts:
-                    self._first_chunk(event.value)
-                out.append(event)
-            if self.ended:
-                break
+                self._follow(self.task, event, out)
         return out
 
-    def finish(self) -> list[Event]:
-        """What to add when the agent ends its stream cleanly."""
-        return []
+    def on_silence(self) -> list[Event]:
+        return self.on_end() if self.is_complete else self.on_failure()
+
+    def on_failure(self) -> list[Event]:
+        """What is held. A Message by itself would pass for the whole answer, so it gets a task."""
+        out: list[Event] = []
+        if self._messages:
+            self._stand_in(out)
+        return out + self._release()
+
+    def on_end(self) -> list[Event]:
+        """What is left to send when the agent ends its stream cleanly."""
+        self.has_ended = True
+        if self._messages:
+            return [Event(MESSAGE, tasks.joined(self._messages))]
+        if self.task and self.is_stand_in:
+            return [tasks.status_update(self.task, {"state": COMPLETED}, last=True)]
+        return self._release()
 
     def _open(self, event: Event, out: list[Event]) -> None:
         if event.kind == MESSAGE:
-            self.ended = True
-            out.append(event)
+            self._message_bytes += len(jsontext.dumps(event.value)) if self._messages else 0
+            self._messages.append(event.value)
+            if self._message_bytes > _JOIN_BYTES:
+                self._stand_in(out)
             return
-        self.task, self.state = tasks.blank(event.task_id, event.value["contextId"]), WORKING
-        if event.kind == TASK:
-            self._note_task(self.task, event.value)
-            out.append(event)
-            self._after_first_task(self.task, out)
+        is_open, self.is_stand_in = self.is_stand_in, False
+        task = self.task = tasks.blank(event.task_id, event.value["contextId"])
+        messages, self._messages = self._messages, []
+        said = [Event(MESSAGE, message) for message in messages]
+        if event.kind == TASK and not is_open:
+            self._snapshot(task, event, out)
+            out += self.apply(said)
         else:
-            out += self._opening(self.task)
-            out += self.apply([event])
+            out += [] if is_open else self._opening(task, is_needed=bool(said))
+            out += self.apply([*said, event])
         self._before = None
 
-    def _first_chunk(self, update: Json) -> None:
-        self._artifacts.add(update["artifact"]["artifactId"])
-        if update.get("append"):
-            update["append"] = False  # clients drop a chunk that has nothing to join
+    def _stand_in(self, out: list[Event]) -> None:
+        messages, self._messages = self._messages, []
+        whole = tasks.from_message(messages[0])
+        self.task, self.is_stand_in = tasks.blank(whole["id"], whole["contextId"]), True
+        out += self._opening(self.task, is_needed=True)
+        out += self.apply([Event(MESSAGE, message) for message in messages])
 
-    def _follow(self, task: Task, event: Event, out: list[Event]) -> None:
-        if event.kind == TASK:
-            self._note_task(task, event.value)
-            self._later_task(task, event, out)
-        elif event.kind == MESSAGE:
-            status: Status = {"state": self.state, "message": event.value}
-            out.append(tasks.status_update(task, status))
-        else:
-            self._note_status(task, event.value["status"])
-            self.ended = event.last = event.last or self._ends_at(self.state)
-            out.append(event)
-
-    def _note_task(self, task: Task, snapshot: Task) -> None:
-        trimmed(snapshot, self._history)
-        self._note_status(task, snapshot["status"])
-        self._artifacts |= _artifact_ids(snapshot)
-        self.ended = self.state in TERMINAL
-
-    def _note_status(self, task: Task, status: Status) -> None:
-        task["status"], self.state = _without_message(status), status["state"]
-
-    def _opening(self, task: Task) -> list[Event]:
+    def _opening(self, task: Task, *, is_needed: bool) -> list[Event]:
         """For a stream that begins with an update. What a continued task holds comes first."""
         if self._before is None:
-            return []
+            return [Event(TASK, tasks.blank(task["id"], task["contextId"]))] if is_needed else []
         self._before["status"] = {"state": WORKING}
         return [Event(TASK, self._before)]
 
-    def _after_first_task(self, task: Task, out: list[Event]) -> None:
-        return
+    def _follow(self, task: Task, event: Event, out: list[Event]) -> None:
+        if event.kind == ARTIFACT_UPDATE:
+            self._chunk(task, event, out)
+        elif event.kind == STATUS_UPDATE:
+            self._status(task, event, out)
+        elif event.kind == TASK:
+            self._later_task(task, event, out)
+        elif event.value["parts"] or "metadata" in event.value:
+            status: Status = {"state": task["status"]["state"], "message": event.value}
+            self._status(task, tasks.status_update(task, status), out)
+
+    def _chunk(self, task: Task, event: Event, out: list[Event]) -> None:
+        artifact, before = event.value["artifact"], 0
+        if event.value.get("append"):
+            if artifact["artifactId"] in self._checksums:
+                before = self._checksums[artifact["artifactId"]]
+            elif self._knows_all:
+                event.value["append"] = False  # Clients drop a chunk that has nothing to join.
+        self._checksums[artifact["artifactId"]] = _checksum(artifact, before)
+        if self._closing:
+            self._reopen(task, self._closing, out)
+        out.append(event)
+
+    def _status(self, task: Task, event: Event, out: list[Event]) -> None:
+        status, state = event.value["status"], task["status"]["state"]
+        self._has_spoken |= "message" in status
+        if status["state"] == UNKNOWN:
+            status["state"] = state
+        if self._closing and (state in TERMINAL or status["state"] == state):
+            self._amend_closing(task, self._closing, event.value, out)
+            return
+        if self._closing:  # The task has left the pause that was to end the stream.
+            self._closing.last = False
+            out.append(self._closing)
+        task["status"] = _without_message(status)
+        event.last = event.last or self._ends_at(status["state"])
+        self._closing = event if event.last else None
+        if not event.last:
+            out.append(event)
+
+    def _amend_closing(self, task: Task, closing: Event, update: Json, out: list[Event]) -> None:
+        """Takes over what a later status adds. A task that has ended does not go back to work."""
+        held, status = closing.value["status"], update["status"]
+        if "message" in status and held.get("message", status["message"]) != status["message"]:
+            closing = self._reopen(task, closing, out)
+            out.append(tasks.status_update(task, {"state": WORKING, "message": held["message"]}))
+        if status["state"] not in TERMINAL:
+            status["state"] = held["state"]
+        held |= status
+        task["status"] = _without_message(held)
+        if "metadata" in update:
+            closing.value["metadata"] = closing.value.get("metadata", {}) | update["metadata"]
+
+    def _reopen(self, task: Task, closing: Event, out: list[Event]) -> Event:
+        """Where a finished Task is held and more follows, only its status can stay held."""
+        if closing.kind == TASK:
+            out.append(Event(TASK, closing.value | {"status": {"state": WORKING}}))
+            closing = self._closing = tasks.status_update(task, closing.value["status"], last=True)
+        return closing
+
+    def _snapshot(self, task: Task, event: Event, out: list[Event]) -> None:
+        snapshot = trimmed(event.value, self._history)
+        task["status"] = _without_message(snapshot["status"])
+        self._note_artifacts(snapshot)
+        # A paused Task ends nothing: a continued task opens with the pause that it is leaving.
+        if task["status"]["state"] in TERMINAL:
+            self._closing = event
+        else:
+            out.append(event)
 
     def _later_task(self, task: Task, event: Event, out: list[Event]) -> None:
-        out.append(event)
+        """Becomes the updates that the caller has not had."""
+        snapshot = event.value
+        *chunks, status = tasks.as_updates(snapshot)
+        for chunk in chunks:
+            artifact = chunk.value["artifact"]
+            if self._checksums.get(artifact["artifactId"]) != _checksum(artifact, 0):
+                self._chunk(task, chunk, out)
+        last = snapshot.get("history", [])[-1:]
+        if last and _is_answer(last[0]) and not (self._has_spoken or self._checksums):
+            snapshot["status"].setdefault("message", last[0])  # The answer is nowhere else.
+        self._status(task, status, out)
+
+    def _note_artifacts(self, snapshot: Task) -> None:
+        for artifact in snapshot.get("artifacts", ()):
+            self._checksums[artifact["artifactId"]] = _checksum(artifact, 0)
+
+    def _release(self) -> list[Event]:
+        closing, self._closing = self._closing, None
+        return [closing] if closing else []
 
     def _ends_at(self, state: str) -> bool:
         return state in TERMINAL
@@ -117,8 +244,14 @@ class TaskFirst(StreamRules):
 
     __slots__ = ()
 
-    def _opening(self, task: Task) -> list[Event]:
-        return super()._opening(task) or [Event(TASK, tasks.blank(task["id"], task["contextId"]))]
+    def _opening(self, task: Task, *, is_needed: bool) -> list[Event]:
+        return super()._opening(task, is_needed=True)
+
+    def _later_task(self, task: Task, event: Event, out: list[Event]) -> None:
+        if self._closing:
+            super()._later_task(task, event, out)
+        else:
+            self._snapshot(task, event, out)
 
 
 class FinalLast(StreamRules):
@@ -126,35 +259,32 @@ class FinalLast(StreamRules):
 
     __slots__ = ()
 
-    def finish(self) -> list[Event]:
-        if self.task and self.task["status"]["state"] in INTERRUPTED:
+    def on_end(self) -> list[Event]:
+        events = super().on_end()
+        if not events and self.task and self.task["status"]["state"] in INTERRUPTED:
             return [tasks.status_update(self.task, self.task["status"].copy(), last=True)]
-        return []
+        return events
 
-    def _after_first_task(self, task: Task, out: list[Event]) -> None:
-        if self.ended:
-            out.append(tasks.status_update(task, task["status"].copy(), last=True))
-
-    def _later_task(self, task: Task, event: Event, out: list[Event]) -> None:
-        out += tasks.as_updates(event.value, last=self.ended)
+    def _release(self) -> list[Event]:
+        events = super()._release()
+        if self.task and events and events[0].kind == TASK:
+            events.append(tasks.status_update(self.task, self.task["status"].copy(), last=True))
+        return events
 
     def _ends_at(self, state: str) -> bool:
         return state in FINAL
 
 
-def _with_early_messages_second(events: list[Event]) -> list[Event]:
-    """A message that opens a stream also ends it, unless its task has already followed."""
-    first = next((n for n, event in enumerate(events) if event.kind != MESSAGE), 0)
-    if first and events[first].kind != TASK:
-        task = tasks.blank(events[first].task_id, events[first].value["contextId"])
-        return [Event(TASK, task), *events]
-    if first and events[first].value["status"]["state"] not in TERMINAL:
-        return [events[first], *events[:first], *events[first + 1 :]]
-    return events
+def _is_answer(message: Message) -> bool:
+    return message["role"] == AGENT and bool(message["parts"])
 
 
-def _artifact_ids(task: Task) -> set[str]:
-    return {artifact["artifactId"] for artifact in task.get("artifacts", ())}
+def _checksum(artifact: Artifact, checksum: int) -> int:
+    """Continues `checksum`. Text gives the same one however it is cut into parts."""
+    for part in artifact["parts"]:
+        content = part["text"].encode() if "text" in part else jsontext.canonical(part)
+        checksum = crc32(content, checksum)
+    return checksum
 
 
 def _without_message(status: Status) -> Status:

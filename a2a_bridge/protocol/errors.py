@@ -28,6 +28,7 @@ class _Marks(TypedDict, total=False):
     refused: bool
     from_agent: bool
     outdated: bool
+    is_between_events: bool
     cause: str
     verbatim: object
 
@@ -38,6 +39,7 @@ class A2AError(Exception):
     headers: Mapping[str, str] | None = None
     from_agent = False  # the message is the agent's, so it may hold content and is never logged
     outdated = False  # the agent may no longer be what discovery found
+    is_between_events = False  # a stream broke off, but no event was cut
     cause = ""  # for the operator's log only: it may name an internal address
     verbatim: object = None  # the agent's own reply or event, for a caller who speaks as it does
 
@@ -85,6 +87,7 @@ INTERNAL_ERROR = KINDS["internal_error"]
 
 UNAUTHENTICATED = KINDS["unauthenticated"]
 FORBIDDEN = KINDS["forbidden"]
+REFUSED = KINDS["refused"]
 NO_SUCH_PATH = KINDS["no_such_path"]
 CALLER_TOO_SLOW = KINDS["caller_too_slow"]
 TOO_LARGE = KINDS["too_large"]
@@ -110,7 +113,8 @@ _UNCERTAIN = {
 
 def agent_error(code: int, message: str, data: Any = None) -> A2AError:
     """An error as the agent stated it. A code of the agent's own is kept."""
-    kind = BY_CODE.get(code, INTERNAL_ERROR)
+    kind = KINDS[ERRORS.from_go[code]] if code in ERRORS.from_go else BY_CODE.get(code)
+    kind = kind or INTERNAL_ERROR
     return kind(message, data).mark(code=code, from_agent=True)
 
 

@@ -1,6 +1,6 @@
 """The values that cross the layers: A2A 1.0 objects, and the calls and events that carry them."""
 
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Any, Final, NotRequired, TypedDict
@@ -23,6 +23,7 @@ STATES = frozenset(state.hub for state in ENUMS.states.values())
 UNKNOWN = ENUMS.states["unknown"].hub
 WORKING = ENUMS.states["working"].hub
 COMPLETED = ENUMS.states["completed"].hub
+AGENT = ENUMS.roles["agent"].hub
 INPUT_REQUIRED = ENUMS.states["input_required"].hub
 # Where a version marks the end of a stream, a status update in one of these states is that end.
 FINAL = TERMINAL | {INPUT_REQUIRED}
@@ -138,10 +139,27 @@ class Call:
     alias: str = ""  # the caller's own name for the task, where callers choose one
     reply_headers: Mapping[str, str] | None = None
     acted: bool = False  # the agent has accepted it, so it must not be made again
+    stop_waiting: Callable[[], None] | None = None  # has it answered with its task as it stands
 
     def aside(self, operation: Operation, params: Json) -> "Call":
         """A call of the bridge's own, made with this caller's credentials."""
         headers = self.headers.copy()
         # A gateway would answer the caller's real call with what it remembers of this one.
         headers.popall("Idempotency-Key", None)
+        if self.reply_headers:
+            _add_session(headers, self.reply_headers)
         return Call(operation, params, self.traits, headers, self.query, self.identity, self.tenant)
+
+
+def _add_session(headers: CIMultiDict[str], reply_headers: Mapping[str, str]) -> None:
+    """Adds what the agent, or its load balancer, gave to tie later calls to this one."""
+    given = []
+    for name, text in reply_headers.items():
+        if name.lower() == "set-cookie" and text.isascii():
+            given.append(text.partition(";")[0])
+        elif "session" in name.lower() and text.isascii():
+            headers[name] = text
+    if given:
+        pairs = ";".join([*headers.getall("Cookie", ()), *given]).split(";")
+        cookies = {pair.partition("=")[0].strip(): pair.strip() for pair in pairs}
+        headers["Cookie"] = "; ".join(filter(None, cookies.values()))

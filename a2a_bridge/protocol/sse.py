@@ -1,4 +1,4 @@
-"""Server-sent events: a reader for every legal framing, and NDJSON, and a writer for one."""
+"""Server-sent events: a reader of every legal framing and of JSON sequences, and a writer."""
 
 from codecs import BOM_UTF8
 from itertools import takewhile
@@ -13,6 +13,7 @@ ERROR_LABEL = b"event: error\n"
 
 # As numbers, since `in` finds one ten times as quickly as a string of one byte.
 _CR, _LF, _BRACE = b"\r\n{"
+_RECORD_SEPARATOR = b"\x1e"  # RFC 7464 puts it before each text, and Mastra after.
 _FRAMING_BYTES = len(b"data: \n")
 
 
@@ -50,15 +51,17 @@ class EventReader:
         return self.feed(b"\n\n\n")
 
     def _as_plain_sse(self, chunk: bytes) -> bytes:
-        """Makes every line end in LF, and every line of NDJSON an event."""
+        """Makes every line end in LF, and every JSON text of a sequence an event."""
         if chunk:
             is_half = self._after_cr and chunk[0] == _LF
             self._after_cr = chunk.endswith(b"\r")
             chunk = chunk[is_half:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if self._is_ndjson is None:
-            chunk = chunk.lstrip(BOM_UTF8 + b" \n")
+            chunk = chunk.lstrip(BOM_UTF8 + b" \n" + _RECORD_SEPARATOR)
             self._is_ndjson = chunk.startswith(b"{") if chunk else None
-        return chunk.replace(b"\n", b"\n\n") if self._is_ndjson else chunk
+        if not self._is_ndjson:
+            return chunk
+        return chunk.replace(_RECORD_SEPARATOR, b"\n").replace(b"\n", b"\n\n")
 
     def _joined(self, blocks: list[bytes]) -> list[bytes]:
         """Completes the first block with what came before it, and keeps the last for later."""

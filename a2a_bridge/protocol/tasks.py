@@ -1,7 +1,10 @@
 """Turns tasks into updates and updates into tasks, all in the hub."""
 
+from typing import Any, cast
+
 from a2a_bridge.protocol import ids
 from a2a_bridge.protocol.hub import (
+    AGENT,
     ARTIFACT_UPDATE,
     COMPLETED,
     MESSAGE,
@@ -31,6 +34,18 @@ def from_message(message: Message) -> Task:
         "contextId": message.get("contextId") or ids.context_of(task_id),
         "status": {"state": COMPLETED, "message": message},
     }
+
+
+def joined(messages: list[Message]) -> Message:
+    """One Message of the parts of many. An echo of the user's own is not part of the answer."""
+    own = [message for message in messages if message["role"] == AGENT] or messages
+    whole: Any = {}
+    metadata: Json = {}
+    for message in own:
+        whole = message | whole
+        metadata |= cast(Json, message).get("metadata", {})
+    whole["parts"] = [part for message in own for part in message["parts"]]
+    return cast(Message, whole | ({"metadata": metadata} if metadata else {}))
 
 
 def is_older(status: Status, other: Status) -> bool:

@@ -51,6 +51,7 @@ class Errors(_Table):
     protocol: dict[str, ProtocolError]
     transport: dict[str, TransportError]
     by_status: dict[int, str]
+    from_go: dict[int, str]
     from_0_1: dict[int, str]
     to_0_1: dict[str, str]
 

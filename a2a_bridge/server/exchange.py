@@ -8,14 +8,15 @@ from traceback import format_exception
 from typing import NoReturn
 
 import structlog
-from aiohttp import hdrs, web
+from aiohttp import web
 
 from a2a_bridge.agent import Link
 from a2a_bridge.agent.buffers import RETRIED_BYTES
 from a2a_bridge.protocol import errors, ids
 from a2a_bridge.protocol.bindings import Incoming, JsonRpc
+from a2a_bridge.protocol.dialects import V10
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.protocol.hub import Call, Operation
+from a2a_bridge.protocol.hub import PUSH_CALLS, Call, Operation
 from a2a_bridge.server import headers
 from a2a_bridge.server.bodies import read_body
 from a2a_bridge.server.identity import identify
@@ -57,9 +58,11 @@ class Exchange:
         self._is_cut = False
 
     def cut(self) -> None:
-        """Ends the call with an error, because the bridge is stopping."""
+        """Ends the call because the bridge is stopping: with its task if it has one."""
         self._is_cut = True
-        if self._task:
+        if self._responder.call and self._responder.call.stop_waiting:
+            self._responder.call.stop_waiting()
+        elif self._task:
             self._task.cancel()
 
     async def run(self) -> web.StreamResponse:
@@ -111,17 +114,40 @@ class Exchange:
             self._request, limits.body_bytes, route.settings.timeouts.request
         )
         self._read_request()
-        agent = self._agent = await route.agent.link()
+        agent = self._agent = await self._find_interface()
         call = self._new_call(agent)
-        if not agent.confirmed and call.identity:
-            agent = await route.agent.doubt(agent, call)
         try:
-            return await self._attempt(agent, call if agent is self._agent else None)
+            return await self._attempt(agent, call)
         except A2AError as error:
             call = self._responder.call or call
             if call.acted or not (retry := await self._second_try(agent, call, error)):
                 raise
         return await self._attempt(retry, None)
+
+    async def _find_interface(self) -> Link:
+        """The agent's interface in the caller's own version, where it has one that will do."""
+        agent, incoming = self._route.agent, self._responder.incoming
+        if incoming.path_tenant:
+            await self._check_tenant()
+        main = await agent.link()
+        link = agent.known_interface(main, incoming.binding)
+        link = link or await agent.interface(main, incoming.binding, self._new_call(main))
+        main = agent.known or main
+        # 0.3 has a path for a list, but its agents have no list.
+        is_unfit = incoming.operation is Operation.LIST and main.traits.lists_tasks
+        is_unfit &= not link.traits.lists_tasks
+        return main if is_unfit or not (link.is_conformant or incoming.is_loose) else link
+
+    async def _check_tenant(self) -> None:
+        """Other paths below a route's are no endpoints."""
+        incoming = self._responder.incoming
+        if incoming.operation and incoming.binding.version == "1.0":
+            named = incoming.params.get("tenant") if type(incoming.params) is dict else None
+            agent = await self._route.agent.link()
+            is_card_private = agent.schemes and not agent.card
+            if is_card_private or incoming.path_tenant in (agent.tenant, named):
+                return
+        raise errors.NO_SUCH_PATH("No route has this path")
 
     async def _turn_away(self) -> NoReturn:
         """An overloaded route reads only a small body, to answer in the caller's own form."""
@@ -135,20 +161,27 @@ class Exchange:
         raise errors.OVERLOADED(f"The route is at limits.concurrent_calls ({most})")
 
     def _read_request(self) -> None:
-        is_json = "json" in self._request.headers.get(hdrs.CONTENT_TYPE, "json").lower()
-        incoming = self._responder.incoming
-        self._route.negotiator.read(incoming, self._body or b"", self._version, is_json)
+        incoming, body = self._responder.incoming, self._body or b""
+        try:
+            self._route.negotiator.read(incoming, body, self._version, self._request.headers)
+        except A2AError:
+            if incoming.path_tenant and not incoming.operation:
+                raise errors.NO_SUCH_PATH("No route has this path") from None
+            raise
 
     async def _second_try(self, agent: Link, call: Call, error: A2AError) -> Link | None:
         """Readies a call that the agent did not act on, if there is a better way to make it."""
         incoming = self._responder.incoming
         if error.outdated:
-            found = await self._route.agent.doubt(agent, call, error)
+            found = await self._route.agent.doubt(agent, incoming.binding, call, error)
+            is_unfit = not (found.is_conformant or incoming.is_loose)
+            found = (self._route.agent.known or found) if is_unfit else found
             if found is agent or self._body is None:
                 return None
             self._read_request()
             return found
-        if incoming.twin and error.kind in _NOT_ITS_TASK and self._body is not None:
+        is_0_1_too = incoming.twin and incoming.twin.dialect.traits.callers_name_tasks
+        if incoming.twin and is_0_1_too and error.kind in _NOT_ITS_TASK and self._body is not None:
             self._read_request()
             if await self._route.keeper.aliases.knows(call, _task_named(incoming)):
                 incoming.binding, incoming.twin = incoming.twin, None
@@ -173,29 +206,48 @@ class Exchange:
             if not isinstance(agent.binding, JsonRpc):
                 raise errors.METHOD_NOT_FOUND("Method not found")
             return True
-        if incoming.operation is Operation.SEND and self._route.settings.always_wait:
+        if incoming.binding is not agent.binding or incoming.operation is Operation.EXTENDED_CARD:
             return False
-        return (
-            incoming.binding is agent.binding and incoming.operation is not Operation.EXTENDED_CARD
-        )
+        if not agent.is_conformant:
+            return True
+        settings = self._route.settings
+        if settings.mend or (incoming.operation is Operation.SEND and settings.always_wait):
+            return False
+        if incoming.path_tenant:
+            return False  # The tenant has to move from the path to the params.
+        needs_relay = agent.traits.webhook_dialect != agent.binding.dialect.traits.webhook_dialect
+        return not (needs_relay and _concerns_webhook(incoming))
 
     def _new_call(self, agent: Link) -> Call:
         route, request, incoming = self._route, self._request, self._responder.incoming
         # On a 0.1 agent, the tasks of newer callers are those whose ids the bridge made up.
-        if incoming.twin is agent.binding and not ids.is_invented(_task_named(incoming)):
+        is_ours = agent.traits.callers_name_tasks and ids.is_invented(_task_named(incoming))
+        if incoming.twin is agent.binding and not is_ours:
             incoming.binding, incoming.twin = agent.binding, None
-        peer, caller_header = request.remote, route.settings.caller_header
-        sent = headers.for_agent(request.headers, same_body=self._passes_through(agent))
-        route.proxies.vouch(sent, peer, caller_header)
+        call = new_call(route, request, incoming.query, agent, self._passes_through(agent))
+        call.operation, call.traits = incoming.operation, incoming.binding.dialect.traits
         if extensions := headers.extensions(request.headers) or incoming.extensions:
-            sent[agent.binding.dialect.extension_header] = ", ".join(extensions)
-        identity = identify(
-            request, route.keys, agent.card, caller_header, route.proxies.trusts(peer)
-        )
-        traits = incoming.binding.dialect.traits
-        return Call(
-            incoming.operation, {}, traits, sent, incoming.query, identity, extensions=extensions
-        )
+            call.headers[agent.binding.dialect.extension_header] = ", ".join(extensions)
+            call.extensions = extensions
+        return call
+
+
+def new_call(
+    route: Route, request: web.BaseRequest, query: str, agent: Link | None, same_body: bool
+) -> Call:
+    """A call that says who makes it, but not yet what it asks."""
+    peer, caller_header = request.remote, route.settings.caller_header
+    sent = headers.for_agent(request.headers, same_body=same_body)
+    route.proxies.vouch(sent, peer, caller_header)
+    schemes, is_proxied = agent.schemes if agent else {}, route.proxies.trusts(peer)
+    identity = identify(request, route.keys, schemes, caller_header, is_proxied)
+    return Call(None, {}, V10.traits, sent, query, identity)
+
+
+def _concerns_webhook(incoming: Incoming) -> bool:
+    given = incoming.params.get("configuration") if type(incoming.params) is dict else None
+    is_in_send = type(given) is dict and any(name.startswith("push") for name in given)
+    return is_in_send or incoming.operation in PUSH_CALLS
 
 
 def _drop_tracebacks(error: BaseException | None) -> None:

@@ -2,7 +2,6 @@
 
 from aiohttp import hdrs, web
 
-from a2a_bridge.protocol.cards import Card
 from a2a_bridge.protocol.hub import Json
 from a2a_bridge.store import Keys
 
@@ -10,7 +9,7 @@ from a2a_bridge.store import Keys
 def identify(
     request: web.BaseRequest,
     keys: Keys,
-    card: Card | None,
+    schemes: dict[str, Json],
     caller_header: str | None,
     proxied: bool,
 ) -> str:
@@ -18,7 +17,7 @@ def identify(
     if proxied and caller_header and (name := request.headers.get(caller_header)):
         return keys.digest("name", name)
     shown = request.headers.getall(hdrs.AUTHORIZATION, [])
-    for scheme in card.schemes.values() if card else ():
+    for scheme in schemes.values():
         shown.append(_shown_for(scheme, request, proxied))
     return keys.digest("credentials", *filter(None, shown)) if any(shown) else ""
 

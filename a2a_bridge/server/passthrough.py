@@ -65,7 +65,10 @@ class Passthrough:
         params, incoming.params = incoming.params, None
         if call.operation in SENDS and type(params) is dict and type(params.get("message")) is dict:
             message = params["message"]
-            self._creates = not (message.get("taskId") or message.get("task_id"))
+            names_task = message.get("taskId") or message.get("task_id")
+            self._creates = not names_task
+            tenant = (incoming.path_params or {}).get("tenant") or params.get("tenant")
+            call.tenant = tenant if type(tenant) is str and self._binding.version == "1.0" else ""
         elif call.operation:
             with suppress(Malformed):
                 call.params = self._dialect.read_params(call.operation, params)
@@ -74,6 +77,9 @@ class Passthrough:
 
     async def _reply(self, reply: Reply) -> web.StreamResponse:
         call = self._call
+        if call.operation in STREAMS and (frames := reply.as_events()):
+            await self._pass_on(frames)
+            return await self._responder.end_stream()
         try:
             result = reply.result(self._binding)
         except A2AError as error:
@@ -135,19 +141,22 @@ class Passthrough:
         stream = self._responder.expect_stream()
         with closing(source):
             while source.is_open:
-                written: list[bytes] = []
-                try:
-                    for data, labels in await source.read():
-                        written.append(await self._event(data, labels))
-                        if b"id: " in labels:
-                            stream.heartbeat = sse.HEARTBEAT_AFTER_IDS
-                finally:
-                    if written:
-                        self._call.acted = True
-                        await self._responder.events(len(written), b"".join(written))
+                await self._pass_on(await source.read())
         if stream.response is None:
             await stream.write(b"")
         return await self._responder.end_stream()
+
+    async def _pass_on(self, frames: list[sse.Frame]) -> None:
+        written: list[bytes] = []
+        try:
+            for data, labels in frames:
+                written.append(await self._event(data, labels))
+                if b"id: " in labels:
+                    self._responder.expect_stream().heartbeat = sse.HEARTBEAT_AFTER_IDS
+        finally:
+            if written:
+                self._call.acted = True
+                await self._responder.events(len(written), b"".join(written))
 
     async def _event(self, data: bytes, labels: bytes) -> bytes:
         unchanged = sse.frame(data, labels)
@@ -173,6 +182,8 @@ class Passthrough:
         return self._writer.write([event])[1]
 
     def _is_native(self, result: Any, *, wrapped: bool) -> bool:
+        if self._responder.incoming.is_loose:  # Such a client expects its own framework's shapes.
+            return True
         return self._dialect.name in possible_dialects(result, wrapped=wrapped)
 
     async def _index(self, event: Event) -> None:

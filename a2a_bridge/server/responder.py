@@ -6,8 +6,9 @@ from aiohttp import hdrs, web
 from multidict import CIMultiDict
 
 from a2a_bridge.agent import Reply
-from a2a_bridge.protocol import errors
-from a2a_bridge.protocol.bindings import Incoming, Rest
+from a2a_bridge.protocol import errors, sse
+from a2a_bridge.protocol.bindings import Incoming, JsonRpc, Rest
+from a2a_bridge.protocol.clients import recognise_client
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import STREAMS, Call
 from a2a_bridge.server import headers
@@ -65,21 +66,32 @@ class Responder:
             raise ConnectionResetError
         incoming, binding = self.incoming, self.incoming.binding
         is_open = self.stream is not None and self.stream.response is not None
-        if isinstance(error.verbatim, Reply) and not is_open:
-            return await self.verbatim(error.verbatim)
+        # Clients take a 200 for a stream, and one that holds no event for an empty success.
+        is_early = incoming.operation in STREAMS and isinstance(binding, JsonRpc)
+        as_event = is_open or (is_early and not error.status and self._needs_error_event())
+        reply = error.verbatim if isinstance(error.verbatim, Reply) and not is_open else None
+        if reply and not (is_early and reply.status < 300):
+            return await self.verbatim(reply)
         if isinstance(error.verbatim, bytes):
             await self.events(1, error.verbatim)
-        elif is_open or (
-            incoming.operation in STREAMS and binding.streams_early_errors() and not error.status
-        ):
-            await self.events(1, binding.error_event(incoming.id, error))
+        elif as_event:
+            event = sse.frame(reply.body.strip()) if reply else None
+            await self.events(1, event or binding.error_event(incoming.id, error))
         else:
             status, body = binding.error(incoming.id, error)
+            if is_early:
+                status = error.status or error.kind.http["1.0"]
+            if reply:
+                return await self.verbatim(reply._replace(status=status))
             own = self._own_headers(error.headers)
             if error.kind in _TRY_AGAIN:
                 own["Retry-After"] = "1"
             return await self._whole(status, own, conceal(body))
         return await self.end_stream()
+
+    def _needs_error_event(self) -> bool:
+        client = recognise_client(self.request.headers)
+        return client.needs_error_event or self.incoming.binding.streams_early_errors()
 
     def close(self) -> None:
         if self.stream:

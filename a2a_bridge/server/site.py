@@ -1,7 +1,9 @@
 """All that one config makes: the routes, and the way to them from a path."""
 
 import re
+from collections import Counter
 from collections.abc import Awaitable
+from urllib.parse import unquote
 
 import structlog
 from aiohttp import web
@@ -11,7 +13,7 @@ from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.bindings.negotiation import VERSION_HEADER, major_minor, service_parameters
 from a2a_bridge.protocol.cards import WELL_KNOWN
 from a2a_bridge.protocol.cards.signing import CardSigner
-from a2a_bridge.server.exchange import Exchange
+from a2a_bridge.server.exchange import Exchange, new_call
 from a2a_bridge.server.outlet import Outlet
 from a2a_bridge.server.proxies import Proxies
 from a2a_bridge.server.relay import notified
@@ -40,6 +42,7 @@ class Site:
             for one in config.routes
         }
         self._by_prefix = {route.prefix: route for route in self.routes.values()}
+        self._stray_cards = _stray_cards(list(self.routes.values()))
         _warn_of_risks(config)
 
     def _unchanged_in(self, new: Config) -> dict[str, Route]:
@@ -65,6 +68,8 @@ class Site:
                 return notified(self.routes[name], token, request)
         elif path == JWKS_PATH and self._signer:
             return _public_keys(self._signer)
+        elif route := self._stray_cards.get(path):
+            return _on_route(route, request, WELL_KNOWN[0])
         elif route := self._route_of(path):
             return _on_route(route, request, path.removeprefix(route.prefix))
         raise errors.NO_SUCH_PATH("No route has this path")
@@ -73,6 +78,21 @@ class Site:
         while path and path not in self._by_prefix:
             path = path.rpartition("/")[0]
         return self._by_prefix.get(path)
+
+
+def _stray_cards(routes: list[Route]) -> dict[str, Route]:
+    """JavaScript clients drop a URL's last segment unless a slash follows it.
+
+    Where only one route can be meant, its card is served at the path that they then ask for.
+    """
+    parents = Counter(route.prefix.rpartition("/")[0] for route in routes)
+    taken = {route.prefix for route in routes}
+    return {
+        parent + name: route
+        for route in routes
+        if parents[parent := route.prefix.rpartition("/")[0]] == 1 and parent not in taken
+        for name in WELL_KNOWN
+    }
 
 
 def _signer_for(config: Config) -> CardSigner | None:
@@ -96,8 +116,12 @@ def _on_route(route: Route, request: web.BaseRequest, path: str) -> Awaitable[we
     stated, query = request.headers.get(VERSION_HEADER, ""), request.rel_url.raw_query_string
     in_query, extensions, query = service_parameters(query) if query else ("", (), "")
     version = major_minor(stated or in_query)
-    if path in WELL_KNOWN and request.method in ("GET", "HEAD"):
-        return route.cards.respond(request, route.proxies.base_url(request), version)
+    if path.endswith(WELL_KNOWN) and request.method in ("GET", "HEAD"):
+        caller = new_call(route, request, query, None, same_body=False)
+        tenant = unquote(path.rpartition("/.well-known/")[0][1:])
+        return route.cards.respond(
+            request, caller, route.proxies.base_url(request), version, tenant
+        )
     if incoming := route.negotiator.locate(request.method, path, query, version):
         incoming.extensions = extensions
         return Exchange(route, request, incoming, version).run()

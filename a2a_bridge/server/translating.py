@@ -6,6 +6,7 @@ from aiohttp import web
 
 from a2a_bridge.agent import Link
 from a2a_bridge.protocol.bindings import StreamWriter
+from a2a_bridge.protocol.clients import recognise_client
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.hub import STREAMS, Call, Operation
 from a2a_bridge.server.responder import Responder
@@ -23,7 +24,7 @@ def read_params(call: Call, responder: Responder) -> None:
         call.params = incoming.binding.dialect.read_params(incoming.operation, params)
     except Malformed as fault:
         raise (fault if fault.field else fault.within("params")).blame_caller() from None
-    call.tenant = call.params.pop("tenant", "")
+    call.tenant = call.params.pop("tenant", "") or incoming.path_tenant
 
 
 async def translate(
@@ -42,7 +43,8 @@ async def translate(
     result = await route.keeper.answer(call, agent)
     if operation is Operation.EXTENDED_CARD:
         base_url = route.proxies.base_url(responder.request)
-        result = route.cards.written(result, base_url, binding.version)
+        client = recognise_client(responder.request.headers)
+        result = route.cards.written(result, base_url, binding.version, client)
         call.reply_headers = {"Cache-Control": "no-store"}
     result = binding.reply(call_id, binding.dialect.write_result(operation, result))
     return await responder.reply(result)

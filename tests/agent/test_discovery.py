@@ -92,7 +92,9 @@ async def test_a_neighbours_card_does_not_stand_in_for_one_that_is_withheld(
     agent = await old_agent(world, "/x")
     agent.pages = {f"/x{NEW_NAME}": withhold, NEW_NAME: card("0.3", claimed)}
     caller = await world.bridge(f"{agent.url}/x")
-    assert (await caller.http("GET", NEW_NAME)).status == served
+    assert (await caller.http("GET", NEW_NAME)).status == (
+        status if served != 200 and status < 500 else served
+    )
     assert await send(caller) == DONE
 
 

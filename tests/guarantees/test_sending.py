@@ -62,13 +62,15 @@ async def test_an_early_answer_that_still_shows_the_old_pause_is_waited_out(old)
     }
 
 
-async def test_a_401_ends_the_wait(old):
+async def test_a_401_ends_the_wait_with_the_task_as_last_seen(old):
     agent, caller = old
     agent.on |= {
         "message/send": V03.task("working"),
         "tasks/get": lambda _: web.Response(status=401),
     }
-    assert (await caller.post("SendMessage", {"message": V10.message()})).status == 401
+    assert await caller.result("SendMessage", message=V10.message()) == {
+        "task": V10.task("working")
+    }
 
 
 async def test_when_time_is_up_the_task_is_returned_as_it_stands(world):
@@ -142,7 +144,7 @@ async def test_history_length_means_what_1_0_says(old, length, expected):
         == texts(await caller.result("GetTask", id="t", **configuration))
         == expected
     )
-    assert agent.got("tasks/get")[0].get("historyLength", 0) >= len(expected)
+    assert agent.got("tasks/get")[0].get("historyLength") == (length or None)
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,9 @@ HOLD = object()  # the agent then keeps its connection open
 
 FOR_1_0_CALLERS = {
     "a lone message ends the stream": ([SAID_03, HOLD], [{"message": SAID_10}]),
-    "a terminal state ends it": (
+    "a terminal state comes last": (
         [WORKING_03, V03.status("failed"), V03.chunk("late"), HOLD],
-        [WORKING_10, V10.status("failed")],
+        [WORKING_10, V10.chunk("late", append=False), V10.status("failed")],
     ),
     "so does a finished task": ([V03.task(), HOLD], [{"task": V10.task()}]),
     "so does the agent's final": (

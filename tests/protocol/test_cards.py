@@ -67,9 +67,9 @@ def test_every_scheme_goes_up_and_two_flows_become_two_alternatives():
         "oauth_password": oauth("password", {}),
     }
     assert written["securityRequirements"] == [
-        {"schemes": {"oauth": {"list": ["read_all"]}, "cert": {"list": []}}},
-        {"schemes": {"oauth_password": {"list": ["read_all"]}, "cert": {"list": []}}},
-        {"schemes": {"key": {"list": []}}},
+        {"schemes": {"oauth": {"list": ["read_all"]}, "cert": {}}},
+        {"schemes": {"oauth_password": {"list": ["read_all"]}, "cert": {}}},
+        {"schemes": {"key": {}}},
     ]
 
 
@@ -110,7 +110,7 @@ def test_no_scope_is_lost_however_it_is_written(name, requirement):
     for owner in (combined(given), combined(given)["skills"][0]):
         assert owner["security"] == [{"id": ["pay"], "cert": []}]
     for owner in (pure(given), pure(given)["skills"][0]):
-        schemes = {"id": {"list": ["pay"]}, "cert": {"list": []}}
+        schemes = {"id": {"list": ["pay"]}, "cert": {}}
         assert owner["securityRequirements"] == [{"schemes": schemes}]
 
 
@@ -140,7 +140,7 @@ def test_every_version_finds_a_requirement_wherever_it_is_stated(stated):
         for name, kind in [("id", "bearer"), ("unused", "basic")]
     }
     given = card("0.3", securitySchemes=schemes, **stated)
-    assert pure(given)["securityRequirements"] == [{"schemes": {"id": {"list": []}}}]
+    assert pure(given)["securityRequirements"] == [{"schemes": {"id": {}}}]
     assert combined(given)["security"] == [{"id": []}]
     assert combined(given)["authentication"]["schemes"] == ["bearer"]
 

@@ -50,7 +50,7 @@ def a_request(random):
     body = jsontext.dumps(mutated(random, jsontext.loads(request.body or b"{}")))
     negotiator = Negotiator(["1.0", "0.3", "0.1"], "once")
     incoming = negotiator.locate(request.verb, request.path, request.query, source.version)
-    negotiator.read(incoming, body, source.version, is_json=True)
+    negotiator.read(incoming, body, source.version, {})
     if incoming.operation:
         hub = incoming.binding.dialect.read_params(incoming.operation, incoming.params)
         target = random.choice(BINDINGS)

@@ -117,7 +117,8 @@ def rpc_error(code, data=None):
 def test_code_message_and_data_survive_any_error_form(middle, code, data):
     status, body = middle.error(1, raised_by(JSONRPC["0.3"], rpc_error(code, data)))
     back = JSONRPC["0.3"].error(1, raised_by(middle, loads(body), status))
-    assert loads(back[1]) == rpc_error(code, data)
+    as_object = {dict: data, list: {"details": data}}.get(type(data), {"value": data})
+    assert loads(back[1]) == rpc_error(code, as_object)
 
 
 def test_1_0_callers_always_get_an_error_info():

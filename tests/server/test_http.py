@@ -77,7 +77,7 @@ async def test_an_errors_details_reach_an_older_caller(world):
     assert await caller.error("tasks/cancel", id="t") == {
         "code": -32001,
         "message": "Gone",
-        "data": details,
+        "data": {"details": details},
     }
 
 

@@ -32,7 +32,7 @@ async def test_the_header_decides_and_else_the_method(old, method, stated, expec
     [
         ("GetTask", "0.3"),
         ("GetTask", "2.0"),
-        ("GetTask", "1.1"),
+        ("GetTask", "2.1"),
         ("tasks/get", "1.0"),
         ("x/y", "9"),
     ],

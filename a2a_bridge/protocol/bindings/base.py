@@ -84,12 +84,15 @@ class Incoming:
     params: Any = None
     id: Any = None
     path_params: Mapping[str, str] | None = None
+    path_tenant: str = ""  # on JSON-RPC, where it belongs in the params
     verb: str = "POST"
     query: str = ""  # what is left of it for the agent
     extensions: tuple[str, ...] = ()  # those that the query names
     query_params: Mapping[str, str] | None = None
     own_query: str = ""  # the operation's parameters, as they were written
-    # 0.1 and 0.3 share three methods. This is the other reading of such a request.
+    # The other reading, where 0.1 and 0.3 share the method or the encoding of files is not known.
     twin: Binding | None = None
+    # It has 0.3's method names but not its shapes, as from fasta2a's own client.
+    is_loose: bool = False
     # Why it cannot be translated, though it could pass unchanged.
     inexact: A2AError | None = None

@@ -1,7 +1,7 @@
 """Works out what a request is: its binding, its version and its operation."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 from urllib.parse import unquote, unquote_plus
@@ -12,10 +12,12 @@ from pydantic.alias_generators import to_snake
 from a2a_bridge.protocol import errors, jsontext
 from a2a_bridge.protocol.bindings import JSONRPC, Binding, Incoming, Rest, rest_bindings
 from a2a_bridge.protocol.bindings.rest import routes_of
+from a2a_bridge.protocol.clients import recognise_client
 from a2a_bridge.protocol.dialects.params import PARAMS
+from a2a_bridge.protocol.dialects.v0_3_rest import has_file_encoded_once
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.fields import Enum
-from a2a_bridge.protocol.hub import Json, Operation
+from a2a_bridge.protocol.hub import SENDS, Json, Operation
 from a2a_bridge.protocol.vocabulary import ENUMS
 
 VERSION_HEADER = istr("A2A-Version")
@@ -40,13 +42,14 @@ _QUERY_NAMES = {
     }
     for operation, (fields, _) in PARAMS.items()
 }
+_QUERY_NAMES[Operation.LIST]["lastUpdatedAfter"] = "statusTimestampAfter"  # as Go's client has it
 
 
 def major_minor(stated: str) -> str:
-    """The version that a header or card names. 0.2 is a part of 0.3."""
+    """The version that a header or card names. 0.2 is a part of 0.3, and a later 1.x is 1.0."""
     if stated in JSONRPC or not (found := _VERSION.fullmatch(stated.strip())):
         return stated.strip()
-    version = f"{found[1]}.{found[2] or 0}"
+    version = "1.0" if found[1] == "1" else f"{found[1]}.{found[2] or 0}"
     return "0.3" if version == "0.2" else version
 
 
@@ -70,6 +73,21 @@ def _take(query: str, names: dict[str, str]) -> tuple[dict[str, str], str, str]:
     return values, "&".join(taken), "&".join(rest)
 
 
+def _has_untagged_parts(params: Any) -> bool:
+    message = params.get("message") if type(params) is dict else None
+    parts = message.get("parts") if type(message) is dict and "kind" not in message else None
+    first = parts[0] if type(parts) is list and parts else None
+    return type(first) is dict and not first.keys() & {"kind", "type"}
+
+
+def _choose_encoding(incoming: Incoming, headers: Mapping[str, str]) -> None:
+    """A file that is not base64 inside settles it. Otherwise only the client's signature can."""
+    depth = recognise_client(headers).base64
+    if depth != "once" and not has_file_encoded_once(incoming.params):
+        twice = rest_bindings("twice")["0.3"]
+        incoming.binding, incoming.twin = (twice, None) if depth else (incoming.binding, twice)
+
+
 class Negotiator:
     """Reads the requests of one route."""
 
@@ -77,22 +95,30 @@ class Negotiator:
         self._offered = offered
         self._usual = "0.3" if "0.3" in offered else offered[0]
         self._rest = rest_bindings(rest_base64)
+        self._finds_encoding = rest_base64 == "auto"
 
     def locate(self, verb: str, path: str, query: str, version: str) -> Incoming | None:
         """What the request line alone says. None if the path is not A2A's."""
         if not path:
             return self._unread(version, query) if verb == "POST" else None
         incoming = self._match(verb, path, version)
+        if incoming is None and verb == "POST" and path.count("/") == 1:
+            incoming = self._unread(version, query)  # The Java client appends its tenant.
+            incoming.path_tenant = unquote(path[1:])
         if incoming and incoming.operation:
             names = _QUERY_NAMES[incoming.operation] if verb != "POST" else {}
             incoming.query_params, incoming.own_query, incoming.query = _take(query, names)
             incoming.verb = verb
         return incoming
 
-    def read(self, incoming: Incoming, body: bytes, version: str, is_json: bool) -> None:
+    def read(
+        self, incoming: Incoming, body: bytes, version: str, headers: Mapping[str, str]
+    ) -> None:
         """Adds what the body says. After a fault, `incoming` holds enough to answer it."""
         is_rest = isinstance(incoming.binding, Rest)
-        value = self._parse(incoming, body, is_json) if body or not is_rest else {}
+        is_json = "json" in headers.get("Content-Type", "json").lower()
+        value = self._parse(incoming, body, is_json) if body or not is_rest else None
+        value = {} if is_rest and value is None else value  # Go's client writes null for no body.
         if not is_rest or (type(value) is dict and "jsonrpc" in value):
             self._open_envelope(incoming, value, version)
         elif type(value) is dict:
@@ -101,6 +127,8 @@ class Negotiator:
                 **(incoming.query_params or {}),
                 **(incoming.path_params or {}),
             }
+            if self._finds_encoding and incoming.binding is self._rest["0.3"]:
+                _choose_encoding(incoming, headers)
         else:
             raise Malformed("the body", "must be an object").blame_caller()
         self._check_version(incoming.binding, version)
@@ -163,6 +191,9 @@ class Negotiator:
             raise errors.INVALID_REQUEST('Invalid request: jsonrpc must be "2.0"')
         params = envelope.get("params")
         incoming.params = {} if params is None else params
+        if incoming.operation and incoming.binding.version == "0.3":
+            is_send = incoming.operation in SENDS
+            incoming.is_loose = _has_untagged_parts(params) if is_send else call_id is None
 
     def _check_version(self, binding: Binding, stated: str) -> None:
         version = stated or binding.version

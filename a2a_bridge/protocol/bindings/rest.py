@@ -10,6 +10,7 @@ from a2a_bridge.protocol.bindings.base import Binding, HttpRequest, Incoming
 from a2a_bridge.protocol.dialects import Dialect, details
 from a2a_bridge.protocol.errors import (
     BY_REASON,
+    DENIALS,
     INTERNAL_ERROR,
     KINDS,
     A2AError,
@@ -73,7 +74,8 @@ class Rest(Binding):
     def forwarded(self, incoming: Incoming, body: bytes) -> HttpRequest:
         assert incoming.operation
         path = self.routes[incoming.operation].path(incoming.path_params or {})
-        return HttpRequest(incoming.verb, path, incoming.own_query, body or None)
+        is_empty = body in (b"", b"null", b"null\n")
+        return HttpRequest(incoming.verb, path, incoming.own_query, None if is_empty else body)
 
     def open_reply(self, reply: Any, status: int) -> Any:
         if type(reply) is dict:
@@ -112,6 +114,8 @@ def _read_error(error: Json, status: int) -> A2AError:
     data = error.get("details", error.get("data"))
     message = error.get("message")
     text = message if type(message) is str else "The agent reported an error"
+    if status < 300 and type(error.get("code")) is int and (kind := DENIALS.get(error["code"])):
+        return kind(text, data).mark(from_agent=True)  # The Go SDK refuses a stream in an event.
     return agent_error(_code(error, details.error_info(data), status), text, data)
 
 

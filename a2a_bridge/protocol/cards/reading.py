@@ -1,5 +1,6 @@
 """Reads a card of any version into the parts that the bridge treats differently."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -59,6 +60,7 @@ _INTERFACE = Fields(
     "interface", url=str, protocolBinding=str, transport=str, protocolVersion=str, tenant=str
 )
 _BINDINGS = {"JSON-RPC": JsonRpc.name, "": JsonRpc.name, "REST": Rest.name, "HTTP_JSON": Rest.name}
+_LATER_VERSION = re.compile(r"1\.[1-9][0-9]?")
 
 
 class Interface(NamedTuple):
@@ -66,6 +68,7 @@ class Interface(NamedTuple):
     binding: str
     version: str  # blank if the card does not say
     tenant: str = ""
+    later_version: str = ""  # such as 1.1, which is served as 1.0 but may insist on its own name
 
 
 @dataclass(frozen=True)
@@ -116,10 +119,10 @@ def _take_interfaces(about: Json, stated_version: str) -> list[Interface]:
 def _read_interface(given: Json, usual_version: str) -> Interface:
     fields = salvage(given, _INTERFACE, url="", tenant="")
     binding = (fields.get("protocolBinding") or fields.get("transport", "")).strip().upper()
-    version = major_minor(fields.get("protocolVersion") or usual_version)
-    return Interface(
-        fields["url"].strip(), _BINDINGS.get(binding, binding), version, fields["tenant"]
-    )
+    stated = fields.get("protocolVersion") or usual_version
+    later = _LATER_VERSION.match(stated.strip())
+    url, binding = fields["url"].strip(), _BINDINGS.get(binding, binding)
+    return Interface(url, binding, major_minor(stated), fields["tenant"], later[0] if later else "")
 
 
 def _take_security(about: Json) -> tuple[dict[str, Json], list[security.Requirement]]:

@@ -153,7 +153,7 @@ class OneFlowSchemes:
     def requirements(self, requirements: list[Requirement]) -> list[Json]:
         written = []
         for requirement in requirements:
-            scopes = [{"list": one} for one in requirement.values()]
+            scopes = [{"list": one} if one else {} for one in requirement.values()]
             choices = product(*(self._names.get(name, [name]) for name in requirement))
             for names in islice(choices, _MAX_ALTERNATIVES):
                 written.append({"schemes": dict(zip(names, scopes, strict=True))})

@@ -46,6 +46,19 @@ def combined_card(card: Card, interfaces: list[Interface]) -> Json:
     return written | _requirements(card.requirements, split)
 
 
+def with_bare_scopes(owner: Json) -> Json:
+    """A written card or skill, with each requirement's scopes as a list with no wrapper."""
+    owner = dict(owner)
+    if "skills" in owner:
+        owner["skills"] = [with_bare_scopes(skill) for skill in owner["skills"]]
+    if "securityRequirements" in owner:
+        owner["securityRequirements"] = [
+            {"schemes": {name: scopes.get("list", []) for name, scopes in one["schemes"].items()}}
+            for one in owner["securityRequirements"]
+        ]
+    return owner
+
+
 def as_version(interfaces: list[Interface], version: str) -> list[Interface]:
     """The interfaces of a card, as they would read had the agent been written for `version`."""
     return list(dict.fromkeys(one._replace(version=version) for one in interfaces))

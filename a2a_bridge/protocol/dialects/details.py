@@ -24,11 +24,14 @@ def typed(error: A2AError) -> list[Json]:
 
 
 def untyped(error: A2AError) -> Any:
-    """The data for an older caller. Only what `typed` wrapped is unwrapped."""
+    """The data for an older caller: an object, since the Go client can read nothing else."""
     data = error.data
-    if _are_details(data) and [detail["@type"] for detail in data] == [_ERROR_INFO, _VALUE]:
-        return data[1].get("value") if data[0].get("metadata") in _bare(error) else data
-    return data
+    is_wrapped = _are_details(data) and [one["@type"] for one in data] == [_ERROR_INFO, _VALUE]
+    if is_wrapped and data[0].get("metadata") in _bare(error):
+        data = data[1].get("value")
+    if data is None or type(data) is dict:
+        return data
+    return {"details" if type(data) is list else "value": data}
 
 
 def error_info(details: Any) -> Json:

@@ -138,7 +138,7 @@ class Reader:
 
     def task(self, task: Json, thread: Thread) -> None:
         TASK_FIELDS.tidy(task)
-        require(task, "status")
+        _fill_status(task, "id")
         inside(task, "status", self.status)
         each(task, "history", self.message)
         each(task, "artifacts", self.artifact)
@@ -165,7 +165,7 @@ class Reader:
 
     def status_update(self, update: Json, thread: Thread) -> None:
         STATUS_UPDATE_FIELDS.tidy(update)
-        require(update, "status")
+        _fill_status(update, "taskId")
         inside(update, "status", self.status)
         _share_ids(update, thread)
 
@@ -182,6 +182,13 @@ class Reader:
             artifact["artifactId"] = goes_on or _artifact_id(artifact, 0)
         thread.artifact_id = artifact["artifactId"]
         _share_ids(update, thread)
+
+
+def _fill_status(value: Json, id_field: str) -> None:
+    """ProtoJSON leaves out a status that was never set, which reads as the unknown state."""
+    if value.get(id_field):
+        value.setdefault("status", {})
+    require(value, "status")
 
 
 def _unwrapped(value: Any) -> tuple[str, Json]:
@@ -209,6 +216,8 @@ def _kind_by_fields(value: Json) -> str:
         return STATUS_UPDATE if is_update else TASK
     if "parts" in value or "role" in value:
         return MESSAGE
+    if "id" in value and value.keys() & {"contextId", "artifacts", "history"}:
+        return TASK
     raise Malformed("", "is no task, message or update")
 
 

@@ -1,8 +1,8 @@
 """A2A 0.3 over HTTP+JSON: the JSON form of its proto, with `content`, wrappers and 1.0's enums.
 
 The Python and JavaScript SDKs differ here. This reads both, and writes what both accept: no
-unknown field, which Python refuses. Python also encodes files in base64 twice, which no
-inspection can tell from a file that holds base64, so that is a setting.
+unknown field, which Python refuses. Python also encodes files in base64 twice, so there are two
+of this dialect.
 """
 
 from typing import Any
@@ -50,8 +50,23 @@ def _read_part_twice(part: Any, strict: bool) -> None:
         try:
             parts.read_flat(inner, strict)
         except Malformed:
+            if not strict:
+                return  # It can only have been encoded once, and an agent cannot be asked again.
             raise Malformed("", "holds a file in base64 once, but rest_base64 is twice") from None
         part |= inner
+
+
+def has_file_encoded_once(params: Json) -> bool:
+    """Whether a request that has not been read yet holds a file that is not base64 inside."""
+    message = params.get("message", params.get("request"))
+    content = message.get("content", message.get("parts")) if type(message) is dict else None
+    for part in content if type(content) is list else ():
+        if type(part) is dict and type(part.get("file")) is dict:
+            try:
+                _read_part_twice({"file": dict(part["file"])}, strict=True)
+            except Malformed:
+                return True
+    return False
 
 
 class _Reader(Reader):

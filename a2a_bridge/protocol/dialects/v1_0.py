@@ -9,6 +9,8 @@ from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.fields import drop
 from a2a_bridge.protocol.hub import SENDS, Event, Json, Operation, Traits
 
+_TAKE_METADATA = SENDS | {Operation.CANCEL}
+
 
 class V10(Dialect):
     name = version = "1.0"
@@ -31,6 +33,11 @@ class V10(Dialect):
             _keep_one_scheme(params.get("configuration", {}).get("taskPushNotificationConfig"))
         elif operation is Operation.SET_PUSH:
             _keep_one_scheme(params)
+        # The Java server refuses the members that only older versions have.
+        if "metadata" in params and operation not in _TAKE_METADATA:
+            drop(params, "params", "metadata")
+        if "historyLength" in params and operation in (Operation.CANCEL, Operation.SUBSCRIBE):
+            drop(params, "params", "historyLength")
         return params
 
     def write_result(self, operation: Operation, result: Any) -> Any:

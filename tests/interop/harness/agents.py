@@ -37,26 +37,16 @@ class AgentProcess:
             raise AssertionError(f"{self.peer} is down:\n{self.log_file.read_text()}") from error
 
     def routes(self):
-        """Two routes, since the depth of base64 is a setting of the route."""
-        agent = {"rest_base64": base64_depth(self.peer)}
-        return [
-            {"name": route_name(self.peer, depth), "upstream": self.url, "rest_base64": depth}
-            | {"agent": agent}
-            for depth in ("once", "twice")
-        ]
+        return [{"name": route_name(self.peer), "upstream": self.url}]
 
     def close(self):
         self.process.kill()
         self.process.wait()
 
 
-def base64_depth(peer):
-    return "twice" if peer.encodes_files_twice else "once"
-
-
-def route_name(agent, depth):
-    return f"{agent}-{depth}".replace(".", "")
+def route_name(agent):
+    return str(agent).replace(".", "")
 
 
 def route_url(bridge, pair):
-    return f"{bridge.url}/{route_name(pair.agent, base64_depth(pair.client))}/"
+    return f"{bridge.url}/{route_name(pair.agent)}/"

@@ -36,10 +36,6 @@ class Peer:
     def __str__(self):
         return f"{self.sdk.name}-{'rpc' if self.binding == RPC else 'rest'}"
 
-    @property
-    def encodes_files_twice(self):
-        return self == PYTHON_03_REST
-
 
 @dataclass(frozen=True)
 class Pair:
