@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextvars import Context
 from time import monotonic
 from types import TracebackType
 
@@ -51,7 +52,9 @@ class Watch:
 
     @staticmethod
     def _look_soon(loop: asyncio.AbstractEventLoop, seconds: float) -> None:
-        loop.call_later(min(seconds / _LOOKS, _LONGEST_DELAY), Watch._look, loop, seconds)
+        delay = min(seconds / _LOOKS, _LONGEST_DELAY)
+        # The timer serves every call, so it must not keep the context of the one that started it.
+        loop.call_later(delay, Watch._look, loop, seconds, context=Context())
 
     @staticmethod
     def _look(loop: asyncio.AbstractEventLoop, seconds: float) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import sys
 from datetime import UTC, datetime
+from threading import current_thread, main_thread
 from typing import Any, ClassVar
 
 import orjson
@@ -56,26 +57,39 @@ def _as_json(logger: Any, level: str, line: EventDict) -> bytes:
 
 
 class _Lines:
-    """Writes the lines of one turn of the event loop together."""
+    """Writes the lines of one turn of the event loop together, and any other line at once."""
 
     _waiting: ClassVar[list[bytes]] = []
 
     def info(self, line: bytes) -> None:
-        if not self._waiting:
-            asyncio.get_running_loop().call_soon(self._flush)
-        self._waiting.append(line)
+        if current_thread() is main_thread() and (self._waiting or self._flush_soon()):
+            self._waiting.append(line)
+        else:
+            _write(line)
 
     def warning(self, line: bytes) -> None:
-        self._waiting.append(line)
-        self._flush()
+        if current_thread() is main_thread():
+            self._flush()
+        _write(line)
 
     debug = error = critical = warning
+
+    def _flush_soon(self) -> bool:
+        try:
+            asyncio.get_running_loop().call_soon(self._flush)
+        except RuntimeError:  # the loop has not started, or has ended
+            return False
+        return True
 
     def _flush(self) -> None:
         lines = b"".join(self._waiting)
         self._waiting.clear()
-        sys.stderr.buffer.write(lines)
-        sys.stderr.buffer.flush()
+        _write(lines)
+
+
+def _write(lines: bytes) -> None:
+    sys.stderr.buffer.write(lines)
+    sys.stderr.buffer.flush()
 
 
 class _ToStructlog(logging.Handler):

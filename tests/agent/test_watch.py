@@ -1,6 +1,7 @@
 """The coarse timers are never early, and tell their own cancelling from anyone else's."""
 
 import asyncio
+from contextvars import ContextVar
 from time import monotonic
 
 import pytest
@@ -13,6 +14,15 @@ SECONDS = 0.1
 async def forever_within(seconds):
     with Deadline(seconds):
         await asyncio.Event().wait()
+
+
+async def test_an_alarm_does_not_run_in_the_context_of_the_first_caller():
+    caller, seen = ContextVar("caller"), asyncio.Queue()
+    caller.set("alice")
+    watch = Watch(SECONDS / 3, lambda: seen.put_nowait(caller.get(None)))
+
+    assert await seen.get() is None
+    watch.stop()
 
 
 async def test_an_alarm_counts_from_when_the_watch_was_last_reset():
