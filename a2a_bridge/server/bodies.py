@@ -3,16 +3,22 @@
 import asyncio
 import io
 
-from aiohttp import web
+from aiohttp import hdrs, web
 from aiohttp.http import HttpProcessingError, HttpVersion11
 
 from a2a_bridge.agent.buffers import BUFFERS, SMALL_BYTES
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
 
+ACCEPTED_CODINGS = "gzip, deflate"
+# aiohttp lets `br` and `zstd` this far only if it decodes them. Some clients put the charset here.
+_READABLE = ("", "identity", "gzip", "deflate", "br", "zstd", "utf-8")
+
 
 async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> bytes:
     """The limits count bytes after decompression, as they arrive and not as they are declared."""
+    if hdrs.CONTENT_ENCODING in request.headers and has_unknown_coding(request):
+        raise unknown_coding()
     # One growing buffer: a list of pieces, once joined, leaves a hole in the heap as large again.
     content, body, size = request.content, io.BytesIO(), 0
     try:
@@ -41,6 +47,16 @@ async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> byt
     if size > limit:
         raise _too_large(limit)
     return body.getvalue()
+
+
+def has_unknown_coding(request: web.BaseRequest) -> bool:
+    codings = ",".join(request.headers.getall(hdrs.CONTENT_ENCODING, ()))
+    return request.body_exists and codings.lower() not in _READABLE
+
+
+def unknown_coding() -> A2AError:
+    message = f"The body's Content-Encoding must be one of: {ACCEPTED_CODINGS}"
+    return errors.INVALID_REQUEST(message).mark(status=415)
 
 
 def _too_large(limit: int) -> A2AError:

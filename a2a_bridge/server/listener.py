@@ -5,15 +5,19 @@ import os
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple, cast
 
 from aiohttp import web
 from yarl import URL
 
 from a2a_bridge.config import ConfigError, host_and_port
+from a2a_bridge.server.connection import Connection
 
 _BACKLOG = 4096
 _SHUTDOWN_SECONDS = 0.5
+# A load balancer must be the one to close. AWS's keep a connection for 60 s, and Google's for 600.
+_IDLE_SECONDS = 650
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
@@ -32,14 +36,7 @@ async def listening(
     tls: ssl.SSLContext | None = None,
 ) -> AsyncIterator[Listener]:
     """`patience` is how long a caller has for its TLS handshake, and for each request's headers."""
-    runner = _runner(
-        app,
-        handler_cancellation=True,
-        access_log=None,
-        keepalive_timeout=patience,  # it runs until the next request's headers are whole
-        lingering_time=min(patience, 5),
-        max_field_size=2**15,  # tokens can outgrow the default of 8 KiB
-    )
+    runner = _runner(app)
     await runner.setup()
     try:
         host, port = host_and_port(address)
@@ -51,11 +48,32 @@ async def listening(
         await runner.cleanup()
 
 
-def _runner(app: web.Application | Handler, **settings: Any) -> web.BaseRunner:
+def _runner(app: web.Application | Handler) -> web.BaseRunner:
     """A bare handler spares each request aiohttp's router."""
     if isinstance(app, web.Application):
-        return web.AppRunner(app, shutdown_timeout=_SHUTDOWN_SECONDS, **settings)
-    return web.ServerRunner(web.Server(app, **settings), shutdown_timeout=_SHUTDOWN_SECONDS)
+        return web.AppRunner(app, shutdown_timeout=_SHUTDOWN_SECONDS, handler_cancellation=True)
+    server = web.Server(app, handler_cancellation=True)
+    return web.ServerRunner(server, shutdown_timeout=_SHUTDOWN_SECONDS)
+
+
+def _connections(server: web.Server, patience: float) -> Callable[[], Connection]:
+    handle = server.request_handler
+
+    def begin(request: web.BaseRequest) -> Awaitable[web.StreamResponse]:
+        cast(Connection, request.protocol).begin(request)
+        return handle(request)
+
+    server.request_handler = begin
+    return partial(
+        Connection,
+        server,
+        patience,
+        loop=asyncio.get_running_loop(),
+        access_log=None,
+        keepalive_timeout=max(patience, _IDLE_SECONDS),
+        lingering_time=min(patience, 5),
+        max_field_size=2**16,  # tokens and cookies can outgrow the default of 8 KiB
+    )
 
 
 async def _bind(
@@ -64,7 +82,7 @@ async def _bind(
     assert runner.server
     try:
         return await asyncio.get_running_loop().create_server(
-            runner.server,
+            _connections(runner.server, patience),
             host,
             port,
             backlog=_BACKLOG,
