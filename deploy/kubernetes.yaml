@@ -26,12 +26,15 @@ spec:
       labels: {app: agent}
     spec:
       terminationGracePeriodSeconds: 45  # above the bridge's preStop plus timeouts.drain
+      securityContext:
+        fsGroup: 10001  # or the bridge's user cannot write to a persistent volume
       containers:
         - name: agent
           image: your-agent:1
           lifecycle:
             preStop:
-              sleep: {seconds: 30}  # stays up while the bridge drains
+              # It stays up while the bridge drains. The built-in `sleep` action needs Kubernetes 1.30.
+              exec: {command: [sleep, "30"]}
         - name: bridge
           image: a2a-bridge:0.1.0
           ports:
@@ -45,7 +48,8 @@ spec:
             timeoutSeconds: 5
           lifecycle:
             preStop:
-              sleep: {seconds: 5}  # SIGTERM closes the port, so let the Service drop the pod first
+              # SIGTERM closes the port, so let the Service drop the pod first.
+              exec: {command: [sleep, "5"]}
           resources:
             requests: {cpu: 100m, memory: 128Mi}
           securityContext:

@@ -86,6 +86,13 @@ def test_the_example_is_valid_with_every_key_switched_on(tmp_path, monkeypatch):
         assert getattr(config, key) == getattr(defaults, key)
 
 
+def test_every_docker_run_in_the_docs_leaves_time_to_drain():
+    commands = re.findall(r"docker run .*", (ROOT / "docs/deployment.md").read_text())
+    seconds = [int(re.search(r"--stop-timeout (\d+)", command)[1]) for command in commands]
+
+    assert min(seconds) > load_config(EXAMPLE).timeouts.drain
+
+
 class TestCompose:
     @pytest.fixture
     def services(self):
@@ -161,9 +168,14 @@ class TestKubernetes:
 
         assert folders == {IMAGE_CONFIG.parent, config.state_dir}
 
+    def test_the_images_user_can_write_to_any_volume(self, pod):
+        group = re.search(r"USER \d+:(\d+)", (ROOT / "Dockerfile").read_text())[1]
+
+        assert pod["securityContext"]["fsGroup"] == int(group)
+
     def test_the_bridge_drains_before_the_agent_stops(self, config, pod, containers):
         bridge, agent = (
-            containers[name]["lifecycle"]["preStop"]["sleep"]["seconds"]
+            int(containers[name]["lifecycle"]["preStop"]["exec"]["command"][1])
             for name in ("bridge", "agent")
         )
 
