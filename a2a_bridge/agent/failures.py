@@ -2,11 +2,13 @@
 
 import aiohttp
 from aiohttp.http import HttpProcessingError
+from aiohttp.http_exceptions import LineTooLong
 
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
 
 BROKEN = (aiohttp.ClientError, HttpProcessingError, OSError)
+MAX_HEADER_BYTES = 2**16  # a cookie or a token can outgrow aiohttp's 8,190
 
 
 def too_large(limit: int) -> A2AError:
@@ -29,8 +31,17 @@ def explain(error: BaseException, timeout: str, *, has_begun: bool = False) -> A
     if isinstance(error, aiohttp.ClientConnectorError):
         cause = f"{error.host}:{error.port}: {error.os_error}"
         return errors.AGENT_FAILED("The agent cannot be reached").mark(refused=True, cause=cause)
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        cause = f"the outbound proxy answered HTTP {error.status}"
+        return errors.AGENT_FAILED("The agent cannot be reached").mark(refused=True, cause=cause)
+    if _is_too_long(error):
+        return errors.AGENT_FAILED(f"A header of the agent's is over {MAX_HEADER_BYTES} bytes")
     if isinstance(error, TimeoutError) and has_begun:
         return errors.AGENT_TIMEOUT(f"The agent began its reply, but did not end it in {timeout}")
     if isinstance(error, TimeoutError):
         return errors.AGENT_TIMEOUT(f"The agent was silent for longer than {timeout}")
     return errors.AGENT_FAILED("The connection to the agent broke").mark(cause=cause)
+
+
+def _is_too_long(error: BaseException | None) -> bool:
+    return error is not None and (isinstance(error, LineTooLong) or _is_too_long(error.__cause__))

@@ -8,10 +8,12 @@ import aiohttp
 from a2a_bridge.agent.buffers import BUFFERS, SMALL_BYTES
 from a2a_bridge.agent.failures import BROKEN, explain, no_room, too_large
 from a2a_bridge.agent.watch import Deadline, Watch
-from a2a_bridge.protocol import sse
+from a2a_bridge.protocol import errors, sse
 
 # The end of a stream's body comes just after its last event, and frees the connection for reuse.
 _LINGER_SECONDS = 0.05
+_MAX_LINES = 100_000  # they are all read at once, when the event is whole
+_BLANK_LINES = (b"\n\n", b"\n\r", b"\r\r")
 
 
 class EventSource:
@@ -20,7 +22,9 @@ class EventSource:
     __slots__ = (
         "_content",
         "_idle",
+        "_is_compressed",
         "_limit",
+        "_lines",
         "_partial",
         "_reader",
         "_response",
@@ -40,6 +44,8 @@ class EventSource:
         self._limit = limit
         self._idle = idle
         self._partial = 0  # the bytes of an event that is not whole yet
+        self._lines = 0
+        self._is_compressed = "Content-Encoding" in response.headers
         self._room = BUFFERS.holding()
         self._waiting = False
         self._watch = Watch(idle, self._give_up)
@@ -57,6 +63,8 @@ class EventSource:
             raise too_large(self._limit)
         if self._partial > SMALL_BYTES:
             await self._make_room()
+        if self._is_compressed:  # one read of the socket may unpack to millions of events
+            await asyncio.sleep(0)
         self._watch.reset()
         self._waiting = True
         try:
@@ -75,11 +83,16 @@ class EventSource:
 
     def _count(self, chunk: bytes, *, ends_event: bool) -> None:
         """Exact to within one read. A comment ends in a blank line too, and is not kept."""
-        if ends_event or _has_blank_line(chunk):
-            self._partial = 0
+        lines = max(chunk.count(end) if end in chunk else 0 for end in b"\r\n")
+        if ends_event or (lines and any(blank in chunk for blank in _BLANK_LINES)):
+            self._partial = self._lines = 0
             self._room.resize(0)
-        else:
-            self._partial += len(chunk)
+            return
+        self._partial += len(chunk)
+        self._lines += lines
+        if self._lines > _MAX_LINES:
+            message = f"An event of the agent's is past the limit of {_MAX_LINES:,} lines"
+            raise errors.AGENT_FAILED(message)
 
     async def _make_room(self) -> None:
         try:
@@ -91,11 +104,6 @@ class EventSource:
     def _give_up(self) -> None:
         if self._waiting:
             self._content.set_exception(TimeoutError())
-
-
-def _has_blank_line(chunk: bytes) -> bool:
-    has_lines = b"\n" in chunk or b"\r" in chunk  # one byte is found far more quickly than two
-    return has_lines and (b"\n\n" in chunk or b"\n\r" in chunk or b"\r\r" in chunk)
 
 
 def _unread(content: aiohttp.StreamReader, error: BaseException) -> bytes:

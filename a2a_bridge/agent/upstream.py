@@ -5,21 +5,26 @@ from collections.abc import Awaitable, Mapping
 from typing import Literal
 
 import aiohttp
+from aiohttp import hdrs
 from yarl import URL
 
 from a2a_bridge.agent.buffers import BUFFERS, SMALL_BYTES, Reservation
-from a2a_bridge.agent.failures import BROKEN, explain, no_room, too_large
+from a2a_bridge.agent.failures import BROKEN, MAX_HEADER_BYTES, explain, no_room, too_large
 from a2a_bridge.agent.framing import FramingWatch
+from a2a_bridge.agent.outbound import OutboundProxies
+from a2a_bridge.agent.pool import Pool
 from a2a_bridge.agent.replies import Reply
 from a2a_bridge.agent.source import EventSource
+from a2a_bridge.agent.via import LOOP_DETECTED, Via, loop_detected
 from a2a_bridge.agent.watch import Deadline
 from a2a_bridge.config import RouteConfig
+from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
+from a2a_bridge.protocol.jsonsize import has_too_many_values
 
-# Below the five seconds after which uvicorn and Node close an idle connection.
-_POOL_SECONDS = 4
 # aiohttp's default, and for streams a size whose events stay in the processor's cache.
 _BUFFER_BYTES, _STREAM_BUFFER_BYTES = 2**18, 2**14
+_MAX_CARD_VALUES = 50_000  # each costs ten times as much as a value in a message
 _STALE_CONNECTION = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError)
 
 
@@ -29,15 +34,23 @@ class Upstream:
         self._limit = route.limits.body_bytes
         self._timeouts = route.timeouts
         self._framing = FramingWatch()
-        tls = route.agent.tls.context() if route.agent.tls else True
+        self.via = Via()
+        self._proxies = OutboundProxies()
+        self._pool = Pool(route.agent.tls.context() if route.agent.tls else True)
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_POOL_SECONDS, ssl=tls),
+            connector=self._pool,
             timeout=aiohttp.ClientTimeout(total=None, connect=route.timeouts.connect),
             cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"Accept-Encoding": "identity", "User-Agent": "a2a-bridge"},
+            headers={
+                "Accept-Encoding": "identity",
+                "User-Agent": "a2a-bridge",
+                "Via": self.via.entry,
+            },
+            max_field_size=MAX_HEADER_BYTES,
         )
 
     async def close(self) -> None:
+        self._pool.stop_observing()
         await self._session.close()
 
     async def request(
@@ -59,6 +72,8 @@ class Upstream:
             seconds = self._timeouts.request
         else:
             timeout_name, seconds = "reply", self._timeouts.reply
+        if hdrs.VIA in headers:
+            headers = self.via.onward(headers)
         room: Reservation | None = None
         try:
             with Deadline(seconds):
@@ -69,7 +84,7 @@ class Upstream:
                     if not is_read or isinstance(error, aiohttp.ClientConnectorError):
                         raise
                     response = await self._send(verb, url, headers, body, streams)
-                self.failure = None
+                self._heed(response)
                 del body  # it may be large, and so may the reply
                 if not is_read:
                     BUFFERS.request_sent()
@@ -91,8 +106,12 @@ class Upstream:
             raise self.failure from None
 
     async def get(self, url: URL, headers: Mapping[str, str]) -> Reply:
+        """Fetches a card."""
         reply = await self.request("GET", url, headers)
         assert isinstance(reply, Reply)
+        if reply.status == 200 and has_too_many_values(reply.body, _MAX_CARD_VALUES):
+            message = f"The agent's card is past the limit of {_MAX_CARD_VALUES:,} values"
+            raise errors.AGENT_FAILED(message)
         return reply
 
     def _send(
@@ -109,8 +128,17 @@ class Upstream:
             headers=headers,
             data=body,
             allow_redirects=False,
+            proxy=self._proxies.choose(url),
             read_bufsize=_STREAM_BUFFER_BYTES if streams else _BUFFER_BYTES,
         )
+
+    def _heed(self, response: aiohttp.ClientResponse) -> None:
+        self.failure = None
+        if keep_alive := response.headers.get(hdrs.KEEP_ALIVE):
+            self._pool.announce(keep_alive)
+        if response.status == LOOP_DETECTED:
+            response.close()
+            raise loop_detected()
 
     async def _read(self, response: aiohttp.ClientResponse, room: Reservation) -> bytes:
         content = response.content

@@ -6,6 +6,7 @@ another pass over each body. Fractions become `Decimal`s for the same reason. or
 
 import re
 from codecs import BOM_UTF8
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -13,10 +14,12 @@ import jiter
 import orjson
 
 from a2a_bridge.protocol.errors import Malformed
+from a2a_bridge.protocol.jsonsize import MAX_VALUES, has_too_many_values
 
 MAX_DEPTH = 200  # jiter's own limit
 
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
+_MAX_REPLACED = 10_000
 
 
 class NotJson(Malformed):
@@ -32,6 +35,8 @@ class HalfSurrogate(Malformed):
 
 
 def loads(text: bytes) -> Any:
+    if len(text) > MAX_VALUES and has_too_many_values(text):
+        raise Malformed("the JSON", f"is past the limit of {MAX_VALUES:,} values")
     try:
         return jiter.from_json(
             text.removeprefix(BOM_UTF8), allow_inf_nan=False, float_mode="decimal"
@@ -46,8 +51,18 @@ def _explain(text: bytes, complaint: str) -> Malformed:
     if "number out of range" in complaint or "decimal." in complaint:
         return Malformed("a number", "is too large to carry exactly")
     if "hex escape" in complaint and _SURROGATE.search(text):
-        return HalfSurrogate(loads(_SURROGATE.sub(rb"\\ufffd", text)))
+        return HalfSurrogate(_outline(text))
     return NotJson("the body", f"is not JSON: {complaint}")
+
+
+def _outline(text: bytes) -> Any:
+    text, replaced = _SURROGATE.subn(rb"\\ufffd", text, _MAX_REPLACED)
+    if replaced == _MAX_REPLACED:  # a pattern is too slow for millions, and any letter will do
+        text = text.replace(b"\\ud", b"\\u0").replace(b"\\uD", b"\\u0")
+    if len(text) > MAX_VALUES:
+        with suppress(ValueError):  # exact fractions are too slow to read twice
+            return jiter.from_json(text.removeprefix(BOM_UTF8), allow_inf_nan=False)
+    return loads(text)
 
 
 def dumps(value: Any, option: int = 0) -> bytes:
@@ -67,7 +82,7 @@ def pretty(value: Any) -> str:
 
 
 def _verbatim(number: object) -> orjson.Fragment:
-    if not isinstance(number, Decimal | int):
+    if type(number) is not Decimal:
         raise TypeError(f"{type(number).__name__} is not a JSON type")
     return orjson.Fragment(str(number))
 
@@ -77,4 +92,4 @@ def _with_long_integers_verbatim(value: Any) -> Any:
         return {key: _with_long_integers_verbatim(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_with_long_integers_verbatim(item) for item in value]
-    return _verbatim(value) if type(value) is int else value
+    return orjson.Fragment(str(value)) if type(value) is int else value

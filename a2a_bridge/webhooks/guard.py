@@ -65,6 +65,16 @@ class Guard(AbstractResolver):
             return allowed
         raise Forbidden(f"{host} has no address that push.allow_hosts or allow_public permits")
 
+    async def pinned(self, url: URL) -> URL:
+        """The URL for a proxy, whose own look-up of a name might give a forbidden address."""
+        host = url.raw_host or ""
+        if address := _literal(host):
+            return url.with_host(str(address))
+        if host.lower().rstrip(".") in self._names:
+            return url
+        found = await self.resolve(host, url.port or 0, socket.AF_UNSPEC)
+        return url.with_host(min(found, key=lambda one: one["family"] != socket.AF_INET)["host"])
+
     async def close(self) -> None:
         await self._resolver.close()
 
