@@ -1,6 +1,7 @@
 """One relay URL serves all of a caller's tasks, and each webhook sees its task only move on."""
 
 import asyncio
+import signal
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -250,3 +251,20 @@ async def test_a_1_0_webhook_never_sees_its_task_go_back(world, replicas, old, w
 
     await world.notify(one, V03.task("working", artifacts=[V03.artifact("late")]))
     assert (await webhook.next())[0] == {"task": V10.task(artifacts=[V10.artifact("late")])}
+
+
+async def test_a_process_killed_during_a_delivery_does_not_block_the_task(
+    world, start, old, webhook
+):
+    bridge, caller = await start(old)
+    await send(caller, "t", url=webhook.url)
+    url = offered(old.got("message/send")[0])["url"]
+    webhook.open.clear()
+    cut = asyncio.gather(world.notify(url, V03.task("working")), return_exceptions=True)
+    await webhook.next()
+    bridge.stop(signal.SIGKILL)
+    await cut
+    webhook.open.set()
+    await asyncio.to_thread(bridge.start)
+    await world.notify(url, V03.task())
+    assert (await webhook.next())[0] == {"task": V10.task()}
