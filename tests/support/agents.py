@@ -21,7 +21,8 @@ class Refusal(Exception):
 class ScriptedAgent:
     """`on[method]` is a result, a response, a function of the params, or a generator of events.
 
-    `pages[path]` is the JSON, the response or the handler for any other request.
+    `pages[path]` is the JSON, the response or the handler for any other request. A path may end
+    in `*`, for any last segment.
     """
 
     def __init__(self, version):
@@ -46,7 +47,9 @@ class ScriptedAgent:
     async def handle(self, request):
         self.requests.append(request)
         self.bodies.append(await request.read())
-        if (page := self.pages.get(request.rel_url.raw_path)) is not None:
+        path = request.rel_url.raw_path
+        page = self.pages.get(path, self.pages.get(path.rpartition("/")[0] + "/*"))
+        if page is not None:
             page = await page(request) if callable(page) else page
             return page if isinstance(page, web.StreamResponse) else web.json_response(page)
         if (request.method, request.path) != ("POST", self.endpoint):
@@ -108,6 +111,15 @@ def refusing(*error):
         raise Refusal(*error)
 
     return script
+
+
+def answering(status, body):
+    """A page that can be asked for again and again."""
+
+    async def page(_):
+        return web.json_response(body, status=status)
+
+    return page
 
 
 def in_turn(*answers):

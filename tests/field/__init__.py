@@ -1,0 +1,1 @@
+"""What real agents and clients have been seen to do, played against the real process."""
