@@ -206,9 +206,12 @@ def _unproven(traits: Traits) -> Traits:
 def thread_of(call: Call) -> Thread:
     """The ids that a call names."""
     params = call.params
+    # Where artifacts have no ids, a stream counts on from those that the call has read.
+    artifact_ids = call.artifact_ids.copy() if call.operation in STREAMS else call.artifact_ids
     if call.operation in SENDS:
-        return Thread(params["message"].get("taskId", ""), params["message"].get("contextId", ""))
-    return Thread(params.get("taskId") or params.get("id", ""))
+        task_id, context_id = (params["message"].get(name, "") for name in ("taskId", "contextId"))
+        return Thread(task_id, context_id, artifact_ids=artifact_ids)
+    return Thread(params.get("taskId") or params.get("id", ""), artifact_ids=artifact_ids)
 
 
 def below(base: URL, path: str, *queries: str) -> URL:

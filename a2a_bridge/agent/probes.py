@@ -86,8 +86,8 @@ async def _send(link: Link, caller: Call | None, request: HttpRequest) -> Reply:
 
 def _probe(link: Link, caller: Call | None, operation: Operation, params: Json) -> Call:
     """What it finds holds for all, so it takes a caller's credentials but not its tenant."""
-    if caller is None:
-        return Call(operation, params, link.traits)
-    call = caller.aside(operation, params)
+    call = caller.aside(operation, params) if caller else Call(operation, params, link.traits)
     call.tenant, call.traits = "", link.traits
+    # A server that fails on a probe may close unannounced, just as a message takes its connection.
+    call.headers["Connection"] = "close"
     return call

@@ -125,7 +125,7 @@ class Dispatcher:
         if self._route.always_wait:
             configuration.pop("returnImmediately", None)
             return True
-        is_owed = call.traits.waits and not agent.traits.waits
+        is_owed = self._route.mend or (call.traits.waits and not agent.traits.waits)
         return is_owed and not configuration.get("returnImmediately")
 
     async def stream(self, call: Call, agent: Link) -> Batches:

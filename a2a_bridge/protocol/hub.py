@@ -28,9 +28,6 @@ INPUT_REQUIRED = ENUMS.states["input_required"].hub
 # Where a version marks the end of a stream, a status update in one of these states is that end.
 FINAL = TERMINAL | {INPUT_REQUIRED}
 
-# Some 0.3 agents give no history unless they are asked for a number. This is the largest allowed.
-ALL_HISTORY = 2**31 - 1
-
 TASK: Final = "task"
 MESSAGE: Final = "message"
 STATUS_UPDATE: Final = "statusUpdate"
@@ -140,6 +137,7 @@ class Call:
     reply_headers: Mapping[str, str] | None = None
     acted: bool = False  # the agent has accepted it, so it must not be made again
     stop_waiting: Callable[[], None] | None = None  # has it answered with its task as it stands
+    artifact_ids: Json = field(default_factory=dict)  # as its latest read of the task left them
 
     def aside(self, operation: Operation, params: Json) -> "Call":
         """A call of the bridge's own, made with this caller's credentials."""
@@ -148,7 +146,9 @@ class Call:
         headers.popall("Idempotency-Key", None)
         if self.reply_headers:
             _add_session(headers, self.reply_headers)
-        return Call(operation, params, self.traits, headers, self.query, self.identity, self.tenant)
+        call = Call(operation, params, self.traits, headers, self.query, self.identity, self.tenant)
+        call.artifact_ids = self.artifact_ids
+        return call
 
 
 def _add_session(headers: CIMultiDict[str], reply_headers: Mapping[str, str]) -> None:

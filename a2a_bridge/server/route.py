@@ -50,7 +50,7 @@ class Route:
         self.negotiator = Negotiator(settings.versions, settings.rest_base64)
         self.agent = Agent(settings)
         self.cards = Cards(settings, self.agent, signer, is_public=whole.public_url is not None)
-        self.registry = Registry(state.vault, self.name)
+        self.registry = Registry(state.vault, state.keys, self.name)
         self.relay_urls = RelayUrls(whole, settings)
         self._courier = Courier(Guard(whole.push), settings.timeouts)
         self.relay = Relay(self.name, self.agent, self.registry, self._courier, stats.webhooks)

@@ -16,7 +16,7 @@ from a2a_bridge.protocol.cards.signing import CardSigner
 from a2a_bridge.server.exchange import Exchange, new_call
 from a2a_bridge.server.outlet import Outlet
 from a2a_bridge.server.proxies import Proxies
-from a2a_bridge.server.relay import notified
+from a2a_bridge.server.relay import no_such_route, notified
 from a2a_bridge.server.route import Route
 from a2a_bridge.server.stats import Stats
 from a2a_bridge.store import State
@@ -34,6 +34,7 @@ class Site:
         self, config: Config, state: State, stats: Stats, outlet: Outlet, old: "Site | None" = None
     ) -> None:
         self.config = config
+        self._stats = stats
         self._signer = _signer_for(config)
         proxies, kept = Proxies(config), old._unchanged_in(config) if old else {}
         self.routes: dict[str, Route] = {
@@ -66,6 +67,8 @@ class Site:
             name, _, token = request.path.removeprefix(RELAY_PATH).partition("/")
             if name in self.routes:
                 return notified(self.routes[name], token, request)
+            if request.method == "POST":
+                raise no_such_route(name, self._stats)
         elif path == JWKS_PATH and self._signer:
             return _public_keys(self._signer)
         elif route := self._stray_cards.get(path):

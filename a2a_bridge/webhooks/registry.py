@@ -12,7 +12,7 @@ from typing import NamedTuple, TypedDict
 from a2a_bridge.protocol import jsontext
 from a2a_bridge.protocol.fields import PARKING_KEY
 from a2a_bridge.protocol.hub import Json, Task
-from a2a_bridge.store import Vault
+from a2a_bridge.store import Keys, Vault
 from a2a_bridge.webhooks.locks import Locks
 from a2a_bridge.webhooks.urls import derived_token, new_token
 
@@ -63,10 +63,10 @@ class LastDelivery(TypedDict, total=False):
 
 
 class Registry:
-    def __init__(self, vault: Vault, route: str) -> None:
+    def __init__(self, vault: Vault, keys: Keys, route: str) -> None:
         self.locks = Locks(vault, route)
         self._route = route
-        self._keys = vault._keys
+        self._keys = keys
         self._registrations = vault.drawer("relay", route)
         self._tokens = vault.drawer("relay-name", route)
         self._learned = vault.drawer("relay-task-id", route)

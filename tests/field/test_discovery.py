@@ -72,7 +72,10 @@ async def test_a_0_3_webhook_on_an_agent_with_two_sides_gets_0_3(world, both, br
     assert (await webhook.next())[0] == V03.task()
 
 
-async def test_a_mistyped_tenant_changes_nothing_and_is_not_dropped(world, bridge_to):
+@pytest.mark.parametrize("first_is_read", [True, False])
+async def test_a_mistyped_tenant_changes_nothing_and_is_not_dropped(
+    world, bridge_to, first_is_read
+):
     agent = await world.agent("1.0")
     agent.set_card(card("1.0", "http://a/", "HTTP+JSON"))
     agent.endpoint = None
@@ -80,7 +83,9 @@ async def test_a_mistyped_tenant_changes_nothing_and_is_not_dropped(world, bridg
         agent.pages |= {f"{prefix}/tasks/*": NOT_FOUND, f"{prefix}/message:send": DONE}
     caller, body = bridge_to(agent), {"message": V10.message()}
 
-    assert (await caller.http("POST", "/tpyo/message:send", json=body)).status == 404
+    if first_is_read:
+        assert (await caller.http("GET", "/tpyo/tasks/t")).status == 404
+    assert (await caller.post("SendMessage", body | {"tenant": "tpyo"})).status == 404
     assert (await caller.http("POST", "/message:send", json=body)).status == 200
     posted = [request.path for request in agent.requests if request.method == "POST"]
     assert posted == ["/tpyo/message:send", "/message:send"]

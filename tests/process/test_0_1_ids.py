@@ -45,6 +45,14 @@ async def test_streamed_artifacts_with_one_index_are_those_of_the_stored_task(wo
     ]
     assert streamed == folded([], (await caller.result("GetTask", id="t"))["artifacts"])
 
+    # A later turn counts on from the artifacts that the task has.
+    agent.tasks["t"]["status"] = {"state": "input-required"}
+    more = {"id": "t", "artifact": chunk("f")}
+    agent.on["tasks/sendSubscribe"] = streaming(more, done | {"final": True})
+    streamed |= folded(await caller.events("SendStreamingMessage", message=V10.message(taskId="t")))
+    chunks.append(more["artifact"])
+    assert streamed == folded([], (await caller.result("GetTask", id="t"))["artifacts"])
+
 
 async def test_a_message_that_is_sent_again_reaches_the_agent_once(world, start):
     agent = await world.agent("1.0")

@@ -164,9 +164,12 @@ async def test_a_post_to_an_unknown_url_is_logged_and_counted(world, start, old)
     assert await world.notify(f"{bridge.url}/~relay/r/{token}", V03.task()) == 404
     [line] = await asyncio.to_thread(wait_until, lambda: bridge.logged("webhook"), "the line")
     assert (line["route"], line["outcome"], line["level"]) == ("r", "unknown", "warning")
+    assert await world.notify(f"{bridge.url}/~relay/gone/{token}", V03.task()) == 404
+    await eventually(lambda: bridge.logged("webhook")[-1]["route"] == "gone")
     assert "xxxx" not in bridge.log
     metrics = await world.caller(f"http://127.0.0.1:{port}").http("GET", "/metrics")
     assert b'webhook_deliveries_total{outcome="unknown",route="r"} 1' in metrics.body
+    assert b'webhook_deliveries_total{outcome="unknown",route=""} 1' in metrics.body
 
 
 async def test_a_relay_url_of_format_1_still_leads_to_its_webhook(world, start, old, tmp_path):
