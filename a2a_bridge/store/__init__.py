@@ -14,6 +14,7 @@ from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.store.base import Entry, Store, StoreUnusable, TaskQuery, TaskUpdate
 from a2a_bridge.store.ids import is_shortened
 from a2a_bridge.store.index import TaskIndex
+from a2a_bridge.store.journal import Journal
 from a2a_bridge.store.keys import Keys, kept_secret
 from a2a_bridge.store.routes import RouteNames
 from a2a_bridge.store.secret_check import SecretCheck
@@ -57,7 +58,8 @@ class State:
             raise
         vault = Vault(store, keys)
         routes = RouteNames(store, vault, check, config.retention)
-        return cls(store, keys, TaskIndex(store, routes), vault, routes)
+        journal = None if config.store else Journal(config.state_dir / _DATABASE)
+        return cls(store, keys, TaskIndex(store, routes, journal), vault, routes)
 
     def check_routes(self, configured: Collection[str]) -> None:
         """Logs each other route that has live data, as soon as the store answers."""
@@ -72,6 +74,7 @@ class State:
         await self.store.close()
 
     async def _check_routes(self, configured: Collection[str]) -> None:
+        await self.index.settle()
         while True:
             try:
                 return await self._routes.log_missing(configured)

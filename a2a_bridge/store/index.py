@@ -1,4 +1,4 @@
-"""The task index. Updates reach the store in batches, and a call waits only for a new task."""
+"""The task index. Updates reach the store in batches, but a new task is made safe at once."""
 
 import asyncio
 from contextlib import suppress
@@ -11,6 +11,7 @@ import structlog
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.store.base import Entry, Store, TaskQuery, TaskUpdate, unavailable
 from a2a_bridge.store.ids import MAX_ID_LENGTH, is_shortened, shortened
+from a2a_bridge.store.journal import Journal
 from a2a_bridge.store.routes import RouteNames
 
 log = structlog.get_logger()
@@ -23,9 +24,10 @@ _NO_WAIT_SECONDS = 5
 
 
 class TaskIndex:
-    def __init__(self, store: Store, routes: RouteNames) -> None:
+    def __init__(self, store: Store, routes: RouteNames, journal: Journal | None) -> None:
         self._store = store
         self._routes = routes
+        self._journal = journal
         self._pending: dict[tuple[str, str], TaskUpdate] = {}
         self._pending_routes: set[str] = set()
         self._waiters: list[asyncio.Future[None]] = []
@@ -34,8 +36,11 @@ class TaskIndex:
         self._failure = ""  # why the last write failed, if it did
         self._no_wait_until = -inf
         self._dropped = 0
+        for route, update in journal.left_over() if journal else ():
+            self.note(route, update)
 
-    def note(self, route: str, update: TaskUpdate) -> None:
+    def note(self, route: str, update: TaskUpdate) -> TaskUpdate | None:
+        """Returns it as it will be written, or None if too many are waiting."""
         if len(update.task_id) > MAX_ID_LENGTH or len(update.context_id) > MAX_ID_LENGTH:
             task_id, context_id = shortened(update.task_id), shortened(update.context_id)
             update = update._replace(task_id=task_id, context_id=context_id)
@@ -44,16 +49,24 @@ class TaskIndex:
             update = update._replace(owner=earlier.owner or update.owner)
         elif len(self._pending) >= _MAX_PENDING:
             self._dropped += 1
-            return
+            return None
         self._pending[key] = update
         self._pending_routes.add(route)
         if self._writer is None:
             self._writer = asyncio.create_task(self._keep_writing())
+        return update
 
     async def add(self, route: str, update: TaskUpdate) -> None:
-        """Returns once it is written. If the store is down or slow, it is written later."""
-        self.note(route, update)
+        """Returns once it would outlive a crash, unless the store is down or slow."""
+        noted = self.note(route, update)
+        if not noted or (self._journal and self._journal.append(route, noted)):
+            return
         if self._is_worth_waiting():
+            await self._next_write()
+
+    async def settle(self) -> None:
+        """Waits for one try at writing what is pending."""
+        if self._pending:
             await self._next_write()
 
     async def catch_up(self) -> None:
@@ -88,6 +101,8 @@ class TaskIndex:
             self._writer.cancel()
         with suppress(A2AError):
             await self._write()
+        if self._journal:
+            self._journal.close_file()
         if self._pending:
             log.error("tasks could not be indexed before the stop", tasks=len(self._pending))
 
@@ -140,6 +155,8 @@ class TaskIndex:
     async def _write(self) -> None:
         """An update stays pending until it is written, so neither a fault nor a cancel loses it."""
         updates = iter(list(self._pending.values()))
+        if self._journal:
+            self._journal.before_write()
         while batch := list(islice(updates, _BATCH_SIZE)):
             start = monotonic()
             await self._store.record(batch)
@@ -151,6 +168,8 @@ class TaskIndex:
         with suppress(A2AError):  # The route's next update tries again.
             while self._pending_routes:
                 await self._routes.mark(self._pending_routes.pop())
+        if self._journal:
+            self._journal.after_write(has_more=bool(self._pending))
 
 
 def _stored_forms(query: TaskQuery) -> set[TaskQuery]:

@@ -58,6 +58,7 @@ async def test_reads_work_while_nothing_can_be_written(site):
     await site.start()
     await site.send("a")
     await site.ann.result("tasks/send", **V01.send("b"))
+    assert await site.listed() == ["b", "a"]
     # To SQLite, a limit on the size of files is as good as a full disk.
     size = site.database.with_name("bridge.sqlite3-wal").stat().st_size
     limits = resource.prlimit(site.bridge.process.pid, resource.RLIMIT_FSIZE)

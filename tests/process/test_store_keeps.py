@@ -4,8 +4,9 @@
 import asyncio
 import signal
 import sqlite3
-from contextlib import aclosing, closing
+from contextlib import aclosing, closing, suppress
 
+import aiohttp
 import pytest
 import redis
 
@@ -15,14 +16,6 @@ from tests.support.world import eventually
 
 ANOTHER = "another secret, this"
 MISSING_ROUTE = "the store holds live data of a route that is not in the config"
-
-
-def stored_tasks(site):
-    if url := site.settings.get("store"):
-        with redis.from_url(url) as client:
-            return len(client.keys("a2a-bridge:task:*"))
-    with closing(sqlite3.connect(site.database)) as database:
-        return database.execute("SELECT count(*) FROM tasks").fetchone()[0]
 
 
 def as_first_released(site):
@@ -50,12 +43,34 @@ async def test_an_acknowledged_task_survives_kill_9(site):
         lambda: first_event("SendStreamingMessage", V10.message("2")),
         lambda: first_event("message/stream", V03.message("3")),
     ]
-    for count, send in enumerate(sends, 1):
+    for send in sends:  # One kill for each, or a later send's write would save an earlier task.
         await send()
-        assert stored_tasks(site) == count  # Or a later send's write might save this one's task.
-    site.bridge.stop(signal.SIGKILL)
-    await site.start()
+        site.bridge.stop(signal.SIGKILL)
+        await site.start()
     assert await site.listed() == ["3", "2", "1", "0"]
+
+
+@on_both_stores
+async def test_a_kill_under_load_loses_no_acknowledged_task(site):
+    acknowledged = []
+
+    async def keep_sending(sender):
+        with suppress(aiohttp.ClientError):
+            for number in range(2000):
+                acknowledged.append((await site.send(f"{sender}-{number}"))["task"]["id"])
+
+    await site.start()
+    senders = asyncio.gather(*map(keep_sending, range(16)))
+    await eventually(lambda: len(acknowledged) > 600)
+    site.bridge.stop(signal.SIGKILL)
+    await senders
+    await site.start()
+    listed, page = set(), {"nextPageToken": None}
+    while page["nextPageToken"] != "":
+        page = await site.ann.result("ListTasks", pageSize=100, pageToken=page["nextPageToken"])
+        listed |= {task["id"] for task in page["tasks"]}
+    assert listed >= set(acknowledged)
+    await eventually(lambda: not list(site.database.parent.glob("*-tasks-*")))
 
 
 @on_both_stores
@@ -149,6 +164,7 @@ async def test_a_long_context_id_that_was_stored_whole_still_matches(site):
     context = "x" * 5000
     await site.start()
     await site.send("a", contextId=context)
+    assert await site.listed() == ["a"]
     with closing(sqlite3.connect(site.database)) as database, database:
         database.execute("UPDATE tasks SET context = ?", [context])
     await site.send("b", contextId=context)
