@@ -233,8 +233,10 @@ class SqliteStore(Store):
     async def _sweep(self, table: str) -> None:
         """In batches, so that the writes of calls go in between."""
         expired = f"SELECT rowid FROM {table} WHERE expires <= :clock LIMIT"
-        while await self._read(f"{expired} 1"):
-            await self._write(f"DELETE FROM {table} WHERE rowid IN ({expired} {_SWEPT_AT_ONCE})")
+        delete = f"DELETE FROM {table} WHERE rowid IN ({expired} {_SWEPT_AT_ONCE}) RETURNING 1"
+        has_more = bool(await self._read(f"{expired} 1"))
+        while has_more:
+            has_more = len(await self._write(delete)) == _SWEPT_AT_ONCE
 
     async def _read(self, sql: str, **values: Any) -> list[Any]:
         return await self._run(self._reader, sql, values)

@@ -31,37 +31,27 @@ def as_first_released(site):
 
 
 @on_both_stores
-async def test_an_acknowledged_task_survives_kill_9(site):
-    async def first_event(method, message):
-        async with aclosing(site.ann.stream(method, message=message)) as events:
-            await anext(events)
-
-    await site.start()
-    sends = [
-        lambda: site.send("0"),
-        lambda: site.ann.result("message/send", message=V03.message("1")),
-        lambda: first_event("SendStreamingMessage", V10.message("2")),
-        lambda: first_event("message/stream", V03.message("3")),
-    ]
-    for send in sends:  # One kill for each, or a later send's write would save an earlier task.
-        await send()
-        site.bridge.stop(signal.SIGKILL)
-        await site.start()
-    assert await site.listed() == ["3", "2", "1", "0"]
-
-
-@on_both_stores
-async def test_a_kill_under_load_loses_no_acknowledged_task(site):
+async def test_every_acknowledged_task_survives_kill_9(site):
     acknowledged = []
 
-    async def keep_sending(sender):
+    async def keep_sending(sender, method, version):
         with suppress(aiohttp.ClientError):
-            for number in range(2000):
-                acknowledged.append((await site.send(f"{sender}-{number}"))["task"]["id"])
+            for name in (f"{sender}-{number}" for number in range(2000)):
+                if "stream" in method.lower():
+                    async with aclosing(
+                        site.ann.stream(method, message=version.message(name))
+                    ) as events:
+                        await anext(events)
+                else:
+                    await site.ann.result(method, message=version.message(name))
+                acknowledged.append(name)
 
     await site.start()
-    senders = asyncio.gather(*map(keep_sending, range(16)))
-    await eventually(lambda: len(acknowledged) > 600)
+    translated = [("SendMessage", V10), ("SendStreamingMessage", V10)]
+    passed_through = [("message/send", V03), ("message/stream", V03)]
+    kinds = enumerate(3 * (translated + passed_through))
+    senders = asyncio.gather(*(keep_sending(sender, *kind) for sender, kind in kinds))
+    await eventually(lambda: len(acknowledged) > 200)
     site.bridge.stop(signal.SIGKILL)
     await senders
     await site.start()
