@@ -74,7 +74,6 @@ CREATE TABLE IF NOT EXISTS records (
 CREATE INDEX IF NOT EXISTS records_by_expiry ON records (expires);
 
 CREATE TABLE IF NOT EXISTS fingerprint (value TEXT);
-PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 
@@ -120,10 +119,12 @@ class SqliteStore(Store):
         try:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._writer, self._reader = self._connect(), self._connect()
-            ((found,),) = await self._writer.execute("PRAGMA user_version", {}, _OPEN_SECONDS)
+            ((found,),) = await self._at_start("PRAGMA user_version")
             check_format(found)
             await self._writer.execute_script(_SETTINGS, _OPEN_SECONDS)
             await self._writer.execute_script(_SCHEMA, _OPEN_SECONDS)
+            if found != FORMAT:  # Setting it again would need space, which a full disk lacks.
+                await self._at_start(f"PRAGMA user_version = {FORMAT}")
             await asyncio.wait([self._start(self._check_integrity())], timeout=_CHECK_WAIT_SECONDS)
             if secret:
                 await self._check_secret(secret)

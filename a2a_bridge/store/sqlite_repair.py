@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from a2a_bridge.store.base import FORMAT
 from a2a_bridge.store.sqlite_connection import is_damage
 
 _COLUMN_TYPES = {
@@ -38,10 +39,12 @@ def rebuild(database: sqlite3.Connection, path: Path, schema: str) -> int:
     for stale in (draft, copy):
         stale.unlink(missing_ok=True)
     try:
+        # Without this, SQLite reads nothing of a file that is shorter than its header says.
+        database.execute("PRAGMA writable_schema = ON")
         with closing(sqlite3.connect(copy)) as kept, closing(sqlite3.connect(draft)) as new:
             version = _data_version(database)
             database.backup(kept)
-            new.executescript(schema)
+            new.executescript(f"{schema} PRAGMA user_version = {FORMAT};")
             with new:
                 lost = sum(_copy(database, new, table) for table in _COLUMN_TYPES)
                 fingerprints = _readable(database, "SELECT value FROM fingerprint WHERE value > ''")
@@ -52,6 +55,7 @@ def rebuild(database: sqlite3.Connection, path: Path, schema: str) -> int:
             new.backup(database)
             return lost
     finally:
+        database.execute("PRAGMA writable_schema = OFF")
         draft.unlink(missing_ok=True)
 
 

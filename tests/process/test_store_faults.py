@@ -71,6 +71,17 @@ async def test_reads_work_while_nothing_can_be_written(site):
     assert await site.listed(site.bob) == ["c"]
 
 
+async def test_a_file_that_lacks_its_last_page_is_rebuilt(site):
+    await site.start()
+    await site.send("a")
+    await site.stop()
+    os.truncate(site.database, site.database.stat().st_size - 4096)
+    await site.start()
+    await site.send("b")
+    assert await site.listed() == ["b", "a"]
+    assert site.bridge.logged(REBUILT)
+
+
 async def test_a_damaged_file_is_rebuilt(site):
     names = [f"{number:036}" for number in range(80)]
     await site.start()
