@@ -18,7 +18,7 @@ from aiohttp.connector import Connection
 
 # Below the five seconds after which uvicorn and Node close an idle connection.
 _LONGEST_SECONDS = 4
-_ASSUMED_SECONDS = 1.0  # the least that most servers can be set to
+_ASSUMED_SECONDS = 0.3  # until more is known; it keeps a busy route's connections in use
 _MARGIN = 0.75
 _TIMEOUT = re.compile(r"\btimeout *= *\"?(\d{1,9}(?:\.\d+)?)", re.IGNORECASE | re.ASCII)
 

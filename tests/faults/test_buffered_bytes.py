@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.faults.harness.connection import PATIENCE
 from tests.faults.harness.messages import GZIP, encode
 
 MIB = 2**20
@@ -103,11 +104,16 @@ def test_half_read_replies_that_fill_the_room_all_arrive(route_with):
         request.send(encode(request.reply(TEXT)))
         request.end()
 
+    def answer(call):
+        # On Python 3.11 a wait inside a `cached_property` would keep the other calls from reading.
+        assert not is_unanswered(call, PATIENCE)
+        return call.answer()
+
     with ThreadPoolExecutor(8) as pool:
-        answers = [pool.submit(call.answer) for call, _ in pairs]
+        answers = [pool.submit(answer, call) for call, _ in pairs]
         list(pool.map(reply, [request for _, request in pairs]))
 
-        assert [answer.result() == TEXT for answer in answers] == [True] * 4
+        assert [one.result() == TEXT for one in answers] == [True] * 4
 
 
 def test_a_partly_read_event_counts(route):

@@ -15,24 +15,17 @@ def test_what_the_agent_announces_is_heeded(stage):
 def test_what_the_agent_is_seen_to_do_is_heeded(stage):
     route = stage.route()
     first = route.round_trip()
-    time.sleep(0.2)
-    first.hang_up()
-    assert first.is_dropped()
-    second = route.round_trip()
-
-    time.sleep(0.6)
-
-    assert route.round_trip().socket is not second.socket
-
-
-def test_a_connection_rests_for_a_second_only_once_the_agent_is_seen_to_allow_it(stage):
-    route = stage.route()
-    first = route.round_trip()
     time.sleep(1)
     assert route.round_trip().socket is not first.socket
 
-    assert first.is_dropped()
-    later = route.round_trip()
+    assert first.is_dropped()  # by the bridge, which has now seen the agent keep it for long
+    kept = route.round_trip()
     time.sleep(1)
+    assert route.round_trip().socket is kept.socket
 
-    assert route.round_trip().socket is later.socket
+    time.sleep(0.1)
+    kept.hang_up()
+    assert kept.is_dropped()
+    last = route.round_trip()
+    time.sleep(1)
+    assert route.round_trip().socket is not last.socket
