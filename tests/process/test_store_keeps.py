@@ -105,6 +105,8 @@ async def test_a_redis_that_comes_up_with_another_secret_is_left_alone(site, red
     await site.start()
     await site.send("a")
     await site.stop()
+    with redis.from_url(redis_server.url) as client:
+        client.save()
     redis_server.stop()
     site.configure(secret=ANOTHER)
     await site.start()
