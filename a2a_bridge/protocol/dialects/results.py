@@ -55,7 +55,8 @@ def _tasks(result: Any, reader: Reader) -> Json:
     _TASK_PAGE.tidy(page)
     each(page, "tasks", lambda task: _task(task, reader, Thread()))
     count = len(page.get("tasks", ()))
-    return {"tasks": [], "nextPageToken": "", "pageSize": count, "totalSize": count} | page
+    page["pageSize"] = count  # The Java client refuses any other number.
+    return {"tasks": [], "nextPageToken": "", "totalSize": count} | page
 
 
 def _push_config(result: Any, thread: Thread) -> Json:
