@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
+from contextvars import Context
 from dataclasses import replace
 
 import structlog
@@ -137,7 +138,7 @@ class Agent:
     def _searching(self, caller: Call | None = None) -> asyncio.Task[Link]:
         """One search at a time, which outlives any caller who waits for it."""
         if self._search is None:
-            self._search = asyncio.create_task(self._discover(caller))
+            self._search = asyncio.create_task(self._discover(caller), context=Context())
             self._search.add_done_callback(self._searched)
         return self._search
 

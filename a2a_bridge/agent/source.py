@@ -71,7 +71,8 @@ class EventSource:
             frames = reader.feed(chunk := await self._content.readany())
         except BROKEN as error:
             if not (frames := reader.feed(_unread(self._content, error))):
-                raise explain(error, f"timeouts.stream_idle ({self._idle:g} s)") from None
+                failure = explain(error, f"timeouts.stream_idle ({self._idle:g} s)")
+                raise failure.mark(is_between_events=reader.is_between_events) from None
         else:
             if not frames or self._partial:
                 self._count(chunk, ends_event=bool(frames))

@@ -5,13 +5,14 @@ from typing import Any
 
 from a2a_bridge.agent import Link
 from a2a_bridge.guarantees.reads import get_task
-from a2a_bridge.protocol import errors, ids
+from a2a_bridge.protocol import errors, ids, jsontext
 from a2a_bridge.protocol.errors import A2AError, Malformed
 from a2a_bridge.protocol.hub import Call, Json, Operation
 from a2a_bridge.webhooks import Guard, Registration, Registry, RelayUrls, is_token
 
 _NO_SUCH_METHOD = (errors.METHOD_NOT_FOUND, errors.UNSUPPORTED_OPERATION, errors.INVALID_REQUEST)
 _MAX_PAGES = 100
+_MAX_STORED_BYTES = 2**16
 
 
 class PushConfigs:
@@ -44,6 +45,9 @@ class PushConfigs:
         own = {name: item for name, item in config.items() if name not in ("taskId", "tenant")}
         if not own.get("id") and not call.traits.has_default_push_config:
             own["id"] = ids.fresh()
+        if len(jsontext.dumps([own, call.tenant, task_id, call.alias])) > _MAX_STORED_BYTES:
+            problem = f"and the ids of its task must fit in {_MAX_STORED_BYTES} bytes"
+            raise Malformed("pushNotificationConfig", problem).blame_caller()
         dialect = call.traits.webhook_dialect
         registration = Registration(
             own, "", dialect, call.tenant, task_id, call.alias, call.identity

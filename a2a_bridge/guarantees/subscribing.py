@@ -7,6 +7,7 @@ by then the agent's stored task may hold doubled chunks.
 import asyncio
 from collections.abc import Hashable
 from contextlib import aclosing
+from contextvars import Context
 
 from multidict import CIMultiDict
 
@@ -52,7 +53,7 @@ class _Feed:
         self._ledger = ledger
         self._follower = Follower(self._newest, agent, ledger)
         self._is_wanted = asyncio.Event()
-        self._pump = asyncio.create_task(self._run())
+        self._pump = asyncio.create_task(self._run(), context=Context())
         self.extensions = asyncio.create_task(self._activated_extensions())
 
     def snapshot(self) -> Task | None:

@@ -29,6 +29,10 @@ class EventReader:
         self._after_cr = False
         self._is_ndjson: bool | None = None
 
+    @property
+    def is_between_events(self) -> bool:
+        return not self._pending.strip()
+
     def feed(self, chunk: bytes) -> list[Frame]:
         if self._is_ndjson is not False or self._after_cr or _CR in chunk:
             chunk = self._as_plain_sse(chunk)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextvars import Context
 from datetime import UTC, datetime
 
 import structlog
@@ -20,7 +21,7 @@ class CallLog:
 
     def add(self, labels: Labels, seconds: float, details: dict[str, str]) -> None:
         if not self._waiting:
-            asyncio.get_running_loop().call_later(_WAIT_SECONDS, self.flush)
+            asyncio.get_running_loop().call_later(_WAIT_SECONDS, self.flush, context=Context())
         self._waiting.append((time.time(), labels, seconds, details))
 
     def flush(self) -> None:

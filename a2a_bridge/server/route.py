@@ -67,10 +67,11 @@ class Route:
 
     async def drain(self) -> None:
         await self.until_idle(self.settings.timeouts.drain)
-        for task in self._background():
-            task.cancel()
         for call in list(self.calls):
             call.cut()
+        await self.until_idle(_FAREWELL_SECONDS / 2)  # A 0.1 caller's send stores its outcome.
+        for task in self._background():
+            task.cancel()
         await self.until_idle(_FAREWELL_SECONDS)
 
     async def close(self) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 from urllib.parse import unquote
 
 import structlog
-from aiohttp import web
+from aiohttp import hdrs, web
 
 from a2a_bridge.config import Config
 from a2a_bridge.protocol import errors
@@ -116,6 +116,8 @@ async def _public_keys(signer: CardSigner) -> web.Response:
 
 
 def _on_route(route: Route, request: web.BaseRequest, path: str) -> Awaitable[web.StreamResponse]:
+    if hdrs.VIA in request.headers:  # before discovery, which in a loop would wait for itself
+        route.agent.upstream.via.onward(request.headers)
     stated, query = request.headers.get(VERSION_HEADER, ""), request.rel_url.raw_query_string
     in_query, extensions, query = service_parameters(query) if query else ("", (), "")
     version = major_minor(stated or in_query)

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from contextvars import Context
 from itertools import islice
 from math import inf
 from time import monotonic
@@ -53,7 +54,7 @@ class TaskIndex:
         self._pending[key] = update
         self._pending_routes.add(route)
         if self._writer is None:
-            self._writer = asyncio.create_task(self._keep_writing())
+            self._writer = asyncio.create_task(self._keep_writing(), context=Context())
         return update
 
     async def add(self, route: str, update: TaskUpdate) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from contextvars import Context
 from importlib.resources import files
 from typing import Any
 
@@ -127,7 +128,9 @@ class RedisStore(Store):
                     await self._check_late()
                 return await self._call(operation, *arguments)
         except (TimeoutError, RedisTimeoutError):
-            self._probe = self._probe or asyncio.create_task(self._wait_for_answer())
+            self._probe = self._probe or asyncio.create_task(
+                self._wait_for_answer(), context=Context()
+            )
             raise unavailable(_SILENT) from None
         except StoreUnusable as refusal:
             if self._refusal != str(refusal):
@@ -150,7 +153,7 @@ class RedisStore(Store):
     async def _check_late(self) -> None:
         """Redis was down at the start. Calls share one check, which may outlast them."""
         if not self._check or self._check.done():
-            self._check = asyncio.create_task(self._check_server())
+            self._check = asyncio.create_task(self._check_server(), context=Context())
         if fault := await asyncio.shield(self._check):
             raise fault
 

@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Coroutine
 from contextlib import AsyncExitStack, suppress
+from contextvars import Context
 from functools import partial
 from math import inf
 from pathlib import Path
@@ -283,7 +284,10 @@ class SqliteStore(Store):
 
     def _repair(self) -> asyncio.Task[None]:
         if not self._rebuilding or time.monotonic() > self._next_rebuild:
-            self._rebuilding, self._next_rebuild = asyncio.create_task(self._rebuild()), inf
+            self._rebuilding, self._next_rebuild = (
+                asyncio.create_task(self._rebuild(), context=Context()),
+                inf,
+            )
         return self._rebuilding
 
     async def _rebuild(self) -> None:

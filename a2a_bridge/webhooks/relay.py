@@ -9,6 +9,7 @@ from traceback import format_exception
 import structlog
 
 from a2a_bridge.agent import Agent
+from a2a_bridge.agent.buffers import BUFFERS
 from a2a_bridge.protocol import dialects, errors, ids, jsontext, tasks
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.fields import PARKING_KEY
@@ -46,6 +47,7 @@ class Relay:
         """Starts a delivery, which goes on when the agent no longer waits for the answer."""
         answer: Answer = asyncio.get_running_loop().create_future()
         delivery = asyncio.create_task(self._answer(relay, token, body, answer))
+        BUFFERS.hand_over(delivery)
         self.deliveries.add(delivery)
         delivery.add_done_callback(self.deliveries.discard)
         return answer

@@ -131,3 +131,11 @@ def test_a_reply_that_drips_is_not_called_silence(route_with):
     request.send(b"{")
 
     assert "began its reply, but did not end it in timeouts.reply" in call.error().message
+
+
+def test_a_loop_is_refused_in_discovery_too(stage):
+    route = stage.route()
+    route.settings |= {"upstream": f"{stage.bridge.url}/{route.name}", "agent": {}}
+    stage.serve()
+
+    assert "loop" in route.call().error().message

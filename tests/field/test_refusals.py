@@ -72,3 +72,12 @@ async def test_a_call_finds_the_endpoint_in_a_guarded_card_though_a_stranger_cam
     reply = await guarded.having(X_Key="ann").result("SendMessage", message=V10.message())
 
     assert reply == {"task": V10.task()}
+
+
+async def test_a_webhook_too_large_to_store_is_refused_by_name(pair):
+    _, caller = await pair("0.3")
+    config = {"taskId": "t", "id": "x" * 100_000, "url": "http://127.0.0.1:1/"}
+
+    error = await caller.error("CreateTaskPushNotificationConfig", **config)
+
+    assert (error["code"], "must fit in 65536 bytes" in error["message"]) == (-32602, True)

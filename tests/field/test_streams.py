@@ -166,6 +166,20 @@ async def test_an_agent_that_keeps_its_connection_open_holds_up_nobody(pair, spe
     assert (spoken, time.monotonic() - started < 3) == ("Done", True)
 
 
+@pytest.mark.parametrize(("rest", "is_told"), [("", False), ('data: {"result": {"kind', True)])
+async def test_a_break_after_the_final_status_is_an_error_if_it_cuts_an_event(pair, rest, is_told):
+    agent, caller = await pair("0.3")
+
+    async def break_off(_):
+        yield sse(status("0.3", "completed")) + rest
+        agent.requests[-1].transport.close()
+
+    agent.on[METHOD["0.3"]] = break_off
+    events = await from_the_other_version(caller, "0.3")
+
+    assert (events[1], "error" in events[-1]) == (V10.status("completed"), is_told)
+
+
 async def test_a_task_with_no_status_is_not_taken_for_a_success(pair):
     agent, caller = await pair("1.0")
     bare = {"id": "t", "contextId": "c"}

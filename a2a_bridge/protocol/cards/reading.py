@@ -15,6 +15,7 @@ from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.fields import Fields, Strings
 from a2a_bridge.protocol.hub import Json
 
+_MAX_SKILLS = 20_000  # reading more would hold up other calls
 CARD_FIELDS = Fields(
     "card",
     name=str,
@@ -92,6 +93,8 @@ class Card:
 def read_card(value: Any) -> Card:
     if type(value) is not dict or not value.keys() & {"name", "skills", "capabilities"}:
         raise Malformed("", "is not an agent card")
+    if type(value.get("skills")) is list and len(value["skills"]) > _MAX_SKILLS:
+        raise Malformed("card.skills", f"is past the limit of {_MAX_SKILLS:,} skills")
     about = salvage(value, CARD_FIELDS, name="", description="", version="", skills=[])
     for modes in ("defaultInputModes", "defaultOutputModes"):
         about.setdefault(modes, ["text/plain"])

@@ -1,0 +1,33 @@
+"""Notifications that wait for a webhook count toward `limits.buffered_bytes`."""
+
+from urllib.parse import urlsplit
+
+from tests.faults.harness.agent import Agent
+from tests.faults.harness.messages import whole
+from tests.faults.harness.speakers import V0_3
+
+MIB = 2**20
+
+
+def test_a_queued_notification_counts_after_the_agent_has_left(stage):
+    route, webhook = stage.route(top_level={"limits": {"buffered_bytes": 5 * MIB}}), Agent(V0_3)
+    webhook.open()
+    push = {"taskPushNotificationConfig": {"url": webhook.url}, "returnImmediately": True}
+    call, request = route.call(body=route.body(configuration=push)), route.agent.expect()
+    request.answer(state="working")
+    task_id = call.json()["result"]["task"]["id"]
+    config = request.params["configuration"]["pushNotificationConfig"]
+
+    def notify(text):
+        task = V0_3.tagged("task", V0_3.task(task_id, "working", text))
+        headers = {"Host": "bridge.test", "X-A2A-Notification-Token": config.get("token")}
+        return route.connect(whole(f"POST {urlsplit(config['url']).path} HTTP/1.1", headers, task))
+
+    notify("first")
+    first = webhook.expect()
+    assert notify("x" * 3 * MIB).status == 504
+
+    assert route.call(text="x" * 3 * MIB).status == 503
+    first.respond(200, {})
+    webhook.expect().respond(200, {})
+    webhook.close()
