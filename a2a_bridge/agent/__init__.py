@@ -1,14 +1,6 @@
 """One upstream agent. It takes and returns hub values, and raises only `A2AError`.
 
-`Agent` finds out what the upstream speaks, lazily and again whenever there is reason to doubt it
-(`discovery`). Each finding is a `Link`, which a call keeps from start to end. All HTTP goes
-through `Upstream`, the one place where aiohttp's defaults are set right, and its exceptions end in
-`failures`. A stream is cut into events by `source`, and they are understood by `events`.
+`Agent` keeps what `discovery` has found, and gives each call the `AgentClient` for the interface
+that suits its caller. A client writes requests in its dialect and binding, and hands the bytes to a
+`Transport`. Only the transports (`http`) know a network library, and its exceptions end there.
 """
-
-from a2a_bridge.agent.agent import Agent
-from a2a_bridge.agent.link import Link
-from a2a_bridge.agent.replies import Reply
-from a2a_bridge.agent.watch import Deadline, Watch
-
-__all__ = ["Agent", "Deadline", "Link", "Reply", "Watch"]

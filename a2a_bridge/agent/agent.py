@@ -1,4 +1,4 @@
-"""Keeps what discovery found, and finds it again when it grows old or doubtful."""
+"""Keeps what discovery found, and looks again when that is old or the agent refuses it."""
 
 import asyncio
 import time
@@ -8,72 +8,84 @@ from dataclasses import replace
 
 import structlog
 
-from a2a_bridge.agent.candidates import candidates
-from a2a_bridge.agent.discovery import Discovery, NoCard, no_agent
-from a2a_bridge.agent.interfaces import Interfaces
-from a2a_bridge.agent.link import Link
-from a2a_bridge.agent.upstream import Upstream
+from a2a_bridge.agent.client import AgentClient
+from a2a_bridge.agent.discovery.candidates import candidates
+from a2a_bridge.agent.discovery.interfaces import Interfaces
+from a2a_bridge.agent.discovery.search import Discovery, NoCard, no_agent
+from a2a_bridge.agent.transport import Transport
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.protocol import errors
-from a2a_bridge.protocol.bindings import JSONRPC, Binding
+from a2a_bridge.protocol.bindings import Binding
 from a2a_bridge.protocol.cards import Card
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.protocol.hub import SENDS, Call
+from a2a_bridge.protocol.hub import SENDS, Call, Json
+from a2a_bridge.protocol.registry import JSONRPC
 
 log = structlog.get_logger()
 
 CARD_SECONDS = 60
-DOUBT_SECONDS = 5
+REDISCOVERY_SECONDS = 5  # Callers can set off a new search no more often than this.
 
 
 class Agent:
-    def __init__(self, route: RouteConfig) -> None:
-        self.known: Link | None = None
+    def __init__(self, route: RouteConfig, transport: Transport) -> None:
+        self.main: AgentClient | None = (
+            None  # It serves callers who have no interface of their own.
+        )
+        self.schemes: dict[str, Json] = {}  # They say where callers put their credentials.
         self.card_changed_at = time.time()
-        self.upstream = Upstream(route)
-        self.discovery = Discovery(self.upstream, route)
         self._route = route
+        self._transport = transport
+        self._discovery = Discovery(transport, route)
+        self._interfaces: Interfaces | None = None
         self._card: Card | None = None
         self._no_card = ""
-        self._is_card_private = False  # the agent shows it only to callers with credentials
-        self._private_card: Card | None = None  # the latest one, to find the endpoint by
-        self._interfaces: Interfaces | None = None
+        self._is_card_private = False  # The agent shows it only to callers with credentials.
+        self._private_card: Card | None = None  # The latest such copy names the endpoint.
         self._stale_at = 0.0
-        self._next_doubt = 0.0
-        self._search: asyncio.Task[Link] | None = None
+        self._next_rediscovery = 0.0
+        self._search: asyncio.Task[Interfaces] | None = None
 
     async def close(self) -> None:
         if self._search:
             self._search.cancel()
-        await self.upstream.close()
+        await self._transport.close()
 
-    async def link(self) -> Link:
-        """Only the first call waits for discovery. Later ones refresh it in the background."""
-        if self.known is None:
-            return await asyncio.shield(self._searching())
-        if time.monotonic() > self._stale_at:
+    async def client_for(self, binding: Binding | None, caller: Call | None) -> AgentClient:
+        """The interface that suits a caller of `binding`, or else the main one.
+
+        Only the first call waits for discovery. Later ones refresh it in the background.
+        """
+        interfaces, now = self._interfaces, time.monotonic()
+        if interfaces is None:
+            interfaces = await asyncio.shield(self._searching())
+        elif now > self._stale_at:
             self._searching()
-        return self.known
+        if caller and not interfaces.main.is_confirmed:
+            interfaces = await self._confirm_with(caller, interfaces)
+        if binding is None or not interfaces.main.is_confirmed:
+            return interfaces.main
+        if (choice := interfaces.chosen.get(binding)) and now < choice.expires:
+            return choice.client
+        return await interfaces.find_for(binding, caller)
 
-    def known_interface(self, link: Link, binding: Binding) -> Link | None:
-        """The link for callers of `binding`, if that takes no probe."""
-        return self._interfaces_of(link).known_for(binding) if link.confirmed else None
-
-    async def interface(self, link: Link, binding: Binding, caller: Call) -> Link:
-        if not link.confirmed and self._is_card_private and self._private_card is None:
-            with suppress(A2AError):
-                await self._card_shown_to(caller)
-        if not link.confirmed and (caller.identity or self._private_card):
-            await self._look_again(link, caller)
-            link = self.known or link
-        if not link.confirmed:
-            return link
-        return await self._interfaces_of(link).find_for(binding, caller)
-
-    def _interfaces_of(self, link: Link) -> Interfaces:
-        if self._interfaces is None or self._interfaces.main is not link:
-            self._interfaces = Interfaces(self.discovery, self._route, link)
-        return self._interfaces
+    async def rediscover(
+        self, refused: AgentClient, binding: Binding, caller: Call, error: A2AError
+    ) -> AgentClient | None:
+        """Looks again after a refusal. Returns the client to use now, if that is another."""
+        # A tenant of the caller's own choice may be all that the agent refused.
+        has_own_tenant = caller.tenant not in ("", refused.tenant)
+        is_unknown_send = caller.operation in SENDS and error.kind is errors.METHOD_NOT_FOUND
+        if cannot_send := is_unknown_send and not has_own_tenant:
+            self._discovery.cannot_send = refused.binding
+        assert self._interfaces
+        interfaces = await self._search_again(caller, self._interfaces)
+        found = await interfaces.find_for(binding, caller)
+        if cannot_send and _address(found) == _address(refused):
+            interfaces.give_up(found)
+            found = interfaces.main
+        would_lose_tenant = has_own_tenant and not found.traits.has_tenants
+        return None if would_lose_tenant or _address(found) == _address(refused) else found
 
     async def card(self, caller: Call) -> tuple[Card, bool]:
         """The card, and whether it is for this caller only. A public one outlives the agent."""
@@ -87,100 +99,92 @@ class Agent:
         if self._is_card_private:
             return await self._card_shown_to(caller), True
         if self._card is None:
-            raise errors.AGENT_FAILED(f"The agent has no card: {self._no_card}")
+            raise _no_card(self._no_card)
         return self._card, False
+
+    async def check_health(self) -> None:
+        """Raises unless the agent answers now."""
+        await asyncio.shield(self._searching())
+        if self._transport.failure:
+            raise self._transport.failure
+
+    async def _confirm_with(self, caller: Call, interfaces: Interfaces) -> Interfaces:
+        """An agent that refuses anonymous probes may answer those with a caller's credentials."""
+        if self._is_card_private and self._private_card is None:
+            with suppress(A2AError):
+                await self._card_shown_to(caller)
+        has_credentials = caller.identity or self._private_card
+        return await self._search_again(caller, interfaces) if has_credentials else interfaces
 
     async def _card_shown_to(self, caller: Call) -> Card:
         try:
-            _, card = await self.discovery.card(caller)
+            _, card = await self._discovery.card(caller)
         except NoCard as reason:
-            raise reason.refusal or errors.AGENT_FAILED(
-                f"The agent has no card: {reason}"
-            ) from None
+            raise reason.refusal or _no_card(str(reason)) from None
         if self._private_card is None:
-            self._next_doubt = 0
+            self._next_rediscovery, self.schemes = 0, card.schemes
         # A tenant in it may be this caller's own.
         interfaces = [one._replace(tenant="") for one in card.interfaces]
         self._private_card = replace(card, interfaces=interfaces)
         return card
 
-    async def check_up(self) -> None:
-        """Raises unless the agent answers now."""
-        await asyncio.shield(self._searching())
-        if self.upstream.failure:
-            raise self.upstream.failure
-
-    async def doubt(self, link: Link, binding: Binding, caller: Call, error: A2AError) -> Link:
-        """Looks again after a refusal. Returns `link` itself if nothing changed."""
-        main = self.known or link
-        # A tenant of the caller's own choice may be all that the agent refused.
-        is_own_tenant = caller.tenant not in ("", link.tenant)
-        cannot_send = caller.operation in SENDS and error.kind is errors.METHOD_NOT_FOUND
-        if cannot_send and not is_own_tenant:
-            self.discovery.cannot_send = link.binding
-        await self._look_again(main, caller)
-        interfaces = self._interfaces_of(self.known or main)
-        found = await interfaces.find_for(binding, caller)
-        if cannot_send and not is_own_tenant and _address(found) == _address(link):
-            interfaces.give_up(found)
-            found = interfaces.main
-        would_lose_tenant = is_own_tenant and found.binding.version != "1.0"
-        return link if would_lose_tenant or _address(found) == _address(link) else found
-
-    async def _look_again(self, link: Link, caller: Call) -> None:
+    async def _search_again(self, caller: Call, known: Interfaces) -> Interfaces:
         if self._search:
             await asyncio.wait([self._search])
-        if self.known is link and (self._search or time.monotonic() > self._next_doubt):
+        is_due = time.monotonic() > self._next_rediscovery
+        if self._interfaces is known and (self._search or is_due):
             if not self._search:
-                self._next_doubt = time.monotonic() + DOUBT_SECONDS
+                self._next_rediscovery = time.monotonic() + REDISCOVERY_SECONDS
             await asyncio.wait([self._searching(caller)])
+        return self._interfaces or known
 
-    def _searching(self, caller: Call | None = None) -> asyncio.Task[Link]:
-        """One search at a time, which outlives any caller who waits for it."""
+    def _searching(self, caller: Call | None = None) -> asyncio.Task[Interfaces]:
+        """One search runs at a time, and outlives any caller who waits for it."""
         if self._search is None:
             self._search = asyncio.create_task(self._discover(caller), context=Context())
-            self._search.add_done_callback(self._searched)
+            self._search.add_done_callback(self._search_ended)
         return self._search
 
-    def _searched(self, search: asyncio.Task[Link]) -> None:
+    def _search_ended(self, search: asyncio.Task[Interfaces]) -> None:
         self._search = None
         failed = search.cancelled() or search.exception() or self._card is None
-        self._stale_at = time.monotonic() + (DOUBT_SECONDS if failed else CARD_SECONDS)
+        self._stale_at = time.monotonic() + (REDISCOVERY_SECONDS if failed else CARD_SECONDS)
 
-    async def _discover(self, caller: Call | None) -> Link:
-        before = self._card
+    async def _discover(self, caller: Call | None) -> Interfaces:
+        known, before = self._interfaces, self._card
         await self._fetch_card()
         if self._card != before:
             self.card_changed_at = time.time()
+            self.schemes = self._card.schemes if self._card else self.schemes
             self._warn_of_oauth()
-        elif self.known and caller is None:
-            return self.known
-        link = await self._find_link(caller)
-        if self.known and self.known.confirmed and not link.confirmed and self._card == before:
-            return self.known  # a probe that proves nothing does not undo one that did
-        if self.known is None or _address(link) != _address(self.known):
-            found = {"version": link.binding.version, "binding": link.binding.name}
-            log.info("agent found", route=self._route.name, confirmed=link.confirmed, **found)
-        interfaces = Interfaces(self.discovery, self._route, link)
-        for binding in JSONRPC.values() if link.confirmed else ():
+        elif known and caller is None:
+            return known
+        main = await self._find_main(caller)
+        if known and known.main.is_confirmed and not main.is_confirmed and self._card == before:
+            return known  # A probe that proves nothing does not undo one that did.
+        if known is None or _address(main) != _address(known.main):
+            found = {"version": main.binding.version, "binding": main.binding.name}
+            log.info("agent found", route=self._route.name, confirmed=main.is_confirmed, **found)
+        interfaces = Interfaces(self._discovery, self._route, main)
+        for binding in JSONRPC.values() if main.is_confirmed else ():
             await interfaces.find_for(binding, caller)
-        self.known, self._interfaces = link, interfaces
-        return link
+        self.main, self._interfaces = main, interfaces
+        return interfaces
 
-    async def _find_link(self, caller: Call | None) -> Link:
-        link = await self.discovery.link(self._card or self._private_card, caller)
-        if link is None and self._is_card_private:  # A caller's copy will name the endpoint.
-            return self.discovery.link_to(candidates(self._route, None)[0], None)
-        if link is None:
+    async def _find_main(self, caller: Call | None) -> AgentClient:
+        main = await self._discovery.find_main(self._card or self._private_card, caller)
+        if main is None and self._is_card_private:  # A caller's copy will name the endpoint.
+            return self._discovery.client_to(candidates(self._route, None)[0], None)
+        if main is None:
             raise no_agent()
-        link.card = self._card  # What one caller was shown decides nothing for the others.
-        return link
+        main.card = self._card  # What one caller was shown decides nothing for the others.
+        return main
 
     async def _fetch_card(self) -> None:
-        patience = self._route.timeouts.connect if self.discovery.is_pinned else None
+        timeout = self._route.timeouts.connect if self._discovery.is_pinned else None
         try:
-            async with asyncio.timeout(patience):
-                _, card = await self.discovery.card()
+            async with asyncio.timeout(timeout):
+                _, card = await self._discovery.card()
         except TimeoutError:
             self._no_card = "it does not answer"
         except NoCard as reason:
@@ -190,7 +194,7 @@ class Agent:
                 self._card, self._is_card_private = None, True
         except A2AError as error:
             self._no_card = error.message
-            if not self.discovery.is_pinned:
+            if not self._discovery.is_pinned:
                 raise
         else:
             self._card = self._card if card == self._card else card
@@ -206,5 +210,9 @@ class Agent:
             )
 
 
-def _address(link: Link) -> tuple[object, ...]:
-    return link.endpoint, link.binding, link.tenant
+def _no_card(reason: str) -> A2AError:
+    return errors.AGENT_FAILED(f"The agent has no card: {reason}")
+
+
+def _address(client: AgentClient) -> tuple[object, ...]:
+    return client.endpoint, client.binding, client.tenant

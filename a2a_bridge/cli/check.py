@@ -5,7 +5,9 @@ import re
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from a2a_bridge.agent.diagnosis import Diagnosis, diagnose
+from a2a_bridge.agent.discovery.diagnosis import Diagnosis, diagnose
+from a2a_bridge.agent.http.transport import HttpTransport
+from a2a_bridge.agent.via import new_via_entry
 from a2a_bridge.cli import flags
 from a2a_bridge.config import RouteConfig, load_config
 from a2a_bridge.protocol import jsontext
@@ -19,10 +21,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     route = _route_to(arguments.url)
-    found = asyncio.run(diagnose(route))
+    found = asyncio.run(_diagnose(route))
     report = _report(route, found)
     print(jsontext.pretty(report) if arguments.json else _as_text(report))
     return 0 if found.speaks or found.wants_credentials else 1
+
+
+async def _diagnose(route: RouteConfig) -> Diagnosis:
+    return await diagnose(route, HttpTransport(route, new_via_entry()))
 
 
 def _route_to(url: str) -> RouteConfig:
@@ -44,11 +50,11 @@ def _report(route: RouteConfig, found: Diagnosis) -> dict[str, Any]:
         ],
         "speaks": [
             {
-                "version": link.binding.version,
-                "binding": link.binding.name,
-                "url": str(link.endpoint),
+                "version": client.binding.version,
+                "binding": client.binding.name,
+                "url": str(client.endpoint),
             }
-            for link in found.speaks
+            for client in found.speaks
         ],
         "fails_without_bridge": found.failing_callers(),
         "problems": found.problems,

@@ -9,13 +9,14 @@ from contextlib import AsyncExitStack
 
 import aiohttp
 
+from a2a_bridge.app.bridge import Bridge
 from a2a_bridge.cli.demo_agent import ShoutingAgent
 from a2a_bridge.config import Log, load_config
-from a2a_bridge.protocol.bindings import JSONRPC
+from a2a_bridge.edge.http.listener import listening
 from a2a_bridge.protocol.hub import Json, Operation
-from a2a_bridge.server import create_app
-from a2a_bridge.server.listener import listening
-from a2a_bridge.server.logs import configure_logging
+from a2a_bridge.protocol.negotiation import VERSION_HEADER
+from a2a_bridge.protocol.registry import JSONRPC, NEWEST
+from a2a_bridge.telemetry.logs import configure_logging
 
 _ANY_PORT = "127.0.0.1:0"
 
@@ -33,15 +34,17 @@ def run(arguments: Namespace) -> int:
 
 async def _demo(state_dir: str, *, stay: bool) -> None:
     agent = ShoutingAgent()
-    agent.overhear = lambda what, value: _show(f"0.3 agent {what}", value)
+    agent.on_traffic = lambda what, value: _show(f"0.3 agent {what}", value)
     async with AsyncExitStack() as stack:
-        agent_url = (await stack.enter_async_context(listening(agent.application(), _ANY_PORT))).url
+        agent_url = (await stack.enter_async_context(listening(agent.handle, _ANY_PORT))).url
         route = {"name": "demo", "path": "/", "upstream": agent_url, "list_anonymous_tasks": True}
         config = load_config({"state_dir": state_dir, "routes": [route]})
-        bridge = listening(create_app(config), config.listen if stay else _ANY_PORT)
-        url = (await stack.enter_async_context(bridge)).url + "/"
+        bridge = Bridge(config)
+        await stack.enter_async_context(bridge.running())
+        listener = listening(bridge.http.handle, config.listen if stay else _ANY_PORT)
+        url = (await stack.enter_async_context(listener)).url + "/"
         print(f"A 0.3 agent is at {agent_url}/ and its bridge at {url}")
-        async with aiohttp.ClientSession(headers={"A2A-Version": "1.0"}) as session:
+        async with aiohttp.ClientSession(headers={VERSION_HEADER: NEWEST}) as session:
             await _call(session, url, "A call", Operation.SEND)
             await _call(session, url, "A stream", Operation.STREAM)
         if stay:
@@ -70,7 +73,7 @@ async def _stay(url: str) -> None:
 
 def _request(operation: Operation) -> Json:
     message = {"messageId": "m1", "role": "ROLE_USER", "parts": [{"text": "hello bridge"}]}
-    return JSONRPC["1.0"].envelope(1, operation, {"message": message})
+    return JSONRPC[NEWEST].envelope(1, operation, {"message": message})
 
 
 def _show(who: str, envelope: Json) -> None:

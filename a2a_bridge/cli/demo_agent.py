@@ -9,26 +9,27 @@ from uuid import uuid4
 from aiohttp import web
 
 from a2a_bridge.protocol import errors, jsontext, sse
-from a2a_bridge.protocol.bindings import JSONRPC
 from a2a_bridge.protocol.cards import WELL_KNOWN
 from a2a_bridge.protocol.hub import SENDS, Json, Operation
+from a2a_bridge.protocol.registry import JSONRPC, UNSTATED
 
-_WIRE = JSONRPC["0.3"]
+_WIRE = JSONRPC[UNSTATED]
 _MAX_TASKS = 1000
 
 
 class ShoutingAgent:
     def __init__(self) -> None:
-        self.overhear: Callable[[str, Json], None] = lambda what, value: None
+        self.on_traffic: Callable[[str, Json], None] = lambda what, value: None
         self._tasks: dict[str, Json] = {}
 
-    def application(self) -> web.Application:
-        app = web.Application()
-        app.router.add_get(WELL_KNOWN[0], self._card)
-        app.router.add_post("/", self._call)
-        return app
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        if (request.method, request.path) == ("GET", WELL_KNOWN[0]):
+            return await self._card(request)
+        if (request.method, request.path) == ("POST", "/"):
+            return await self._call(request)
+        raise web.HTTPNotFound
 
-    async def _card(self, request: web.Request) -> web.Response:
+    async def _card(self, request: web.BaseRequest) -> web.Response:
         skill = {
             "id": "shout",
             "name": "Shout",
@@ -47,7 +48,7 @@ class ShoutingAgent:
             "skills": [skill],
         })  # fmt: skip
 
-    async def _call(self, request: web.Request) -> web.StreamResponse:
+    async def _call(self, request: web.BaseRequest) -> web.StreamResponse:
         call = await request.json()
         try:
             return await self._answer(request, call)
@@ -55,13 +56,13 @@ class ShoutingAgent:
             _, body = _WIRE.error(call.get("id"), error)
             return web.Response(body=body, content_type="application/json")
 
-    async def _answer(self, request: web.Request, call: Json) -> web.StreamResponse:
+    async def _answer(self, request: web.BaseRequest, call: Json) -> web.StreamResponse:
         operation, params = _checked(call)
         if operation is Operation.GET:
             if params["id"] not in self._tasks:
                 raise errors.TASK_NOT_FOUND("There is no such task")
             return web.json_response(_envelope(call, self._tasks[params["id"]]))
-        self.overhear("receives", call)
+        self.on_traffic("receives", call)
         task, words = self._new_task(params["message"])
         if operation is Operation.STREAM:
             return await self._stream(request, call, task, words)
@@ -82,7 +83,7 @@ class ShoutingAgent:
         return task, [{"kind": "text", "text": word} for word in text.split()]
 
     async def _stream(
-        self, request: web.Request, call: Json, task: Json, words: list[Json]
+        self, request: web.BaseRequest, call: Json, task: Json, words: list[Json]
     ) -> web.StreamResponse:
         ids = {"taskId": task["id"], "contextId": task["contextId"]}
         events: list[Json] = [task | {"status": {"state": "working"}, "artifacts": []}]
@@ -101,7 +102,7 @@ class ShoutingAgent:
 
     def _said(self, call: Json, result: Json) -> Json:
         envelope = _envelope(call, result)
-        self.overhear("sends", envelope)
+        self.on_traffic("sends", envelope)
         return envelope
 
 

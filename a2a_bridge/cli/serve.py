@@ -6,12 +6,12 @@ from pathlib import Path
 
 import uvloop
 
+from a2a_bridge.app import lifecycle
+from a2a_bridge.app.tuning import tune_process
 from a2a_bridge.cli import flags
 from a2a_bridge.cli.flags import CONFIG_VARIABLE
 from a2a_bridge.config import Config, load_config
-from a2a_bridge.server import lifecycle
-from a2a_bridge.server.logs import configure_logging
-from a2a_bridge.server.tuning import tune_process
+from a2a_bridge.telemetry.logs import configure_logging
 
 
 def add_arguments(parser: ArgumentParser) -> None:

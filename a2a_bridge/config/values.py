@@ -10,6 +10,8 @@ from urllib.parse import quote, urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationInfo
 from yarl import URL
 
+from a2a_bridge.config.versions import VersionName, parse_version
+
 Network = IPv4Network | IPv6Network
 
 _ADDRESS = re.compile(r"(?:(?:\[([0-9a-fA-F:.]+)\]|([A-Za-z0-9_.-]*)):)?([0-9]{1,5})")
@@ -131,10 +133,7 @@ def _existing(path: Path) -> Path:
 
 
 def _version(given: Any) -> str:
-    text = str(given).strip().lower().removeprefix("v")
-    number = re.fullmatch(r"(\d+)(?:\.(\d+)(?:\.\d+)?)?", text)
-    version = f"{number[1]}.{number[2] or 0}" if number else text
-    return "0.3" if version == "0.2" else version
+    return parse_version(str(given))
 
 
 def _listed(given: Any) -> Any:
@@ -177,13 +176,13 @@ RedisUrl = Annotated[str, AfterValidator(_redis_url)]
 Secret = Annotated[SecretStr, AfterValidator(_secret)]
 Seconds = Annotated[float, Field(gt=0, le=10**9)]
 Count = Annotated[int, Field(gt=0)]
-Version = Annotated[Literal["1.0", "0.3", "0.1"], BeforeValidator(_version)]
+Version = Annotated[VersionName, BeforeValidator(_version)]
 Versions = Annotated[
     list[Version],
     Field(min_length=1),
     BeforeValidator(_listed, list[Version | float] | Version | float),
 ]
-_AgentVersion = Literal["auto", "1.0", "0.3", "0.1"]
+_AgentVersion = Literal["auto", VersionName]
 AgentVersion = Annotated[_AgentVersion, BeforeValidator(_version, _AgentVersion | float)]
 AgentBinding = Annotated[Literal["auto", "jsonrpc", "http+json"], BeforeValidator(_binding)]
 Base64Depth = Annotated[Literal["auto", "once", "twice"], AnyCase]

@@ -4,16 +4,12 @@ Everything here works on hub values, and decides by `Traits`, never by version: 
 supplied where the caller's traits have it and the agent's lack it. Decisions rest on a task's
 state, never on the wording of an agent's error.
 
-- `keeper` and `dispatch`: which promises a call needs
-- `capabilities`: the errors that follow from the card
+- `dispatch`: which promises a call needs
 - `sending`: messages to finished tasks, and blocking sends that really block
-- `streams`: the order of events, and where a stream ends
-- `subscribing` and `ledger`: a snapshot, and then every chunk exactly once
+- `streams` and `holding`: the order of events, and where a stream ends
+- `subscribing`, `following` and `sent`: a snapshot, and then every chunk exactly once
 - `listing`: ListTasks, from an index of who created which task
 - `push`: push configs by id, with the relay in the webhook's place
 - `aliases`: the task ids that 0.1 callers choose
+- `reads`: the bridge's own reads of a task
 """
-
-from a2a_bridge.guarantees.keeper import Keeper
-
-__all__ = ["Keeper"]

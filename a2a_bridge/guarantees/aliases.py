@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from typing import Any, NotRequired, TypedDict
 
-from a2a_bridge.agent import Link
+from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.guarantees.reads import get_task, pauses
 from a2a_bridge.guarantees.sending import refuse_if_finished, wait_for
@@ -28,10 +28,10 @@ from a2a_bridge.protocol.hub import (
     Operation,
     Task,
 )
-from a2a_bridge.store import Vault
+from a2a_bridge.store import EncryptedStore
 
-Answer = Callable[[Call, Link], Awaitable[Any]]
-Stream = Callable[[Call, Link], Batches]
+Answer = Callable[[Call, AgentClient], Awaitable[Any]]
+Stream = Callable[[Call, AgentClient], Batches]
 
 
 class _Record(TypedDict):
@@ -44,12 +44,14 @@ class _Record(TypedDict):
 
 
 class Aliases:
-    def __init__(self, route: RouteConfig, vault: Vault, answer: Answer, stream: Stream) -> None:
-        self.openings: set[asyncio.Task[Any]] = set()
-        self._records = vault.drawer("alias", route.name)
+    def __init__(
+        self, route: RouteConfig, encrypted: EncryptedStore, answer: Answer, stream: Stream
+    ) -> None:
+        self.pending_sends: set[asyncio.Task[Any]] = set()
+        self._records = encrypted.records("alias", route.name)
         # For each later message, whether it is known to have reached the agent.
-        self._later = vault.drawer("alias-message", route.name)
-        self._patience = route.timeouts.reply
+        self._later = encrypted.records("alias-message", route.name)
+        self._timeout = route.timeouts.reply
         self._answer = answer
         self._stream = stream
 
@@ -58,7 +60,7 @@ class Aliases:
             return await self._records.get((call.identity, alias)) is not None
         return False
 
-    async def answer(self, call: Call, agent: Link) -> Any:
+    async def answer(self, call: Call, agent: AgentClient) -> Any:
         if call.operation is Operation.SEND:
             return _renamed(await self._send(call, agent), call.alias)
         record = await self._resolve(call)
@@ -69,7 +71,7 @@ class Aliases:
         result = await self._answer(call, agent)
         return result | {"taskId" if call.operation in PUSH_CALLS else "id": call.alias}
 
-    async def stream(self, call: Call, agent: Link) -> Batches:
+    async def stream(self, call: Call, agent: AgentClient) -> Batches:
         is_send = call.operation in SENDS
         record, is_repeat = (
             await self._admit(call, agent) if is_send else (await self._resolve(call), True)
@@ -92,7 +94,7 @@ class Aliases:
             async for events in batches:
                 yield [_renamed(event, call.alias) for event in events]
 
-    async def _send(self, call: Call, agent: Link) -> Event:
+    async def _send(self, call: Call, agent: AgentClient) -> Event:
         history = call.params["configuration"].get("historyLength")
         record, is_repeat = await self._admit(call, agent)
         if not is_repeat:
@@ -100,17 +102,17 @@ class Aliases:
         if "reply" in record:
             return Event(TASK, record["reply"])
         task = await get_task(call, agent, record["task_id"], history)
-        return Event(TASK, await wait_for(call, agent, task, history, None, self._patience))
+        return Event(TASK, await wait_for(call, agent, task, history, None, self._timeout))
 
-    async def _reply(self, call: Call, agent: Link) -> list[Event]:
+    async def _reply(self, call: Call, agent: AgentClient) -> list[Event]:
         return [await self._answer(call, agent)]
 
-    async def _admit(self, call: Call, agent: Link) -> tuple[_Record, bool]:
+    async def _admit(self, call: Call, agent: AgentClient) -> tuple[_Record, bool]:
         """Readdresses a message. Also says whether it only repeats one that was already sent."""
         message = call.params["message"]
         call.alias = message.pop("taskId")
         digest = ids.derived(message["parts"], message.get("metadata"))
-        deadline = time.time() + self._patience
+        deadline = time.time() + self._timeout
         ours = _Record(attempt=ids.fresh(), message=digest, is_first=True, deadline=deadline)
         has_waited = False
         while not await self._claims(_name(call), ours):
@@ -144,7 +146,7 @@ class Aliases:
         return bool((await self._records.claim(name, ours))["attempt"] == ours["attempt"])
 
     async def _is_repeat(
-        self, call: Call, agent: Link, record: _Record, digest: str, has_waited: bool
+        self, call: Call, agent: AgentClient, record: _Record, digest: str, has_waited: bool
     ) -> bool:
         is_same = record["message"] == digest
         if "reply" in record or (is_same and record["is_first"]):
@@ -193,12 +195,12 @@ class Aliases:
     ) -> asyncio.Task[list[Event]]:
         finish = self._finish_follow_up if "task_id" in record else self._finish_first
         opening = asyncio.create_task(finish(call, record, first_events))
-        self.openings.add(opening)
+        self.pending_sends.add(opening)
         opening.add_done_callback(self._forget)
         return opening
 
     def _forget(self, opening: asyncio.Task[Any]) -> None:
-        self.openings.discard(opening)
+        self.pending_sends.discard(opening)
         if not opening.cancelled():
             opening.exception()  # a caller who has left cannot be told
 
@@ -210,7 +212,7 @@ class Aliases:
             try:
                 events = await first_events
             except A2AError as error:
-                if call.acted or not error.refused:
+                if call.is_accepted or not error.had_no_effect:
                     await self._later.put(name, False)
                 raise
             await self._later.put(name, True)
@@ -226,7 +228,7 @@ class Aliases:
         try:
             events = await first_events
         except A2AError as error:
-            if error.refused and not call.acted:
+            if error.had_no_effect and not call.is_accepted:
                 await self._records.delete(_name(call))
             else:
                 await self._records.put(_name(call), record | {"deadline": 0})

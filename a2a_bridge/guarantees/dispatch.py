@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Any
 
-from a2a_bridge.agent import Link
+from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.guarantees import sending
+from a2a_bridge.guarantees.aliases import Aliases
 from a2a_bridge.guarantees.holding import ruled
 from a2a_bridge.guarantees.listing import Listing
 from a2a_bridge.guarantees.push import PushConfigs
@@ -18,7 +19,10 @@ from a2a_bridge.guarantees.subscribing import Subscriptions
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import (
+    ACTIVE,
     PUSH_CALLS,
+    SENDS,
+    STREAMS,
     TASK,
     Batches,
     Call,
@@ -26,8 +30,8 @@ from a2a_bridge.protocol.hub import (
     Operation,
     Task,
 )
-from a2a_bridge.store import State
-from a2a_bridge.webhooks import Registration
+from a2a_bridge.store import RouteIndex, State
+from a2a_bridge.webhooks.registrations import Registration
 
 _OUT_OF_TIME = (errors.AGENT_TIMEOUT, errors.SHUTTING_DOWN)
 _CANNOT_LIST = (errors.METHOD_NOT_FOUND, errors.UNSUPPORTED_OPERATION)
@@ -44,37 +48,52 @@ class _Sent:
     webhook: Registration | None = None
 
 
-class Dispatcher:
+class Guarantees:
+    """`answer` and `stream` have the shape of an `AgentClient`'s calls, with promises kept."""
+
     def __init__(self, route: RouteConfig, state: State, push: PushConfigs) -> None:
-        self._push = push
-        self._listing = Listing(route, state.index, state.keys)
+        self.push = push
+        self.aliases = Aliases(route, state.encrypted, self._answer, self._stream)
+        self._index = RouteIndex(state.index, state.keys, route.name)
+        self._listing = Listing(route, state, self._index)
         self._subscriptions = Subscriptions(route.limits.body_bytes)
         self._route = route
 
-    async def note(self, call: Call, agent: Link, task: Task, *, created: bool = False) -> None:
+    def answer(self, call: Call, agent: AgentClient) -> Awaitable[Any]:
+        """The hub result of a call that has one reply."""
+        _check_capabilities(call, agent)
+        return (self.aliases.answer if _needs_alias(call, agent) else self._answer)(call, agent)
+
+    def stream(self, call: Call, agent: AgentClient) -> Batches:
+        _check_capabilities(call, agent)
+        return (self.aliases.stream if _needs_alias(call, agent) else self._stream)(call, agent)
+
+    async def index(
+        self, call: Call, agent: AgentClient, task: Task, *, created: bool = False
+    ) -> None:
         """A new task is in the index before its caller hears of it."""
         if agent.traits.lists_tasks and not self._route.mend:
             return
         if created:
-            await self._listing.add(call, task)
+            await self._index.add(call, task)
         else:
-            self._listing.note(call, task)
+            self._index.note(call, task)
 
-    def answer(self, call: Call, agent: Link) -> Awaitable[Any]:
+    def _answer(self, call: Call, agent: AgentClient) -> Awaitable[Any]:
         operation = call.operation
         if operation is Operation.SEND:
             return self._send(call, agent)
         if operation in (Operation.GET, Operation.CANCEL):
             return self._one_task(call, agent)
         if operation in PUSH_CALLS:
-            return self._push.answer(call, agent)
+            return self.push.answer(call, agent)
         if operation is Operation.LIST and not agent.traits.lists_tasks:
             return self._listing.page(call, agent)
         if operation is Operation.LIST and self._route.mend:
             return self._list_either_way(call, agent)
         return agent.ask(call)
 
-    async def _list_either_way(self, call: Call, agent: Link) -> Any:
+    async def _list_either_way(self, call: Call, agent: AgentClient) -> Any:
         """The agent's own list is the fuller one, if it has what its version promises."""
         params = dict(call.params)
         try:
@@ -82,16 +101,17 @@ class Dispatcher:
         except A2AError as error:
             if error.kind not in _CANNOT_LIST:
                 raise
+            agent.learn(lists_tasks=False)
         call.params = params
         return await self._listing.page(call, agent)
 
-    async def _one_task(self, call: Call, agent: Link) -> Task:
+    async def _one_task(self, call: Call, agent: AgentClient) -> Task:
         history = call.params.get("historyLength")
         task: Task = await agent.ask(call)
-        await self.note(call, agent, task)
+        await self.index(call, agent, task)
         return trimmed(task, history)
 
-    async def _send(self, call: Call, agent: Link) -> Event:
+    async def _send(self, call: Call, agent: AgentClient) -> Event:
         deadline, waits = monotonic() + self._route.timeouts.reply, self._must_wait(call, agent)
         sent = await self._prepare(call, agent)
         is_known = waits and sent.before is not None
@@ -101,26 +121,27 @@ class Dispatcher:
             )
         except A2AError as error:
             await self._refused(call, agent, sent, error)
-            if error.kind not in _OUT_OF_TIME or error.refused or not is_known:
+            if error.kind not in _OUT_OF_TIME or error.had_no_effect or not is_known:
                 raise
             return Event(
                 TASK, await sending.as_it_stands(call, agent, sent.task_id, sent.history, error)
             )
         if sent.webhook:
-            await self._push.confirm(sent.webhook, reply.task_id)
+            await self.push.confirm(sent.webhook, reply.task_id)
         if reply.kind == TASK:
-            await self.note(call, agent, reply.value, created=sent.creates)
+            await self.index(call, agent, reply.value, created=sent.creates)
             stale = sent.before["status"] if sent.before else None
-            if waits and sending.is_unsettled(reply.value, stale):
+            if waits and (stale or reply.value["status"]["state"] in ACTIVE):
                 left = deadline - monotonic()
                 reply.value = await sending.wait_for(
                     call, agent, reply.value, sent.history, stale, left
                 )
-                await self.note(call, agent, reply.value)
-            trimmed(reply.value, sent.history)
+                await self.index(call, agent, reply.value)
+            if sent.history is not None:
+                trimmed(reply.value, sent.history)
         return reply
 
-    def _must_wait(self, call: Call, agent: Link) -> bool:
+    def _must_wait(self, call: Call, agent: AgentClient) -> bool:
         configuration = call.params.get("configuration", {})
         if self._route.always_wait:
             configuration.pop("returnImmediately", None)
@@ -128,7 +149,7 @@ class Dispatcher:
         is_owed = self._route.mend or (call.traits.waits and not agent.traits.waits)
         return is_owed and not configuration.get("returnImmediately")
 
-    async def stream(self, call: Call, agent: Link) -> Batches:
+    async def _stream(self, call: Call, agent: AgentClient) -> Batches:
         is_send = call.operation is Operation.STREAM
         sent = await self._prepare(call, agent) if is_send else _Sent()
         kind = TaskFirst if call.traits.sends_snapshot else FinalLast
@@ -140,25 +161,25 @@ class Dispatcher:
                     task = None if rules.is_stand_in else rules.task
                     if sent.webhook and (task or events):
                         task_id = task["id"] if task else events[0].task_id
-                        await self._push.confirm(sent.webhook, task_id)
+                        await self.push.confirm(sent.webhook, task_id)
                         sent.webhook = None
                     if task and task["status"]["state"] != noted:
-                        await self.note(call, agent, task, created=sent.creates and not noted)
+                        await self.index(call, agent, task, created=sent.creates and not noted)
                         noted = task["status"]["state"]
                     if events:
                         yield events
         except A2AError as error:
-            if not call.acted:
+            if not call.is_accepted:
                 await self._refused(call, agent, sent, error)
             raise
 
-    def _events(self, call: Call, agent: Link) -> Batches:
+    def _events(self, call: Call, agent: AgentClient) -> Batches:
         owes_snapshot = call.traits.sends_snapshot and not agent.traits.sends_snapshot
         if owes_snapshot and call.operation is Operation.SUBSCRIBE:
             return self._subscriptions.subscribe(call, agent)
         return agent.stream(call)
 
-    async def _prepare(self, call: Call, agent: Link) -> _Sent:
+    async def _prepare(self, call: Call, agent: AgentClient) -> _Sent:
         """Checks a message against its task, and puts the relay in the place of its webhook."""
         configuration = call.params.get("configuration", {})
         task_id = call.params["message"].get("taskId", "")
@@ -167,9 +188,32 @@ class Dispatcher:
         if task_id:
             sent.before = await sending.check_task(call, agent, sent.history)
         if config := configuration.get("taskPushNotificationConfig"):
-            sent.webhook = await self._push.register(call, agent, config, task_id)
+            sent.webhook = await self.push.register(call, agent, config, task_id)
         return sent
 
-    async def _refused(self, call: Call, agent: Link, sent: _Sent, error: A2AError) -> None:
-        await self._push.withdraw(sent.webhook, error)
+    async def _refused(self, call: Call, agent: AgentClient, sent: _Sent, error: A2AError) -> None:
+        await self.push.withdraw(sent.webhook, error)
         await sending.explain_refusal(call, agent, sent.task_id, error)
+
+
+def _needs_alias(call: Call, agent: AgentClient) -> bool:
+    return call.traits.callers_name_tasks and not agent.traits.callers_name_tasks
+
+
+def _check_capabilities(call: Call, agent: AgentClient) -> None:
+    """Gives the errors that 1.0 promises where a call asks for more than the card offers."""
+    card, operation = agent.card, call.operation
+    if not (card and call.traits.checks_capabilities and not agent.traits.checks_capabilities):
+        return
+    if operation in STREAMS and not card.can("streaming"):
+        raise errors.UNSUPPORTED_OPERATION("This agent does not stream")
+    if operation is Operation.EXTENDED_CARD and not card.can("extendedAgentCard"):
+        raise errors.UNSUPPORTED_OPERATION("This agent has no extended card")
+    configuration = call.params.get("configuration", ()) if operation in SENDS else ()
+    has_webhook = "taskPushNotificationConfig" in configuration
+    if (has_webhook or operation in PUSH_CALLS) and not card.can("pushNotifications"):
+        raise errors.PUSH_NOT_SUPPORTED("This agent sends no push notifications")
+    if operation in SENDS:
+        for uri in card.required_extensions:
+            if uri not in call.extensions:
+                raise errors.EXTENSION_REQUIRED(f"This agent requires the extension {uri}")

@@ -4,21 +4,25 @@ import asyncio
 import base64
 from collections.abc import Awaitable, Callable, Set
 from contextlib import suppress
-from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import structlog
 
-from a2a_bridge.agent import Link
+from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.guarantees.reads import get_task
 from a2a_bridge.protocol import errors, jsontext
 from a2a_bridge.protocol.errors import A2AError, Malformed
-from a2a_bridge.protocol.fields import PARKING_KEY
+from a2a_bridge.protocol.fields import PARKING_KEY, sortable
 from a2a_bridge.protocol.hub import INTERRUPTED, STATES, TERMINAL, Call, Json, Task
-from a2a_bridge.protocol.losses import lose
-from a2a_bridge.protocol.timestamps import now, sortable
-from a2a_bridge.store import Entry, Keys, TaskIndex, TaskQuery, TaskUpdate, is_shortened
+from a2a_bridge.protocol.losses import count_loss
+from a2a_bridge.store import (
+    Entry,
+    RouteIndex,
+    State,
+    TaskQuery,
+    is_shortened,
+)
 
 log = structlog.get_logger()
 
@@ -36,35 +40,20 @@ _FAULTS_OF_A_TASK = (errors.INVALID_AGENT_RESPONSE, errors.INTERNAL_ERROR, error
 _Item = TypeVar("_Item")
 
 
-class _Hashes(NamedTuple):
-    """What stands for a caller in the index."""
-
-    scope: str
-    owner: str
-
-
 class Listing:
-    def __init__(self, route: RouteConfig, index: TaskIndex, keys: Keys) -> None:
+    def __init__(self, route: RouteConfig, state: State, own: RouteIndex) -> None:
         self._route = route
-        self._index = index
-        self._keys = keys
-        self._cached_hashes = lru_cache(maxsize=_CACHE_SIZE)(self._new_hashes)
+        self._index = state.index
+        self._keys = state.keys
+        self._own = own
         self._refreshed_to: dict[str, Entry] = {}  # where the next refresh of a list goes on
 
-    def note(self, call: Call, task: Task, *, created: bool = False) -> None:
-        """Only the send that created a task gives it an owner."""
-        self._index.note(self._route.name, self._update(call, task, owned=created))
-
-    async def add(self, call: Call, task: Task) -> None:
-        """Indexes a task that this call has made, before its caller is told of it."""
-        await self._index.add(self._route.name, self._update(call, task, owned=True))
-
-    async def page(self, call: Call, agent: Link) -> Json:
+    async def page(self, call: Call, agent: AgentClient) -> Json:
         params = call.params
         size = params.get("pageSize", DEFAULT_PAGE_SIZE)
         since = params.get("statusTimestampAfter")
         query = TaskQuery(
-            self._hashes(call).owner,
+            self._own.scope_and_owner(call)[1],
             params.get("contextId", ""),
             params.get("status", ""),
             sortable(since) if since else "",
@@ -84,7 +73,7 @@ class Listing:
         }
 
     async def _refresh_unfinished(
-        self, call: Call, agent: Link, query: TaskQuery, size: int
+        self, call: Call, agent: AgentClient, query: TaskQuery, size: int
     ) -> None:
         """These may have moved on unseen, up the order or into the filter.
 
@@ -98,7 +87,7 @@ class Listing:
         await self._refresh(call, agent, query, INTERRUPTED, few)
 
     async def _refresh(
-        self, call: Call, agent: Link, query: TaskQuery, states: Set[str], count: int
+        self, call: Call, agent: AgentClient, query: TaskQuery, states: Set[str], count: int
     ) -> None:
         """Reads `count` tasks, and more while it finds some that moved. The next list goes on."""
         name = self._keys.digest(query.owner, query.context_id, *states)
@@ -117,7 +106,7 @@ class Listing:
                 moved.append(entry)
                 # With its owner, the update has to be written before this list can be read.
                 if task and _can_miss(query):
-                    self.note(call, task, created=True)
+                    self._own.note(call, task, is_owner=True)
 
         for _ in range(MAX_REFRESHED // count):
             unfinished = await self._in_states(query, states, cursor, count + 1)
@@ -145,7 +134,7 @@ class Listing:
         return sorted(found, reverse=True)[:limit]
 
     async def _fill(
-        self, call: Call, agent: Link, query: TaskQuery, cursor: Entry | None, size: int
+        self, call: Call, agent: AgentClient, query: TaskQuery, cursor: Entry | None, size: int
     ) -> tuple[list[Task], Entry | None]:
         found: list[tuple[Entry, Task]] = []
 
@@ -164,7 +153,9 @@ class Listing:
         found.sort(key=lambda pair: pair[0], reverse=True)
         return [task for _, task in found], cursor if has_more else None
 
-    async def _listed(self, call: Call, agent: Link, query: TaskQuery, task_id: str) -> Task | None:
+    async def _listed(
+        self, call: Call, agent: AgentClient, query: TaskQuery, task_id: str
+    ) -> Task | None:
         """A task as the page shows it. What was not asked for is let go before the next read."""
         try:
             task = await self._read(call, agent, task_id, call.params.get("historyLength"))
@@ -182,10 +173,10 @@ class Listing:
         self, call: Call, query: TaskQuery, task_id: str, error: A2AError
     ) -> Task | None:
         """Stands in for a task that cannot be read, and says so."""
-        if not (known := await self._index.last_known(self._hashes(call).scope, task_id)):
+        if not (known := await self._index.last_known(self._own.scope_and_owner(call)[0], task_id)):
             return None
         context_id, state = known
-        lose("list.task")
+        count_loss("list.task")
         reason = error.kind.name if error.from_agent else error.message
         log.warning("a task cannot be read, and is listed as last known", error=reason)
         return {
@@ -196,7 +187,7 @@ class Listing:
         }
 
     async def _read(
-        self, call: Call, agent: Link, task_id: str, history: int | None
+        self, call: Call, agent: AgentClient, task_id: str, history: int | None
     ) -> Task | None:
         """Asks the agent for a task, and brings the index up to date with its answer."""
         if is_shortened(task_id):
@@ -206,25 +197,10 @@ class Listing:
         except A2AError as error:
             if error.kind is not errors.TASK_NOT_FOUND:
                 raise
-            await self._index.forget(self._hashes(call).scope, task_id)
+            await self._index.forget(self._own.scope_and_owner(call)[0], task_id)
             return None
-        self.note(call, task)
+        self._own.note(call, task)
         return task
-
-    def _update(self, call: Call, task: Task, *, owned: bool) -> TaskUpdate:
-        state, stated = task["status"]["state"], task["status"].get("timestamp")
-        scope, owner = self._hashes(call)
-        time, owner = sortable(stated or now()), owner if owned else ""
-        return TaskUpdate(scope, task["id"], owner, task["contextId"], state, time, not stated)
-
-    def _hashes(self, call: Call) -> _Hashes:
-        """A tenant is the caller's own text, of any size, so no cache may hold it."""
-        find = self._new_hashes if call.tenant else self._cached_hashes
-        return find(call.tenant, call.identity)
-
-    def _new_hashes(self, tenant: str, identity: str) -> _Hashes:
-        keys, route = self._keys, self._route.name
-        return _Hashes(keys.scope(route, tenant), keys.digest("owner", route, tenant, identity))
 
     def _write_token(self, cursor: Entry, query: TaskQuery) -> str:
         sealed = self._keys.seal(jsontext.dumps(list(cursor)), query.owner)
@@ -261,7 +237,7 @@ def _can_miss(query: TaskQuery) -> bool:
 
 
 def _is_fault_of_a_task(error: A2AError) -> bool:
-    return error.kind in _FAULTS_OF_A_TASK and not (error.refused or error.outdated)
+    return error.kind in _FAULTS_OF_A_TASK and not (error.had_no_effect or error.needs_rediscovery)
 
 
 def _present_entry(entry: Entry, task: Task) -> Entry:

@@ -1,14 +1,16 @@
 """Push configs that are found by their id, with the relay standing in for the caller's webhook."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from a2a_bridge.agent import Link
+from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.guarantees.reads import get_task
 from a2a_bridge.protocol import errors, ids, jsontext
 from a2a_bridge.protocol.errors import A2AError, Malformed
 from a2a_bridge.protocol.hub import Call, Json, Operation
-from a2a_bridge.webhooks import Guard, Registration, Registry, RelayUrls, is_token
+from a2a_bridge.webhooks.registrations import Registration, Registrations
+from a2a_bridge.webhooks.urls import RelayUrls, is_token
 
 _NO_SUCH_METHOD = (errors.METHOD_NOT_FOUND, errors.UNSUPPORTED_OPERATION, errors.INVALID_REQUEST)
 _MAX_PAGES = 100
@@ -16,12 +18,14 @@ _MAX_STORED_BYTES = 2**16
 
 
 class PushConfigs:
-    def __init__(self, registry: Registry, urls: RelayUrls, guard: Guard) -> None:
-        self._registry = registry
+    def __init__(
+        self, registrations: Registrations, urls: RelayUrls, check: Callable[[Json], object]
+    ) -> None:
+        self._registrations = registrations
         self._urls = urls
-        self._guard = guard
+        self._check = check  # It raises `Malformed` for a webhook that may not be called.
 
-    async def answer(self, call: Call, agent: Link) -> Any:
+    async def answer(self, call: Call, agent: AgentClient) -> Any:
         match call.operation:
             case Operation.SET_PUSH:
                 return await self._set(call, agent)
@@ -33,13 +37,13 @@ class PushConfigs:
                 return await self._delete(call, agent)
 
     async def register(
-        self, call: Call, agent: Link, config: Json, task_id: str
+        self, call: Call, agent: AgentClient, config: Json, task_id: str
     ) -> Registration | None:
         """Stores the caller's config, and turns `config` into the one for the agent."""
         if call.traits.webhook_dialect == agent.traits.webhook_dialect:
             return None
         try:
-            self._guard.check(config)
+            self._check(config)
         except Malformed as fault:
             raise fault.within("pushNotificationConfig").blame_caller() from None
         own = {name: item for name, item in config.items() if name not in ("taskId", "tenant")}
@@ -52,16 +56,16 @@ class PushConfigs:
         registration = Registration(
             own, "", dialect, call.tenant, task_id, call.alias, call.identity
         )
-        earlier = task_id and await self._registry.by_name(
+        earlier = task_id and await self._registrations.by_name(
             call.tenant, task_id, registration.config_id
         )
         registration.agent_id = (
             earlier.agent_id if earlier else registration.config_id or ids.fresh()
         )
-        registration.relay = self._registry.relay_for(call.identity, call.tenant, own["url"])
+        registration.relay = self._registrations.relay_for(call.identity, call.tenant, own["url"])
         url = await self._urls.url(registration.relay)
         message_id = "" if task_id else ids.derived(call.params["message"]["messageId"])
-        await self._registry.add(registration, message_id)
+        await self._registrations.add(registration, message_id)
         if task_id and call.traits.notifies_whole_tasks:
             await self._keep_task(call, agent, registration)
         config.clear()
@@ -72,18 +76,18 @@ class PushConfigs:
         """The agent has accepted, so a store that fails now must not fail the call."""
         with suppress(A2AError):
             if task_id or registration.task_id:
-                await self._registry.confirm(registration, task_id)
+                await self._registrations.confirm(registration, task_id)
             else:
-                await self._registry.withdraw(registration)  # a direct reply: there is no task
+                await self._registrations.withdraw(registration)  # a direct reply: there is no task
 
     async def withdraw(self, registration: Registration | None, error: A2AError) -> None:
         """Unless the agent surely refused it, it may yet be used."""
-        if registration and error.refused:
+        if registration and error.had_no_effect:
             with suppress(A2AError):
-                await self._registry.withdraw(registration)
+                await self._registrations.withdraw(registration)
 
     async def revoke(self, call: Call, task_id: str, config_id: str) -> None:
-        await self._registry.revoke(call.tenant, task_id, config_id)
+        await self._registrations.revoke(call.tenant, task_id, config_id)
 
     async def reveal(self, call: Call, result: Json) -> Json:
         """For a result that the bridge did not ask for itself."""
@@ -106,19 +110,19 @@ class PushConfigs:
     async def _behind(self, relay: str, config: Json) -> Registration | None:
         """An agent may hide a config's token, and may give it an id of its own."""
         if is_token(config.get("token", "")):
-            return await self._registry.by_token(config["token"])
-        if (listed := await self._registry.by_task(relay, config["taskId"])) is None:
-            return await self._registry.by_token(relay)
+            return await self._registrations.by_token(config["token"])
+        if (listed := await self._registrations.by_task(relay, config["taskId"])) is None:
+            return await self._registrations.by_token(relay)
         named = [one for one in listed if one.agent_id == config.get("id")]
         return next(iter(named or listed), None)
 
-    async def _keep_task(self, call: Call, agent: Link, registration: Registration) -> None:
+    async def _keep_task(self, call: Call, agent: AgentClient, registration: Registration) -> None:
         """The relay has no credentials to read the task with later. The caller has, now."""
         with suppress(A2AError):
             task = await get_task(call, agent, registration.task_id, None)
-            await self._registry.keep_task(registration, task)
+            await self._registrations.keep_task(registration, task)
 
-    async def _set(self, call: Call, agent: Link) -> Json:
+    async def _set(self, call: Call, agent: AgentClient) -> Json:
         task_id = call.params["taskId"]
         registration = await self.register(call, agent, call.params, task_id)
         call.params["taskId"] = task_id
@@ -131,11 +135,11 @@ class PushConfigs:
             return accepted
         if accepted.get("id") not in (None, "", registration.agent_id):
             registration.agent_id = accepted["id"]
-            await self._registry.save(registration)
+            await self._registrations.save(registration)
         await self.confirm(registration, task_id)
         return registration.as_seen_by(call.identity)
 
-    async def _get(self, call: Call, agent: Link) -> Json:
+    async def _get(self, call: Call, agent: AgentClient) -> Json:
         """From the list, since some agents answer a get with a config that was not asked for."""
         task_id, wanted = call.params["taskId"], call.params["id"]
         try:
@@ -145,14 +149,14 @@ class PushConfigs:
                 raise
             configs = await self._one(call, agent, wanted)
             # Whichever config it showed, the agent has let this caller see the task's.
-            if configs and (own := await self._registry.by_name(call.tenant, task_id, wanted)):
+            if configs and (own := await self._registrations.by_name(call.tenant, task_id, wanted)):
                 configs.append(own.as_seen_by(call.identity))
         matches = [config for config in configs if (config.get("id") or task_id) == wanted]
         if call.traits.has_default_push_config and wanted in (task_id, "default"):
             matches += configs
         return _first(matches)
 
-    async def _list(self, call: Call, agent: Link) -> Json:
+    async def _list(self, call: Call, agent: AgentClient) -> Json:
         token, size = call.params.get("pageToken") or "0", call.params.get("pageSize", 0)
         if not (token.isascii() and token.isdigit() and len(token) < 10):
             raise Malformed("pageToken", "was not given by this agent").blame_caller()
@@ -168,30 +172,30 @@ class PushConfigs:
         more = {"nextPageToken": str(end)} if end < len(configs) else {}
         return {"configs": configs[int(token) : end]} | more
 
-    async def _delete(self, call: Call, agent: Link) -> None:
+    async def _delete(self, call: Call, agent: AgentClient) -> None:
         task_id, config_id = call.params["taskId"], call.params["id"]
-        if registration := await self._registry.by_name(call.tenant, task_id, config_id):
+        if registration := await self._registrations.by_name(call.tenant, task_id, config_id):
             call.params["id"] = registration.agent_id
         await agent.ask(call)
         await self.revoke(call, task_id, config_id)
 
-    async def _all(self, call: Call, agent: Link) -> list[Json]:
+    async def _all(self, call: Call, agent: AgentClient) -> list[Json]:
         configs: list[Json] = []
         more: Json = {}
         for _ in range(_MAX_PAGES):
             params = {"taskId": call.params["taskId"]} | more
-            page = await agent.ask(call.aside(Operation.LIST_PUSH, params))
+            page = await agent.ask(call.subcall(Operation.LIST_PUSH, params))
             configs += page["configs"]
             if not page.get("nextPageToken"):
                 return await self._revealed(call, configs)
             more = {"pageToken": page["nextPageToken"]}
         raise Malformed("nextPageToken", f"goes on past {_MAX_PAGES} pages").blame_agent()
 
-    async def _one(self, call: Call, agent: Link, config_id: str) -> list[Json]:
+    async def _one(self, call: Call, agent: AgentClient, config_id: str) -> list[Json]:
         params = {"taskId": call.params["taskId"], "id": config_id}
         try:
             return await self._revealed(
-                call, [await agent.ask(call.aside(Operation.GET_PUSH, params))]
+                call, [await agent.ask(call.subcall(Operation.GET_PUSH, params))]
             )
         except A2AError as error:
             if error.kind is not errors.TASK_NOT_FOUND:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from time import monotonic
 
-from a2a_bridge.agent import Link
+from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.guarantees.reads import get_task, pauses
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError, Malformed
@@ -24,7 +24,7 @@ _CANNOT_GET = (
 _MAX_REFUSED_POLLS = 8
 
 
-async def check_task(call: Call, agent: Link, history: int | None) -> Task | None:
+async def check_task(call: Call, agent: AgentClient, history: int | None) -> Task | None:
     """Refuses a message that its task cannot take. Returns the task, if it had to be read."""
     message: Message = call.params["message"]
     # Such an agent would take an unknown id for the name of a new task.
@@ -46,7 +46,7 @@ async def check_task(call: Call, agent: Link, history: int | None) -> Task | Non
     return task
 
 
-async def explain_refusal(call: Call, agent: Link, task_id: str, error: A2AError) -> None:
+async def explain_refusal(call: Call, agent: AgentClient, task_id: str, error: A2AError) -> None:
     """The task may have ended between the check and the message."""
     if task_id and error.kind in _VAGUE_REFUSALS and _guards(call, agent):
         try:
@@ -57,7 +57,7 @@ async def explain_refusal(call: Call, agent: Link, task_id: str, error: A2AError
 
 
 async def as_it_stands(
-    call: Call, agent: Link, task_id: str, history: int | None, failure: A2AError
+    call: Call, agent: AgentClient, task_id: str, history: int | None, failure: A2AError
 ) -> Task:
     """The answer to a send that ran out of time, where its task is known."""
     try:
@@ -71,14 +71,19 @@ def refuse_if_finished(task: Task) -> None:
         raise errors.UNSUPPORTED_OPERATION(f"The task has ended as {task['status']['state']}")
 
 
-def is_unsettled(task: Task, before: Status | None) -> bool:
+def _is_unsettled(task: Task, before: Status | None) -> bool:
     """An agent that answers at once may still show the pause that this message answers."""
     status = task["status"]
     return status["state"] in ACTIVE or (status == before and "timestamp" in status)
 
 
 async def wait_for(
-    call: Call, agent: Link, task: Task, history: int | None, before: Status | None, seconds: float
+    call: Call,
+    agent: AgentClient,
+    task: Task,
+    history: int | None,
+    before: Status | None,
+    seconds: float,
 ) -> Task:
     """Polls until the task ends or pauses. When time is up, returns it as it stands.
 
@@ -92,7 +97,7 @@ async def wait_for(
         async with _until_stopped(call, seconds):
             for pause in pauses():
                 before = before if monotonic() < stale_at else None
-                if not is_unsettled(task, before) or refusals == _MAX_REFUSED_POLLS:
+                if not _is_unsettled(task, before) or refusals == _MAX_REFUSED_POLLS:
                     break
                 await asyncio.sleep(pause)
                 try:
@@ -101,21 +106,21 @@ async def wait_for(
                 except A2AError as error:
                     if error.kind in _CANNOT_GET:
                         break
-                    refusals += error.refused and error.kind is not errors.RATE_LIMITED
+                    refusals += error.had_no_effect and error.kind is not errors.RATE_LIMITED
                     if error.kind is errors.INVALID_PARAMS:
                         # LangGraph's server finds a task only within its context.
                         context_id = "" if context_id else task["contextId"]
     return task
 
 
-async def send_to_task(call: Call, agent: Link) -> Event:
+async def send_to_task(call: Call, agent: AgentClient) -> Event:
     """Sends a message whose task is known, so that a stop can answer with that task."""
     try:
         async with _until_stopped(call, None):
             reply: Event = await agent.ask(call)
             return reply
     except TimeoutError:
-        raise errors.SHUTTING_DOWN("The bridge is stopping").mark(refused=False) from None
+        raise errors.SHUTTING_DOWN("The bridge is stopping").mark(had_no_effect=False) from None
 
 
 @asynccontextmanager
@@ -129,5 +134,5 @@ async def _until_stopped(call: Call, seconds: float | None) -> AsyncIterator[Non
             call.stop_waiting = None
 
 
-def _guards(call: Call, agent: Link) -> bool:
+def _guards(call: Call, agent: AgentClient) -> bool:
     return call.traits.guards_tasks and not agent.traits.guards_tasks

@@ -11,11 +11,11 @@ from contextvars import Context
 
 from multidict import CIMultiDict
 
-from a2a_bridge.agent import Link
+from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.guarantees.following import SETTLE_SECONDS, Follower
-from a2a_bridge.guarantees.ledger import Ledger
 from a2a_bridge.guarantees.reads import get_task, pauses
 from a2a_bridge.guarantees.sending import refuse_if_finished
+from a2a_bridge.guarantees.sent import SentEvents
 from a2a_bridge.protocol import errors, jsontext
 from a2a_bridge.protocol.hub import TASK, TERMINAL, Batches, Call, Event, Task
 from a2a_bridge.protocol.vocabulary import ENUMS
@@ -32,34 +32,34 @@ class _Inbox:
         self.call = call
         # A batch, the error that ends the subscription, or None at the task's end.
         self.items: asyncio.Queue[bytes | Exception | None] = asyncio.Queue()
-        self.room = max_bytes
+        self.bytes_left = max_bytes
         self.has_overflowed = False
 
     def put(self, batch: bytes) -> None:
         if self.has_overflowed:
             return
-        if len(batch) > self.room and not self.items.empty():
+        if len(batch) > self.bytes_left and not self.items.empty():
             self.has_overflowed, self.items = True, asyncio.Queue()
             reason = "This subscriber fell more than limits.body_bytes behind. Subscribe again"
             self.items.put_nowait(errors.OVERLOADED(reason))
         else:
-            self.room -= len(batch)
+            self.bytes_left -= len(batch)
             self.items.put_nowait(batch)
 
 
 class _Feed:
-    def __init__(self, agent: Link, ledger: Ledger) -> None:
+    def __init__(self, agent: AgentClient, sent: SentEvents) -> None:
         self.inboxes: list[_Inbox] = []
-        self._ledger = ledger
-        self._follower = Follower(self._newest, agent, ledger)
+        self._sent = sent
+        self._follower = Follower(self._newest, agent, sent)
         self._is_wanted = asyncio.Event()
-        self._pump = asyncio.create_task(self._run(), context=Context())
+        self._reader = asyncio.create_task(self._run(), context=Context())
         self.extensions = asyncio.create_task(self._activated_extensions())
 
     def snapshot(self) -> Task | None:
         """None if it can no longer be joined."""
-        is_live = not self._pump.done() and self._ledger.status["state"] not in TERMINAL
-        return self._ledger.snapshot() if is_live else None
+        is_live = not self._reader.done() and self._sent.status["state"] not in TERMINAL
+        return self._sent.snapshot() if is_live else None
 
     async def read(self, inbox: _Inbox) -> list[Event] | None:
         if inbox.items.empty():
@@ -69,14 +69,14 @@ class _Feed:
             raise batch
         if batch is None:
             return None
-        inbox.room += len(batch)
+        inbox.bytes_left += len(batch)
         # Only the agent's own stream ends at `last`; this one goes on past a pause.
         return [Event(kind, value) for kind, value in jsontext.loads(batch)]
 
     def leave(self, inbox: _Inbox) -> None:
         self.inboxes.remove(inbox)
         if not self.inboxes:
-            self._pump.cancel()
+            self._reader.cancel()
             self.extensions.cancel()
 
     def _newest(self) -> Call:
@@ -104,7 +104,7 @@ class _Feed:
         while True:
             call = self._follower.subscription
             headers = (call and call.reply_headers) or {}
-            if headers or self._pump.done() or waited >= SETTLE_SECONDS:
+            if headers or self._reader.done() or waited >= SETTLE_SECONDS:
                 return CIMultiDict(
                     [pair for pair in headers.items() if pair[0].lower() in _EXTENSION_HEADERS]
                 )
@@ -117,17 +117,17 @@ class Subscriptions:
         self._max_bytes = max_bytes
         self._feeds: dict[Hashable, _Feed] = {}
 
-    async def subscribe(self, call: Call, agent: Link) -> Batches:
+    async def subscribe(self, call: Call, agent: AgentClient) -> Batches:
         key = _credentials(call), call.params["id"]
         # Each subscriber reads the task itself, so that the agent can refuse each one.
         snapshot = await get_task(call, agent, call.params["id"], None)
         refuse_if_finished(snapshot)
-        call.acted = True
+        call.is_accepted = True
         feed = self._feeds.get(key)
         if feed and (shared := feed.snapshot()):
             snapshot = shared
         else:
-            feed = self._feeds[key] = _Feed(agent, Ledger(snapshot, self._max_bytes))
+            feed = self._feeds[key] = _Feed(agent, SentEvents(snapshot, self._max_bytes))
         inbox = _Inbox(call, self._max_bytes)
         feed.inboxes.append(inbox)
         try:

@@ -4,7 +4,7 @@ The *hub* is A2A 1.0 as plain JSON values (`hub`). Everything else converts to a
 
 - a *dialect* is the shape of objects: 1.0, 0.3, 0.3 in its proto style, and 0.1 (`dialects`);
 - a *binding* is the envelope around them: JSON-RPC or HTTP+JSON (`bindings`);
-- cards have rules of their own (`cards`), and streams a framing (`sse`) and a shortcut (`repeats`).
+- cards have rules of their own (`cards`), and streams a framing (`sse`).
 
 Conversions work in place and in one pass, so whoever hands over a value gives it away. Readers
 recognise a value by its shape, whatever its sender claims to speak. Writers write only what their

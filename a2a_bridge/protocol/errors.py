@@ -25,9 +25,9 @@ class _Marks(TypedDict, total=False):
     code: int
     status: int | None
     headers: Mapping[str, str] | None
-    refused: bool
+    had_no_effect: bool
     from_agent: bool
-    outdated: bool
+    needs_rediscovery: bool
     is_between_events: bool
     cause: str
     verbatim: object
@@ -38,7 +38,7 @@ class A2AError(Exception):
 
     headers: Mapping[str, str] | None = None
     from_agent = False  # the message is the agent's, so it may hold content and is never logged
-    outdated = False  # the agent may no longer be what discovery found
+    needs_rediscovery = False  # the agent may no longer be what discovery found
     is_between_events = False  # a stream broke off, but no event was cut
     cause = ""  # for the operator's log only: it may name an internal address
     verbatim: object = None  # the agent's own reply or event, for a caller who speaks as it does
@@ -51,7 +51,7 @@ class A2AError(Exception):
         self.message = message
         self.data = data
         # Whether the call is known to have had no effect.
-        self.refused = kind not in _UNCERTAIN
+        self.had_no_effect = kind not in _UNCERTAIN
 
     def mark(self, **marks: Unpack[_Marks]) -> "A2AError":
         """Changes the error in place, and returns it to be raised."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
@@ -9,7 +10,7 @@ from pydantic.alias_generators import to_snake
 
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.hub import Json
-from a2a_bridge.protocol.losses import lose
+from a2a_bridge.protocol.losses import count_loss
 
 PARKING_KEY = "a2a-bridge/parked"
 
@@ -22,11 +23,13 @@ class Enum:
     """Marks a field that holds an enum value, by its name or by its number."""
 
 
-class Stray:
+class Foreign:
     """Marks a name that means nothing to the sender but would to the receiver. It is dropped."""
 
 
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
+_PLAIN_UTC = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?)(?:Z|\+00:00|)", re.ASCII)
+_FRACTION = re.compile(r":\d\d[.,](\d{1,9})", re.ASCII)
 _TYPE_NAMES = {
     str: "a string",
     Enum: "a string",
@@ -47,14 +50,14 @@ class Fields:
         self._usual = {name: str if kind is Enum else kind for name, kind in types.items()}
         self._camel = {to_snake(name): name for name in types if not name.islower()}
 
-    def tidy(self, value: Any) -> None:
+    def normalize(self, value: Any) -> None:
         """Makes `value` hold its known fields in camelCase, of the right types, and never null."""
         if type(value) is not dict:
             raise Malformed("", "must be an object")
         usual = self._usual
         for name, item in value.items():
             if usual.get(name) is not type(item):
-                return self._mend(value)
+                return self._repair(value)
         return None
 
     def defines(self, name: str) -> bool:
@@ -64,10 +67,10 @@ class Fields:
         """Drops the unknown fields of `value`, for a peer that refuses them."""
         for name in value.keys() - self.types.keys():
             del value[name]
-            lose(f"{self.label}.(unknown)")
+            count_loss(f"{self.label}.(unknown)")
         return value
 
-    def _mend(self, value: Json) -> None:
+    def _repair(self, value: Json) -> None:
         for given in list(value):
             name = self._camel.get(given, given)
             expected = self.types.get(name, object)
@@ -76,9 +79,9 @@ class Fields:
                     value.setdefault(name, value.pop(given))
             elif value[given] is None:
                 del value[given]
-            elif expected is Stray or (name != given and value.get(name) is not None):
+            elif expected is Foreign or (name != given and value.get(name) is not None):
                 del value[given]
-                lose(f"{self.label}.{name}")
+                count_loss(f"{self.label}.{name}")
             else:
                 value[name] = self._coerced(name, value[given], expected)
                 if name != given:
@@ -111,7 +114,7 @@ def require(value: Json, *names: str) -> None:
             raise Malformed(name, "is required")
 
 
-def inside(owner: Json, name: str, read: Callable[[Any], object]) -> None:
+def read_field(owner: Json, name: str, read: Callable[[Any], object]) -> None:
     """Reads one field, so that a fault names its whole path."""
     try:
         read(owner[name])
@@ -119,17 +122,17 @@ def inside(owner: Json, name: str, read: Callable[[Any], object]) -> None:
         raise fault.within(name) from None
 
 
-def each(owner: Json, name: str, read: Callable[[Any], object]) -> None:
+def read_each(owner: Json, name: str, read: Callable[[Any], object]) -> None:
     """Reads the items of one list, so that a fault names its whole path."""
     items = owner.get(name, ())
     try:
         for item in items:
             read(item)
     except Malformed as fault:
-        raise located(fault, name, items, item) from None
+        raise at_index(fault, name, items, item) from None
 
 
-def located(fault: Malformed, name: str, items: list[Any], item: Any) -> Malformed:
+def at_index(fault: Malformed, name: str, items: list[Any], item: Any) -> Malformed:
     position = next(index for index, other in enumerate(items) if other is item)
     return fault.within(f"{name}[{position}]")
 
@@ -144,7 +147,7 @@ def drop(value: Json, label: str, *names: str) -> None:
     for name in names:
         for spelling in {name, to_snake(name)}:
             if value.pop(spelling, None) not in (None, ""):
-                lose(f"{label}.{name}")
+                count_loss(f"{label}.{name}")
 
 
 def park(value: Json, *names: str) -> None:
@@ -165,11 +168,37 @@ def unpark(value: Json, **types: type) -> None:
         if _fits(parked.get(name), expected):
             value[name] = parked.pop(name)
     if not parked:
-        forget(value, PARKING_KEY)
+        remove_metadata(value, PARKING_KEY)
 
 
-def forget(value: Json, key: str) -> None:
+def remove_metadata(value: Json, key: str) -> None:
     """Removes a key that the bridge put in metadata, and the metadata if that was all it held."""
     del value["metadata"][key]
     if not value["metadata"]:
         del value["metadata"]
+
+
+def in_utc(text: str) -> str | None:
+    """A timestamp as 1.0 wants it, ending in Z, or None if it is no ISO 8601 time.
+
+    A time with no offset is taken for UTC.
+    """
+    try:
+        moment = datetime.fromisoformat(text.upper())
+        if plain := _PLAIN_UTC.fullmatch(text):
+            return plain[1] + "Z"
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
+        return None
+    fraction = _FRACTION.search(text)
+    seconds = moment.replace(tzinfo=None).isoformat(timespec="seconds")
+    return f"{seconds}.{fraction[1]}Z" if fraction else f"{seconds}Z"
+
+
+def sortable(timestamp: str) -> str:
+    """A fixed-width form of a hub timestamp, which sorts as text."""
+    return timestamp[:19] + timestamp[20:-1].ljust(9, "0")
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")

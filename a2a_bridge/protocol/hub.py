@@ -50,7 +50,6 @@ class Operation(StrEnum):
 
 SENDS = frozenset({Operation.SEND, Operation.STREAM})
 STREAMS = frozenset({Operation.STREAM, Operation.SUBSCRIBE})
-TASK_CALLS = frozenset({Operation.GET, Operation.CANCEL, Operation.SUBSCRIBE})
 PUSH_CALLS = frozenset(
     {Operation.SET_PUSH, Operation.GET_PUSH, Operation.LIST_PUSH, Operation.DELETE_PUSH}
 )
@@ -105,20 +104,29 @@ Batches = AsyncGenerator[list[Event], None]
 
 @dataclass(frozen=True, slots=True)
 class Traits:
-    """What a version promises. The bridge supplies what a caller's has and its agent's lacks."""
+    """What a caller expects, or what an agent does. The bridge supplies the difference.
+
+    A caller has its version's. An agent starts with those, and they change as it is seen to differ.
+    """
 
     webhook_dialect: str
-    can_block: bool = True
-    waits: bool = False
-    guards_tasks: bool = False
-    checks_capabilities: bool = False
-    trims_history: bool = False
+    can_block: bool = True  # A send can be told to wait.
+    waits: bool = False  # A send does wait, unless it is told not to.
+    guards_tasks: bool = False  # A message to a finished task gets the error that 1.0 names.
+    checks_capabilities: bool = False  # So does a call that the card does not allow.
+    trims_history: bool = False  # `historyLength` means what 1.0 says.
     lists_tasks: bool = False
-    sends_snapshot: bool = False
-    has_default_push_config: bool = False
+    sends_snapshot: bool = False  # A stream opens with a Task.
+    has_tenants: bool = False
+    states_version: bool = False  # Each request has an A2A-Version header.
+    reads_plain_stream_errors: bool = False  # An error before the first event need not be one.
+    has_default_push_config: bool = False  # A push config needs no id.
     notifies_whole_tasks: bool = False
     callers_name_tasks: bool = False
     numbers_artifacts: bool = False
+    # The rest can be known of an agent only from what it does.
+    is_conformant: bool = True  # It speaks the version, and does not just take its method names.
+    needs_history_length: bool | None = None  # It shows no history without one.
 
 
 @dataclass(slots=True)
@@ -135,11 +143,11 @@ class Call:
     extensions: tuple[str, ...] = ()
     alias: str = ""  # the caller's own name for the task, where callers choose one
     reply_headers: Mapping[str, str] | None = None
-    acted: bool = False  # the agent has accepted it, so it must not be made again
+    is_accepted: bool = False  # the agent has accepted it, so it must not be made again
     stop_waiting: Callable[[], None] | None = None  # has it answered with its task as it stands
     artifact_ids: Json = field(default_factory=dict)  # as its latest read of the task left them
 
-    def aside(self, operation: Operation, params: Json) -> "Call":
+    def subcall(self, operation: Operation, params: Json) -> "Call":
         """A call of the bridge's own, made with this caller's credentials."""
         headers = self.headers.copy()
         # A gateway would answer the caller's real call with what it remembers of this one.

@@ -5,5 +5,5 @@ from collections import Counter
 LOSSES: Counter[str] = Counter()
 
 
-def lose(what: str) -> None:
+def count_loss(what: str) -> None:
     LOSSES[what] += 1

@@ -1,6 +1,7 @@
 """Reads what an agent posts to a webhook. No sender says which version it is in."""
 
-from a2a_bridge.protocol import dialects, jsontext
+from a2a_bridge.protocol import jsontext, registry
+from a2a_bridge.protocol.dialects.reading import KnownIds
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.hub import Event
 
@@ -11,6 +12,6 @@ def read_notification(body: bytes, task_id: str) -> Event:
         value = jsontext.loads(body)
         if type(value) is dict and "jsonrpc" in value:
             value = value.get("result")
-        return dialects.recognise(value).reply_reader.event(value, dialects.Thread(task_id))
+        return registry.recognise(value).reply_reader.event(value, KnownIds(task_id))
     except Malformed as fault:
         raise fault.blame_caller() from None

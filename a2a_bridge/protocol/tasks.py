@@ -3,6 +3,7 @@
 from typing import Any, cast
 
 from a2a_bridge.protocol import ids
+from a2a_bridge.protocol.fields import sortable
 from a2a_bridge.protocol.hub import (
     AGENT,
     ARTIFACT_UPDATE,
@@ -18,7 +19,6 @@ from a2a_bridge.protocol.hub import (
     Status,
     Task,
 )
-from a2a_bridge.protocol.timestamps import sortable
 
 
 def blank(task_id: str, context_id: str) -> Task:

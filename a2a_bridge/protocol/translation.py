@@ -3,13 +3,13 @@
 import copy
 from typing import Any
 
-from a2a_bridge.protocol import cards, dialects, jsontext, sse
-from a2a_bridge.protocol.bindings import JSONRPC, REST_1_0, rest_bindings
-from a2a_bridge.protocol.bindings.negotiation import major_minor
-from a2a_bridge.protocol.dialects import Dialect, Thread
-from a2a_bridge.protocol.dialects.base import EventWriter
+from a2a_bridge.protocol import cards, jsontext, registry, sse
+from a2a_bridge.protocol.bindings import Rest
+from a2a_bridge.protocol.dialects.reading import KnownIds
+from a2a_bridge.protocol.dialects.v1_0 import Dialect, EventWriter
 from a2a_bridge.protocol.errors import A2AError, Malformed
 from a2a_bridge.protocol.hub import FINAL, MESSAGE, STATUS_UPDATE, TASK, Event, Json, Operation
+from a2a_bridge.protocol.registry import JSONRPC, NEWEST, REST_1_0, bindings_named, served_as
 
 
 class TranslationError(ValueError):
@@ -44,9 +44,9 @@ def translate_text(text: bytes, to: str) -> str:
 
 
 def dialect_named(name: str) -> Dialect:
-    if dialect := dialects.BY_NAME.get(major_minor(name.lower())):
+    if dialect := registry.DIALECTS.get(served_as(name.lower())):
         return dialect
-    raise TranslationError(f"{name!r} is not one of {', '.join(dialects.BY_NAME)}")
+    raise TranslationError(f"{name!r} is not one of {', '.join(registry.DIALECTS)}")
 
 
 def _translated(value: Any, target: Dialect) -> Any:
@@ -60,9 +60,9 @@ def _translated(value: Any, target: Dialect) -> Any:
         return _enveloped(value, _result(value.get("result"), target, enveloped=True), target)
     message = value.get("message", value.get("request"))
     if type(message) is dict and _is_send(value, message):
-        source = dialects.recognise(message)
-        if source is dialects.V01 and "id" not in value:  # only its parts are of 0.1
-            source = dialects.V03
+        source = registry.recognise(message)
+        if source is registry.V0_1 and "id" not in value:  # only its parts are of 0.1
+            source = registry.V0_3
         return _params(Operation.SEND, value, source, target)
     return _result(value, target, enveloped=False)
 
@@ -78,7 +78,7 @@ def _request(envelope: Json, target: Dialect) -> Json:
     source = next((each for each in JSONRPC.values() if str(method) in each.operations), None)
     if source is None:
         raise Malformed("method", "is not one that A2A defines")
-    if target is dialects.V03_REST:
+    if target is registry.V0_3_REST:
         raise Malformed("0.3-rest", "has no JSON-RPC requests; give it the params alone")
     operation, params = source.operations[method], envelope.get("params")
     try:
@@ -89,13 +89,13 @@ def _request(envelope: Json, target: Dialect) -> Json:
 
 
 def _params(operation: Operation, params: Any, source: Dialect, target: Dialect) -> Json:
-    return target.write_params(operation, source.read_params(operation, params), Thread())
+    return target.write_params(operation, source.read_params(operation, params), KnownIds())
 
 
 def _error(value: Json, target: Dialect) -> Any:
     is_rpc = "jsonrpc" in value
-    source = JSONRPC["1.0"] if is_rpc else REST_1_0
-    bindings = JSONRPC if is_rpc else rest_bindings("once")
+    source = JSONRPC[NEWEST] if is_rpc else REST_1_0
+    bindings = JSONRPC if is_rpc else bindings_named(Rest.name)
     try:
         source.open_reply(value, 200)
     except A2AError as error:
@@ -105,7 +105,7 @@ def _error(value: Json, target: Dialect) -> Any:
 
 
 def _enveloped(envelope: Json, result: Any, target: Dialect) -> Any:
-    if target is dialects.V03_REST:
+    if target is registry.V0_3_REST:
         return result
     return {"jsonrpc": "2.0", "id": envelope.get("id"), "result": result}
 
@@ -113,16 +113,16 @@ def _enveloped(envelope: Json, result: Any, target: Dialect) -> Any:
 def _result(result: Any, target: Dialect, *, enveloped: bool) -> Any:
     if operation := _operation_of(result):
         first_task = result["tasks"][:1] if operation is Operation.LIST else None
-        source = dialects.recognise(first_task[0]) if first_task else dialects.V10
-        return target.write_result(operation, source.read_result(operation, result, Thread()))
+        source = registry.recognise(first_task[0]) if first_task else registry.V1_0
+        return target.write_result(operation, source.read_result(operation, result, KnownIds()))
     if type(result) is dict and result.keys() & {"skills", "capabilities"}:
         card = cards.read_card(result)
-        write = cards.pure_card if target is dialects.V10 else cards.combined_card
+        write = cards.pure_card if target is registry.V1_0 else cards.combined_card
         return write(card, cards.as_version(card.interfaces, target.version))
     # In 0.3 a send's reply and a get's look alike. One in an envelope is taken for a send's.
     is_tagged = type(result) is dict and "kind" in result
     is_bare = type(result) is dict and result.keys() & {"status", "role"}
-    event = _event(result, Thread())
+    event = _event(result, KnownIds())
     written = target.write_event(event)
     stays_bare = is_bare and event.kind in (TASK, MESSAGE) and not (enveloped and is_tagged)
     return written.get(event.kind, written) if stays_bare else written
@@ -141,21 +141,21 @@ def _operation_of(result: Any) -> Operation | None:
     return Operation.GET_PUSH if is_flat_config or "pushNotificationConfig" in result else None
 
 
-def _event(value: Any, thread: Thread) -> Event:
-    source = dialects.recognise(value)
-    event = source.read_event(value, thread)
-    if event.kind == STATUS_UPDATE and source is dialects.V10:
+def _event(value: Any, known: KnownIds) -> Event:
+    source = registry.recognise(value)
+    event = source.read_event(value, known)
+    if event.kind == STATUS_UPDATE and source is registry.V1_0:
         event.last = event.value["status"]["state"] in FINAL
     return event
 
 
 def _transcript(text: bytes, target: Dialect, not_json: Malformed) -> str:
-    reader, thread, write = sse.EventReader(len(text)), Thread(), target.event_writer()
+    reader, known, write = sse.EventReader(len(text)), KnownIds(), target.event_writer()
     written: list[Any] = []
     for number, (data, labels) in enumerate([*reader.feed(text), *reader.finish()], 1):
         try:
             if not sse.is_filler(data, labels):
-                written += _frame(jsontext.loads(data), thread, write, target)
+                written += _frame(jsontext.loads(data), known, write, target)
         except Malformed as fault:
             if not written and data.startswith(b"{") and b"data:" not in text:
                 raise not_json from None
@@ -165,10 +165,10 @@ def _transcript(text: bytes, target: Dialect, not_json: Malformed) -> str:
     return b"".join(sse.frame(jsontext.dumps(one)) for one in written).decode()
 
 
-def _frame(value: Any, thread: Thread, write: EventWriter, target: Dialect) -> list[Any]:
+def _frame(value: Any, known: KnownIds, write: EventWriter, target: Dialect) -> list[Any]:
     if type(value) is dict and value.get("error") is not None:
         return [_error(value, target)]
     if type(value) is dict and "result" in value:
-        results = write([_event(value["result"], thread)])
+        results = write([_event(value["result"], known)])
         return [_enveloped(value, result, target) for result in results]
-    return list(write([_event(value, thread)]))
+    return list(write([_event(value, known)]))

@@ -1,7 +1,7 @@
 """The only state: an index of tasks, and sealed records for webhooks and 0.1 task ids.
 
 `Store` is the interface, with SQLite and Redis behind it. The layers above use it through
-`TaskIndex`, which batches writes, and `Vault`, which encrypts. A store that is down raises the
+`TaskIndex`, which batches writes, and `EncryptedStore`. A store that is down raises the
 `store_unavailable` error, and only in the calls that need it.
 """
 
@@ -12,24 +12,24 @@ from dataclasses import dataclass
 from a2a_bridge.config import Config
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.store.base import Entry, Store, StoreUnusable, TaskQuery, TaskUpdate
+from a2a_bridge.store.encrypted import EncryptedStore
 from a2a_bridge.store.ids import is_shortened
-from a2a_bridge.store.index import TaskIndex
-from a2a_bridge.store.journal import Journal
+from a2a_bridge.store.index import Journal, RouteIndex, TaskIndex
 from a2a_bridge.store.keys import Keys, kept_secret
 from a2a_bridge.store.routes import RouteNames
 from a2a_bridge.store.secret_check import SecretCheck
 from a2a_bridge.store.sqlite import SqliteStore
-from a2a_bridge.store.vault import Vault
 
 __all__ = [
+    "EncryptedStore",
     "Entry",
     "Keys",
+    "RouteIndex",
     "State",
     "StoreUnusable",
     "TaskIndex",
     "TaskQuery",
     "TaskUpdate",
-    "Vault",
     "is_shortened",
 ]
 
@@ -42,7 +42,7 @@ class State:
     store: Store
     keys: Keys
     index: TaskIndex
-    vault: Vault
+    encrypted: EncryptedStore
     _routes: RouteNames
     _route_check: asyncio.Task[None] | None = None
 
@@ -56,10 +56,10 @@ class State:
         except StoreUnusable:
             await store.close()
             raise
-        vault = Vault(store, keys)
-        routes = RouteNames(store, vault, check, config.retention)
+        encrypted = EncryptedStore(store, keys)
+        routes = RouteNames(store, encrypted, check, config.retention)
         journal = None if config.store else Journal(config.state_dir / _DATABASE)
-        return cls(store, keys, TaskIndex(store, routes, journal), vault, routes)
+        return cls(store, keys, TaskIndex(store, routes, journal), encrypted, routes)
 
     def check_routes(self, configured: Collection[str]) -> None:
         """Logs each other route that has live data, as soon as the store answers."""

@@ -28,10 +28,6 @@ class TaskUpdate(NamedTuple):
     time: str  # sortable
     is_estimate: bool = False  # the agent gave no time, so this is when the task was seen
 
-    @property
-    def key(self) -> tuple[str, str]:
-        return self.scope, self.task_id
-
 
 class TaskQuery(NamedTuple):
     """One owner's tasks. A blank filter lets all through."""

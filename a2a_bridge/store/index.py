@@ -1,18 +1,26 @@
 """The task index. Updates reach the store in batches, but a new task is made safe at once."""
 
 import asyncio
+import secrets
+from collections.abc import Awaitable, Iterator
 from contextlib import suppress
 from contextvars import Context
+from functools import lru_cache
+from io import FileIO
 from itertools import islice
 from math import inf
+from pathlib import Path
 from time import monotonic
 
+import orjson
 import structlog
 
 from a2a_bridge.protocol.errors import A2AError
+from a2a_bridge.protocol.fields import now, sortable
+from a2a_bridge.protocol.hub import Call, Task
 from a2a_bridge.store.base import Entry, Store, TaskQuery, TaskUpdate, unavailable
 from a2a_bridge.store.ids import MAX_ID_LENGTH, is_shortened, shortened
-from a2a_bridge.store.journal import Journal
+from a2a_bridge.store.keys import Keys
 from a2a_bridge.store.routes import RouteNames
 
 log = structlog.get_logger()
@@ -22,6 +30,57 @@ _MAX_PENDING = 100_000
 # After a write as slow as the first figure, calls do not wait for the store for the second.
 _SLOW_SECONDS = 1
 _NO_WAIT_SECONDS = 5
+
+
+class Journal:
+    """New tasks on their way into SQLite, in plain files beside it.
+
+    Like a commit in SQLite's WAL mode, an append outlives the process once the kernel has it. But
+    it needs no lock and no other thread, so a call does not have to wait for the index.
+    """
+
+    def __init__(self, database: Path) -> None:
+        self._prefix = f"{database}-tasks-"
+        self._closed = list(database.parent.glob(f"{database.name}-tasks-*"))
+        self._file: FileIO | None = None
+
+    def left_over(self) -> Iterator[tuple[str, TaskUpdate]]:
+        """What an earlier process did not get to write. A line that was cut short is skipped."""
+        for path in self._closed:
+            with suppress(FileNotFoundError), path.open("rb") as lines:
+                for line in lines:
+                    with suppress(ValueError, TypeError):
+                        route, *fields = orjson.loads(line)
+                        yield route, TaskUpdate(*fields)
+
+    def append(self, route: str, update: TaskUpdate) -> bool:
+        """False if the disk did not take it."""
+        line = b"\n" + orjson.dumps((route, *update))
+        try:
+            self._file = self._file or FileIO(self._prefix + secrets.token_hex(8), "a")
+            return self._file.write(line) == len(line)
+        except OSError:
+            return False
+
+    def before_write(self) -> None:
+        """Later tasks go to a new file, unless a failed write has left one waiting already."""
+        if not self._closed:
+            self.close_file()
+
+    def after_write(self, *, has_more: bool) -> None:
+        """Removes the files whose tasks are all in the index now."""
+        if not has_more:
+            self.close_file()
+        while self._closed:
+            with suppress(OSError):
+                self._closed.pop().unlink()
+
+    def close_file(self) -> None:
+        if file := self._file:
+            self._file = None
+            self._closed.append(Path(str(file.name)))
+            with suppress(OSError):
+                file.close()
 
 
 class TaskIndex:
@@ -45,7 +104,7 @@ class TaskIndex:
         if len(update.task_id) > MAX_ID_LENGTH or len(update.context_id) > MAX_ID_LENGTH:
             task_id, context_id = shortened(update.task_id), shortened(update.context_id)
             update = update._replace(task_id=task_id, context_id=context_id)
-        key = update.key
+        key = update.scope, update.task_id
         if earlier := self._pending.get(key):
             update = update._replace(owner=earlier.owner or update.owner)
         elif len(self._pending) >= _MAX_PENDING:
@@ -164,13 +223,44 @@ class TaskIndex:
             is_slow = monotonic() - start > _SLOW_SECONDS
             self._no_wait_until = monotonic() + _NO_WAIT_SECONDS if is_slow else -inf
             for update in batch:
-                if self._pending[key := update.key] is update:
+                if self._pending[key := (update.scope, update.task_id)] is update:
                     del self._pending[key]
         with suppress(A2AError):  # The route's next update tries again.
             while self._pending_routes:
                 await self._routes.mark(self._pending_routes.pop())
         if self._journal:
             self._journal.after_write(has_more=bool(self._pending))
+
+
+class RouteIndex:
+    """One route's part of the index, in terms of calls and hub tasks."""
+
+    def __init__(self, index: TaskIndex, keys: Keys, route: str) -> None:
+        self._index = index
+        self._keys = keys
+        self._route = route
+        self._cached_names = lru_cache(maxsize=1024)(self._new_names)
+
+    def note(self, call: Call, task: Task, *, is_owner: bool = False) -> None:
+        self._index.note(self._route, self._update(call, task, is_owner))
+
+    def add(self, call: Call, task: Task) -> Awaitable[None]:
+        """For a task that this call has made, which gives it its owner."""
+        return self._index.add(self._route, self._update(call, task, True))
+
+    def scope_and_owner(self, call: Call) -> tuple[str, str]:
+        """A tenant is the caller's own text, of any size, so no cache may hold it."""
+        return (self._new_names if call.tenant else self._cached_names)(call.tenant, call.identity)
+
+    def _new_names(self, tenant: str, identity: str) -> tuple[str, str]:
+        owner = self._keys.digest("owner", self._route, tenant, identity)
+        return self._keys.scope(self._route, tenant), owner
+
+    def _update(self, call: Call, task: Task, is_owner: bool) -> TaskUpdate:
+        state, stated = task["status"]["state"], task["status"].get("timestamp")
+        scope, owner = self.scope_and_owner(call)
+        time, owner = sortable(stated or now()), owner if is_owner else ""
+        return TaskUpdate(scope, task["id"], owner, task["contextId"], state, time, not stated)
 
 
 def _stored_forms(query: TaskQuery) -> set[TaskQuery]:

@@ -16,7 +16,7 @@ from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import ReadOnlyError, ResponseError
 from redis.exceptions import TimeoutError as RedisTimeoutError
 
-from a2a_bridge.protocol import timestamps
+from a2a_bridge.protocol.fields import now, sortable
 from a2a_bridge.store.base import (
     FORMAT,
     SAMPLED_RECORDS,
@@ -34,7 +34,7 @@ from a2a_bridge.store.secret_check import SecretCheck
 log = structlog.get_logger()
 
 _SCRIPT = files(__package__).joinpath("redis.lua").read_text()
-_TIME_WIDTH = len(timestamps.sortable(timestamps.now()))
+_TIME_WIDTH = len(sortable(now()))
 _PROBE_PAUSE_SECONDS = 0.1
 _SILENT = f"Redis has not answered within {TIMEOUT_SECONDS} s"
 

@@ -7,8 +7,8 @@ from time import monotonic
 import structlog
 
 from a2a_bridge.store.base import Store
+from a2a_bridge.store.encrypted import EncryptedStore
 from a2a_bridge.store.secret_check import SecretCheck
-from a2a_bridge.store.vault import Vault
 
 log = structlog.get_logger()
 
@@ -16,9 +16,11 @@ _TASKS = "tasks"
 
 
 class RouteNames:
-    def __init__(self, store: Store, vault: Vault, secret: SecretCheck, retention: float) -> None:
+    def __init__(
+        self, store: Store, encrypted: EncryptedStore, secret: SecretCheck, retention: float
+    ) -> None:
         self._store = store
-        self._vault = vault
+        self._encrypted = encrypted
         self._secret = secret
         self._renewal_seconds = min(60, retention / 20)
         self._marked: dict[str, float] = {}
@@ -26,7 +28,7 @@ class RouteNames:
     async def mark(self, route: str) -> None:
         """The index has only a hash of a route's name, so a record says that it has tasks."""
         if monotonic() > self._marked.get(route, -inf) + self._renewal_seconds:
-            await self._vault.drawer(_TASKS, route).put((), True)
+            await self._encrypted.records(_TASKS, route).put((), True)
             self._marked[route] = monotonic()
 
     async def log_missing(self, configured: Collection[str]) -> None:

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 from a2a_bridge.protocol import ids
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.store import Vault
+from a2a_bridge.store import EncryptedStore
 
 _POLL_SECONDS = 0.02
 _RENEW_SECONDS = 0.5
@@ -18,8 +18,8 @@ _Name = tuple[str, ...]
 
 
 class Locks:
-    def __init__(self, vault: Vault, route: str) -> None:
-        self._leases = vault.drawer("relay-lease", route)
+    def __init__(self, encrypted: EncryptedStore, route: str) -> None:
+        self._leases = encrypted.records("relay-lease", route)
         self._local: WeakValueDictionary[_Name, asyncio.Lock] = WeakValueDictionary()
 
     @asynccontextmanager

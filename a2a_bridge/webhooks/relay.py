@@ -8,18 +8,24 @@ from traceback import format_exception
 
 import structlog
 
-from a2a_bridge.agent import Agent
+from a2a_bridge.agent.agent import Agent
 from a2a_bridge.agent.buffers import BUFFERS
-from a2a_bridge.protocol import dialects, errors, ids, jsontext, tasks
+from a2a_bridge.protocol import errors, ids, jsontext, registry, tasks
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.fields import PARKING_KEY
 from a2a_bridge.protocol.hub import ARTIFACT_UPDATE, TASK, TERMINAL, Call, Event, Operation, Task
-from a2a_bridge.protocol.losses import lose
+from a2a_bridge.protocol.losses import count_loss
 from a2a_bridge.protocol.notifications import read_notification
 from a2a_bridge.webhooks import progress
-from a2a_bridge.webhooks.courier import Courier
-from a2a_bridge.webhooks.matching import Post, candidates
-from a2a_bridge.webhooks.registry import TRUNCATED, LastDelivery, Registration, Registry, capped
+from a2a_bridge.webhooks.matching import Post, registrations_for
+from a2a_bridge.webhooks.registrations import (
+    TRUNCATED,
+    LastDelivery,
+    Registration,
+    Registrations,
+    capped,
+)
+from a2a_bridge.webhooks.sender import WebhookSender
 from a2a_bridge.webhooks.urls import conceal, is_token
 
 log = structlog.get_logger()
@@ -33,13 +39,18 @@ Answer = asyncio.Future[A2AError | None]
 
 class Relay:
     def __init__(
-        self, route: str, agent: Agent, registry: Registry, courier: Courier, outcomes: Counter[str]
+        self,
+        route: str,
+        agent: Agent,
+        registrations: Registrations,
+        sender: WebhookSender,
+        outcomes: Counter[str],
     ) -> None:
         self.deliveries: set[asyncio.Task[None]] = set()
         self._route = route
         self._agent = agent
-        self._registry = registry
-        self._courier = courier
+        self.registrations = registrations
+        self._sender = sender
         self._outcomes = outcomes
         self._queues: dict[tuple[str, str], list[Answer]] = {}  # by relay URL and task
 
@@ -54,29 +65,29 @@ class Relay:
 
     async def _answer(self, relay: str, token: str, body: bytes, answer: Answer) -> None:
         try:
-            await self._in_turn(await self._read(relay, token, body), answer)
-            _tell(answer, None)
+            await self._deliver_in_order(await self._read(relay, token, body), answer)
+            _set_answer(answer, None)
         except A2AError as error:
-            _tell(answer, error)
+            _set_answer(answer, error)
         except Exception as error:
             trace = "".join(format_exception(error))  # with no local variables
             log.error("a delivery failed unexpectedly", route=self._route, exception=trace)
-            _tell(answer, errors.INTERNAL_ERROR("The bridge failed unexpectedly"))
+            _set_answer(answer, errors.INTERNAL_ERROR("The bridge failed unexpectedly"))
         finally:
             answer.cancel()
 
     async def _read(self, relay: str, token: str, body: bytes) -> Post:
         token = token if is_token(token) else ""
-        own = await self._registry.by_token(token or relay)
+        own = await self.registrations.by_token(token or relay)
         if own and relay in (own.relay, own.token):
             token, task_id = own.token, own.task_id
-        elif not token and await self._registry.knows(relay):
+        elif not token and await self.registrations.knows(relay):
             task_id = ""
         else:
             raise unknown_webhook(self._route, self._outcomes)
         return Post(relay, token, sha256(body).hexdigest(), read_notification(body, task_id))
 
-    async def _in_turn(self, post: Post, answer: Answer) -> None:
+    async def _deliver_in_order(self, post: Post, answer: Answer) -> None:
         """A webhook gets a task's notifications one at a time, from all replicas together."""
         name = post.relay, post.event.task_id
         queue = self._queues.setdefault(name, [])
@@ -84,19 +95,19 @@ class Relay:
             raise errors.OVERLOADED(f"{_MAX_QUEUED} notifications already wait for this webhook")
         queue.append(answer)
 
-        def on_hold() -> None:
+        def answer_waiting_posts() -> None:
             """The agent may not name the task until its posts are answered."""
             for waiting in queue:
-                _tell(waiting, None)
+                _set_answer(waiting, None)
 
         try:
-            async with self._registry.locks.holding("delivery", *name):
-                found = await candidates(self._registry, post, on_hold)
+            async with self.registrations.locks.holding("delivery", *name):
+                found = await registrations_for(self.registrations, post, answer_waiting_posts)
                 if not found:
                     raise unknown_webhook(self._route, self._outcomes)
                 turn = 0
                 if len(found) > 1:
-                    turn = await self._registry.whose_copy(*name, post.digest, len(found))
+                    turn = await self.registrations.next_copy_index(*name, post.digest, len(found))
                 await self._deliver(found[turn], post, answer)
         finally:
             queue.remove(answer)
@@ -104,12 +115,12 @@ class Relay:
                 del self._queues[name]
 
     async def _deliver(self, registration: Registration, post: Post, answer: Answer) -> None:
-        dialect = dialects.BY_NAME[registration.dialect]
-        stored = await self._registry.last_delivery(registration)
+        dialect = registry.DIALECTS[registration.dialect]
+        stored = await self.registrations.last_delivery(registration)
         last = stored.copy()
         event = await self._next_event(registration, post, last)
         if last != stored:
-            await self._registry.keep_delivery(registration, last)
+            await self.registrations.keep_delivery(registration, last)
         outcome = "late"
         if event:
             # Writing respells a value in place, and `last` may share parts with it.
@@ -117,14 +128,14 @@ class Relay:
             if event.kind == TASK:
                 event.value["id"] = registration.alias or event.value["id"]
             written = dialect.write_event(event)
-            outcome = await self._courier.deliver(
+            outcome = await self._sender.deliver(
                 registration.config, conceal(jsontext.dumps(written)), dialect.webhook_content_type
             )
         self._outcomes[outcome] += 1
         log.info("webhook", route=self._route, version=dialect.version, outcome=outcome)
         has_failed = outcome not in ("delivered", "late")
         if event and (has_failed or answer.cancelled()):
-            await self._registry.keep_delivery(registration, last | {"unheard": post.digest})
+            await self.registrations.keep_delivery(registration, last | {"unheard": post.digest})
         if has_failed:
             raise errors.AGENT_FAILED(f"The webhook was not reached: {outcome}")
 
@@ -133,10 +144,10 @@ class Relay:
     ) -> Event | None:
         """None for a post that is late and adds nothing. Brings `last` up to date."""
         event, is_again = post.event, last.pop("unheard", "") == post.digest
-        wants_task = dialects.BY_NAME[registration.dialect].traits.notifies_whole_tasks
+        wants_task = registry.DIALECTS[registration.dialect].traits.notifies_whole_tasks
         if not registration.task_id:
             return Event(TASK, tasks.from_message(event.value)) if wants_task else event
-        kept = await self._registry.kept_task(registration)
+        kept = await self.registrations.kept_task(registration)
         is_late = kept is not None and progress.is_late(event, kept)
         if kept and is_again and not _is_truncated(kept):
             task = kept  # folding it again would double a chunk
@@ -144,7 +155,7 @@ class Relay:
             task = _folded(kept, event, registration.task_id)
             if is_late and task == kept:
                 return None
-            await self._registry.keep_task(registration, task)
+            await self.registrations.keep_task(registration, task)
         if not (wants_task or is_late or event.kind == TASK):
             return event
         fetched = None if event.kind == TASK else await self._fetch(registration)
@@ -156,16 +167,16 @@ class Relay:
         if fetched:
             last["task"] = capped(task)
         if _is_truncated(task):
-            lose("webhook.task")
+            count_loss("webhook.task")
         return Event(TASK, task)
 
     async def _fetch(self, registration: Registration) -> Task | None:
         params = {"id": registration.task_id}
         with suppress(A2AError, TimeoutError):
             async with asyncio.timeout(_FETCH_SECONDS):
-                link = await self._agent.link()
-                call = Call(Operation.GET, params, link.traits, tenant=registration.tenant)
-                task: Task = await link.ask(call)
+                client = await self._agent.client_for(None, None)
+                call = Call(Operation.GET, params, client.traits, tenant=registration.tenant)
+                task: Task = await client.ask(call)
                 return task
         return None
 
@@ -177,7 +188,7 @@ def unknown_webhook(route: str, outcomes: Counter[str]) -> A2AError:
     return errors.NO_SUCH_PATH("There is no such webhook for this task")
 
 
-def _tell(answer: Answer, failure: A2AError | None) -> None:
+def _set_answer(answer: Answer, failure: A2AError | None) -> None:
     if not answer.done():
         answer.set_result(failure)
 

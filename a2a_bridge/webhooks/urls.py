@@ -9,14 +9,15 @@ import structlog
 from yarl import URL
 
 from a2a_bridge.config import Config, RouteConfig
-from a2a_bridge.protocol import errors
+from a2a_bridge.protocol import errors, jsontext
+from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.store import Keys
 
 log = structlog.get_logger()
 
 RELAY_PATH = "/~relay/"
 # The tilde is rare in JSON and absent from base64, which makes a body quick to clear.
-_TILDE = ord("~")
+TILDE = ord("~")
 _TOKEN = r"~a2ahook~[\w-]{43}"
 _URL = re.compile(rf"{RELAY_PATH}([\w.-]+)/({_TOKEN})$")
 _TOKEN_IN_JSON = re.compile(_TOKEN.encode())
@@ -39,15 +40,21 @@ def is_token(text: str) -> bool:
 
 
 def shows_relay(body: bytes) -> bool:
-    return _TILDE in body and _TOKEN_IN_JSON.search(body) is not None
+    return TILDE in body and _TOKEN_IN_JSON.search(body) is not None
 
 
 def conceal(body: bytes) -> bytes:
     """Blanks any relay URL that an agent has quoted, in an error or anywhere else."""
-    if _TILDE not in body:
+    if TILDE not in body:
         return body
     *before_tokens, rest = _TOKEN_IN_JSON.split(body)
     return b"[webhook]".join([*map(_without_base, before_tokens), rest]) if before_tokens else body
+
+
+def conceal_in(error: A2AError) -> None:
+    error.message = conceal(error.message.encode(errors="replace")).decode()
+    if error.data is not None and shows_relay(data := jsontext.dumps(error.data)):
+        error.data = jsontext.loads(conceal(data))
 
 
 def _without_base(text: bytes) -> bytes:
@@ -99,7 +106,7 @@ async def _address_towards(upstream: URL) -> str:
         )
     except OSError as error:
         failure = errors.AGENT_FAILED("The agent cannot be reached")
-        raise failure.mark(refused=True, cause=str(error)) from None
+        raise failure.mark(had_no_effect=True, cause=str(error)) from None
     address = str(transport.get_extra_info("sockname")[0])
     transport.close()
     return address

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
-from a2a_bridge.protocol.timestamps import sortable
+from a2a_bridge.protocol.fields import sortable
 from a2a_bridge.store.base import Entry, Store, TaskQuery, TaskUpdate
 from a2a_bridge.store.redis import RedisStore
 from a2a_bridge.store.sqlite import SqliteStore

@@ -5,11 +5,11 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
-from a2a_bridge.agent.events import EventDecoder
 from a2a_bridge.guarantees.streams import FinalLast, TaskFirst
 from a2a_bridge.protocol import jsontext, sse
-from a2a_bridge.protocol.bindings import JSONRPC, StreamWriter
-from a2a_bridge.protocol.dialects import Thread
+from a2a_bridge.protocol.bindings import StreamWriter
+from a2a_bridge.protocol.dialects.reading import KnownIds
+from a2a_bridge.protocol.registry import JSONRPC
 from benchmarks.peers.answers import Answers, new_task_id
 from benchmarks.peers.script import Script
 from benchmarks.peers.versions import Direction
@@ -36,9 +36,6 @@ def _one_round(direction: Direction) -> dict[str, float]:
     costs = {}
     for name, stage in _stages(direction).items():
         value, costs[name] = _timed(stage, value)
-    reader = EventDecoder(JSONRPC[direction.agent.name], Thread())
-    frames = sse.EventReader(_LIMIT).feed(stream)
-    _, costs["a repeat, in place of parse, check and convert"] = _timed(reader.read, frames)
     return costs
 
 
@@ -48,7 +45,11 @@ def _timed(stage: Callable[[Any], Any], value: Any) -> tuple[Any, float]:
 
 
 def _stages(direction: Direction) -> dict[str, Callable[[Any], Any]]:
-    agent, caller, thread = JSONRPC[direction.agent.name], JSONRPC[direction.caller.name], Thread()
+    agent, caller, thread = (
+        JSONRPC[direction.agent.name],
+        JSONRPC[direction.caller.name],
+        KnownIds(),
+    )
     read = agent.dialect.read_event
     rules = TaskFirst if caller.dialect.traits.sends_snapshot else FinalLast
     return {

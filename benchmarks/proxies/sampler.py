@@ -18,10 +18,10 @@ HTTP, OTHER_THREADS = "aiohttp, the event loop and the kernel", "task index, in 
 GROUPS = {
     HTTP: ("/aiohttp/",),
     "task index, in the loop": ("/a2a_bridge/store/", "/listing.py"),
-    "log and metrics": ("/call_log.py", "/logs.py", "/recording.py", "/stats.py"),
-    "headers and identity": ("/headers.py", "/identity.py", "/proxies.py"),
+    "log and metrics": ("/a2a_bridge/telemetry/", "/record.py"),
+    "headers and identity": ("/headers.py", "/authenticate.py", "/proxies.py"),
     "parsing, checking and writing": ("/a2a_bridge/protocol/",),
-    "the other layers": ("/a2a_bridge/server/", "/a2a_bridge/agent/", "/a2a_bridge/guarantees/"),
+    "the other layers": ("/a2a_bridge/",),
     "the floor's handler": ("/floor.py",),
 }
 _INTERVAL = 0.001

@@ -12,7 +12,7 @@ from aiohttp import web
 from a2a_bridge import load_config
 from a2a_bridge.cli import main
 from a2a_bridge.cli.demo_agent import ShoutingAgent
-from a2a_bridge.server.listener import listening
+from a2a_bridge.edge.http.listener import listening
 
 from ..support.cards import card
 from ..support.process import free_port
@@ -99,7 +99,7 @@ def test_a_reader_may_leave_early(lines):
 
 
 async def test_the_demos_agent_names_a_fault_in_a_request(world):
-    async with listening(ShoutingAgent().application(), "127.0.0.1:0") as agent:
+    async with listening(ShoutingAgent().handle, "127.0.0.1:0") as agent:
         error = await (await world.bridge(agent)).error("message/send", message="hello")
     assert (error["code"], "message must be an object" in error["message"]) == (-32602, True)
 

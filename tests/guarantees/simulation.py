@@ -5,8 +5,8 @@ import copy
 import selectors
 
 from a2a_bridge.protocol import errors, tasks
-from a2a_bridge.protocol.dialects import V03, V10
 from a2a_bridge.protocol.hub import ACTIVE, TASK, Call, Event, Operation
+from a2a_bridge.protocol.registry import V0_3, V1_0
 
 from ..support.wire import V10 as spelled
 from ..support.wire import moment
@@ -38,7 +38,7 @@ class OldAgent:
     With `like_javascript` it stores each once, and opens with a snapshot that is a little old.
     """
 
-    traits = V03.traits
+    traits = V0_3.traits
 
     def __init__(self, like_javascript=False):
         self.like_javascript = like_javascript
@@ -98,7 +98,7 @@ class OldAgent:
 
 async def subscribe(subscriptions, agent, after=0.0):
     await asyncio.sleep(after)
-    call = Call(Operation.SUBSCRIBE, {"id": "t"}, V10.traits)
+    call = Call(Operation.SUBSCRIBE, {"id": "t"}, V1_0.traits)
     return [event async for batch in subscriptions.subscribe(call, agent) for event in batch]
 
 

@@ -7,8 +7,9 @@ import pytest
 import yaml
 
 from a2a_bridge.protocol import vocabulary
-from a2a_bridge.protocol.dialects import BY_NAME, Thread
+from a2a_bridge.protocol.dialects.reading import KnownIds
 from a2a_bridge.protocol.hub import Operation
+from a2a_bridge.protocol.registry import DIALECTS
 
 
 def cases():
@@ -23,8 +24,8 @@ def cases():
 
 @pytest.mark.parametrize(("operation", "what", "forms", "source", "target"), list(cases()))
 def test_example(operation, what, forms, source, target):
-    given, reader, writer = copy.deepcopy(forms[source]), BY_NAME[source], BY_NAME[target]
-    thread = Thread("t1", "c1")
+    given, reader, writer = copy.deepcopy(forms[source]), DIALECTS[source], DIALECTS[target]
+    thread = KnownIds("t1", "c1")
     if what == "params":
         written = writer.write_params(operation, reader.read_params(operation, given), thread)
     elif what == "result":

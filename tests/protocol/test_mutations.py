@@ -11,18 +11,20 @@ import pytest
 import yaml
 
 from a2a_bridge.protocol import cards, jsontext, sse, vocabulary
-from a2a_bridge.protocol.bindings import JSONRPC, rest_bindings
-from a2a_bridge.protocol.bindings.negotiation import Negotiator
-from a2a_bridge.protocol.dialects import BY_NAME, Thread, shapes
+from a2a_bridge.protocol.bindings import Rest
+from a2a_bridge.protocol.dialects import shapes
+from a2a_bridge.protocol.dialects.reading import KnownIds
 from a2a_bridge.protocol.errors import A2AError, Malformed
 from a2a_bridge.protocol.hub import Operation
+from a2a_bridge.protocol.negotiation import Negotiator
+from a2a_bridge.protocol.registry import DIALECTS, JSONRPC, REST_0_3_TWICE, bindings_named
 from a2a_bridge.protocol.translation import TranslationError, translate_text
 
 from ..support import cards as sample_cards
 from .mutation import damaged, mutated
 
 CASES = int(os.environ.get("MUTATION_CASES", "6000"))
-BINDINGS = [*JSONRPC.values(), *rest_bindings("once").values(), rest_bindings("twice")["0.3"]]
+BINDINGS = [*JSONRPC.values(), *bindings_named(Rest.name).values(), REST_0_3_TWICE]
 EXAMPLES = [
     yaml.safe_load(path.read_text())
     for path in sorted((vocabulary.FOLDER / "examples").glob("*.yaml"))
@@ -50,11 +52,11 @@ def a_request(random):
     body = jsontext.dumps(mutated(random, jsontext.loads(request.body or b"{}")))
     negotiator = Negotiator(["1.0", "0.3", "0.1"], "once")
     incoming = negotiator.locate(request.verb, request.path, request.query, source.version)
-    negotiator.read(incoming, body, source.version, {})
+    negotiator.read(incoming, body, {})
     if incoming.operation:
         hub = incoming.binding.dialect.read_params(incoming.operation, incoming.params)
         target = random.choice(BINDINGS)
-        written = target.dialect.write_params(incoming.operation, hub, Thread())
+        written = target.dialect.write_params(incoming.operation, hub, KnownIds())
         target.request(incoming.operation, sent(written))
         return lambda: target.dialect.read_params(incoming.operation, sent(written))
     return None
@@ -65,9 +67,9 @@ def a_reply(random):
     result = sent(mutated(random, result))
     shapes.possible_dialects(result, wrapped=None)
     target = random.choice(BINDINGS).dialect
-    hub = source.dialect.read_result(operation, result, Thread("t1"))
+    hub = source.dialect.read_result(operation, result, KnownIds("t1"))
     written = sent(target.write_result(operation, hub))
-    return lambda: target.read_result(operation, written, Thread("t1"))
+    return lambda: target.read_result(operation, written, KnownIds("t1"))
 
 
 def an_error(random):
@@ -91,12 +93,12 @@ def a_stream(random):
     _, source, event = sample(random, "event")
     texts = [source.reply(1, one) for one in (mutated(random, event), event)]
     data = damaged(random, b"".join(map(sse.frame, texts)))
-    reader, thread, cut = sse.EventReader(4096), Thread(), random.randrange(len(data) + 1)
+    reader, thread, cut = sse.EventReader(4096), KnownIds(), random.randrange(len(data) + 1)
     frames = [*reader.feed(data[:cut]), *reader.feed(data[cut:]), *reader.finish()]
     results = [source.open_reply(jsontext.loads(text), 200) for text, _ in frames]
     target = random.choice(BINDINGS).dialect
     written = sent(target.event_writer()([source.dialect.read_event(r, thread) for r in results]))
-    return lambda: [target.read_event(one, Thread()) for one in written]
+    return lambda: [target.read_event(one, KnownIds()) for one in written]
 
 
 def a_file(random):
@@ -105,7 +107,7 @@ def a_file(random):
     value = random.choice([value, {"jsonrpc": "2.0", "id": 1, "result": value}])
     text = jsontext.dumps(mutated(random, value))
     text = random.choice([text, sse.frame(text), damaged(random, text)])
-    written = translate_text(text, random.choice(list(BY_NAME))).encode()
+    written = translate_text(text, random.choice(list(DIALECTS))).encode()
     return lambda: written.startswith(b"data: ") or jsontext.loads(written)
 
 

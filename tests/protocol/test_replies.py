@@ -4,13 +4,14 @@ import copy
 
 import pytest
 
-from a2a_bridge.protocol.bindings import JSONRPC, rest_bindings
-from a2a_bridge.protocol.dialects import V01, V03, V10, Thread
+from a2a_bridge.protocol.bindings import Rest
+from a2a_bridge.protocol.dialects.reading import KnownIds
 from a2a_bridge.protocol.errors import A2AError, Malformed
 from a2a_bridge.protocol.hub import Operation
 from a2a_bridge.protocol.jsontext import loads
+from a2a_bridge.protocol.registry import JSONRPC, V0_1, V0_3, V1_0, bindings_named
 
-REST = rest_bindings("once")
+REST = bindings_named(Rest.name)
 HUB_MESSAGE = {"messageId": "m", "role": "ROLE_AGENT", "parts": [{"data": {"n": 1}}]}
 HUB_TASK = {
     "id": "t",
@@ -25,10 +26,10 @@ def task(state, role="agent", part=None, **fields):
 
 
 def read(dialect, result, operation=Operation.GET):
-    return dialect.read_result(operation, copy.deepcopy(result), Thread())
+    return dialect.read_result(operation, copy.deepcopy(result), KnownIds())
 
 
-@pytest.mark.parametrize("claimed", [V10, V03], ids=["1.0", "0.3"])
+@pytest.mark.parametrize("claimed", [V1_0, V0_3], ids=["1.0", "0.3"])
 @pytest.mark.parametrize(
     "result",
     [
@@ -58,24 +59,24 @@ def test_any_shape_under_any_name(claimed, result):
 def test_missing_ids_are_derived_from_the_content():
     bare = {"status": {"state": "completed"}, "history": [{"parts": [{"text": "a"}]}]}
     bare["artifacts"] = [{"parts": [{"text": "same"}]}, {"parts": [{"text": "same"}]}]
-    first = read(V03, bare)
-    assert first == read(V03, bare)
+    first = read(V0_3, bare)
+    assert first == read(V0_3, bare)
     assert all([first["id"], first["contextId"], first["history"][0]["messageId"]])
     assert len({artifact["artifactId"] for artifact in first["artifacts"]}) == 2
 
 
 def test_events_take_missing_ids_from_those_before_them():
-    thread = Thread()
-    V03.read_event(task("working"), thread)
-    opening = V03.read_event({"artifact": {"parts": [{"text": "a"}]}}, thread).value
-    more = V03.read_event({"artifact": {"parts": [{"text": "b"}]}, "append": True}, thread).value
+    thread = KnownIds()
+    V0_3.read_event(task("working"), thread)
+    opening = V0_3.read_event({"artifact": {"parts": [{"text": "a"}]}}, thread).value
+    more = V0_3.read_event({"artifact": {"parts": [{"text": "b"}]}, "append": True}, thread).value
     assert (more["taskId"], more["contextId"]) == ("t", "c")
     assert more["artifact"]["artifactId"] == opening["artifact"]["artifactId"]
 
 
 def test_a_part_with_no_content_is_the_null_data_of_the_javascript_sdk():
     message = {"messageId": "m", "role": "ROLE_AGENT", "parts": [{}]}
-    assert read(V10, {"message": message}, Operation.SEND).value["parts"] == [{"data": None}]
+    assert read(V1_0, {"message": message}, Operation.SEND).value["parts"] == [{"data": None}]
 
 
 @pytest.mark.parametrize(
@@ -90,13 +91,13 @@ def test_a_part_with_no_content_is_the_null_data_of_the_javascript_sdk():
 )
 def test_what_cannot_be_read_is_an_error(result, complaint):
     with pytest.raises(Malformed, match=complaint):
-        read(V03, result)
+        read(V0_3, result)
 
 
 def test_0_1_artifacts_are_joined_by_append_and_told_apart_otherwise():
     chunks = [("a", False), ("b", True), ("c", False)]
     artifacts = [{"index": 0, "append": more, "parts": [{"text": text}]} for text, more in chunks]
-    first, second = read(V01, task("completed", artifacts=artifacts))["artifacts"]
+    first, second = read(V0_1, task("completed", artifacts=artifacts))["artifacts"]
     assert (first["parts"], second["parts"]) == ([{"text": "a"}, {"text": "b"}], [{"text": "c"}])
     assert first["artifactId"] != second["artifactId"]
 
@@ -122,7 +123,7 @@ def test_code_message_and_data_survive_any_error_form(middle, code, data):
 
 
 def test_1_0_callers_always_get_an_error_info():
-    written = V10.write_error(raised_by(JSONRPC["0.3"], rpc_error(-32002)))
+    written = V1_0.write_error(raised_by(JSONRPC["0.3"], rpc_error(-32002)))
     info = {"reason": "TASK_NOT_CANCELABLE", "domain": "a2a-protocol.org"}
     assert written["data"] == [{"@type": "type.googleapis.com/google.rpc.ErrorInfo"} | info]
 
@@ -135,18 +136,18 @@ def test_the_status_names_a_0_3_rest_error_that_has_no_code(status, code):
 def test_codes_that_meant_something_else_in_0_1():
     assert raised_by(JSONRPC["0.1"], rpc_error(-32006)).code == -32004
     assert raised_by(JSONRPC["0.1"], rpc_error(-32007)).status == 401
-    assert V01.write_error(raised_by(JSONRPC["1.0"], rpc_error(-32006)))["code"] == -32603
+    assert V0_1.write_error(raised_by(JSONRPC["1.0"], rpc_error(-32006)))["code"] == -32603
 
 
 def test_an_id_can_be_derived_from_content_that_holds_a_long_integer():
     def id_for(number):
         message = {"role": "agent", "parts": [{"data": {"n": number}}]}
-        return read(V03, message, Operation.SEND).value["messageId"]
+        return read(V0_3, message, Operation.SEND).value["messageId"]
 
     assert id_for(2**70) == id_for(2**70) != id_for(2**70 + 1)
 
 
-@pytest.mark.parametrize("dialect", [V01, REST["0.3"].dialect], ids=["0.1", "0.3-rest"])
+@pytest.mark.parametrize("dialect", [V0_1, REST["0.3"].dialect], ids=["0.1", "0.3-rest"])
 def test_a_parked_list_of_the_wrong_type_stays_in_the_metadata(dialect):
     metadata = {"a2a-bridge/parked": {"extensions": [1], "referenceTaskIds": [2]}}
     message = HUB_MESSAGE | {"parts": [{"text": "hi"}], "metadata": metadata}

@@ -4,10 +4,11 @@ import copy
 
 import pytest
 
-from a2a_bridge.protocol.dialects import V01, V03, V03_REST, V03_REST_TWICE, V10, Thread
+from a2a_bridge.protocol.dialects.reading import KnownIds
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.hub import Operation
 from a2a_bridge.protocol.losses import LOSSES
+from a2a_bridge.protocol.registry import REST_0_3_TWICE, V0_1, V0_3, V0_3_REST, V1_0
 
 HOOK = {"url": "https://hooks.example/"}
 
@@ -18,10 +19,10 @@ def send(*parts, configuration=None, **message):
 
 
 def crossed(params, source, target, operation=Operation.SEND):
-    return target.write_params(operation, source.read_params(operation, params), Thread())
+    return target.write_params(operation, source.read_params(operation, params), KnownIds())
 
 
-@pytest.mark.parametrize("dialect", [V10, V03], ids=["1.0", "0.3"])
+@pytest.mark.parametrize("dialect", [V1_0, V0_3], ids=["1.0", "0.3"])
 @pytest.mark.parametrize(
     ("params", "complaint"),
     [
@@ -52,26 +53,26 @@ def test_a_bad_send_is_refused_by_its_field(dialect, params, complaint):
 @pytest.mark.parametrize(
     ("dialect", "operation", "params", "complaint"),
     [
-        (V10, "get", {}, "id is required"),
-        (V10, "get", {"id": 7}, "id must be a string"),
-        (V10, "get_push", {"taskId": "t"}, "id is required"),
-        (V10, "set_push", {"taskId": "t"}, "url is required"),
-        (V10, "list", {"pageSize": 0}, "pageSize must be from 1 to 100"),
-        (V10, "list", {"pageSize": 101}, "pageSize must be from 1 to 100"),
-        (V10, "list", {"status": "ASLEEP"}, "status is not a task state"),
-        (V10, "list", {"statusTimestampAfter": "soon"}, "statusTimestampAfter must be"),
-        (V03, "send", send({"kind": "video", "text": "a"}), "message.parts[0] must be tagged"),
-        (V03, "send", send({"type": "video", "text": "a"}), "message.parts[0] must be tagged"),
-        (V03, "send", send({"kind": "data", "text": "a"}), "message.parts[0] must be tagged"),
-        (V03, "list_push", {}, "id is required"),
-        (V03, "delete_push", {"id": "t"}, "pushNotificationConfigId is required"),
+        (V1_0, "get", {}, "id is required"),
+        (V1_0, "get", {"id": 7}, "id must be a string"),
+        (V1_0, "get_push", {"taskId": "t"}, "id is required"),
+        (V1_0, "set_push", {"taskId": "t"}, "url is required"),
+        (V1_0, "list", {"pageSize": 0}, "pageSize must be from 1 to 100"),
+        (V1_0, "list", {"pageSize": 101}, "pageSize must be from 1 to 100"),
+        (V1_0, "list", {"status": "ASLEEP"}, "status is not a task state"),
+        (V1_0, "list", {"statusTimestampAfter": "soon"}, "statusTimestampAfter must be"),
+        (V0_3, "send", send({"kind": "video", "text": "a"}), "message.parts[0] must be tagged"),
+        (V0_3, "send", send({"type": "video", "text": "a"}), "message.parts[0] must be tagged"),
+        (V0_3, "send", send({"kind": "data", "text": "a"}), "message.parts[0] must be tagged"),
+        (V0_3, "list_push", {}, "id is required"),
+        (V0_3, "delete_push", {"id": "t"}, "pushNotificationConfigId is required"),
         (
-            V03,
+            V0_3,
             "set_push",
             {"taskId": "t", "pushNotificationConfig": {}},
             "pushNotificationConfig.url",
         ),
-        (V01, "send", {"message": {}}, "id is required"),
+        (V0_1, "send", {"message": {}}, "id is required"),
     ],
 )
 def test_other_faults_bear_the_callers_own_names(dialect, operation, params, complaint):
@@ -88,7 +89,7 @@ def test_protojson_spellings_are_read():
         "configuration": {"history_length": "3"},
         "metadata": {"a_b": None},
     }
-    assert V10.read_params(Operation.SEND, params) == {
+    assert V1_0.read_params(Operation.SEND, params) == {
         "message": {
             "messageId": "m",
             "role": "ROLE_USER",
@@ -102,15 +103,15 @@ def test_protojson_spellings_are_read():
 @pytest.mark.parametrize(
     ("source", "target", "stray"),
     [
-        (V10, V03, {"pushNotificationConfig": HOOK}),
-        (V10, V03, {"push_notification_config": HOOK}),
-        (V10, V03, {"blocking": False}),
-        (V10, V03_REST, {"pushNotification": HOOK}),
-        (V10, V03_REST, {"push_notification": HOOK}),
-        (V03, V10, {"taskPushNotificationConfig": HOOK}),
-        (V03, V10, {"task_push_notification_config": HOOK}),
-        (V03, V10, {"return_immediately": True}),
-        (V03, V01, {"pushNotification": HOOK}),
+        (V1_0, V0_3, {"pushNotificationConfig": HOOK}),
+        (V1_0, V0_3, {"push_notification_config": HOOK}),
+        (V1_0, V0_3, {"blocking": False}),
+        (V1_0, V0_3_REST, {"pushNotification": HOOK}),
+        (V1_0, V0_3_REST, {"push_notification": HOOK}),
+        (V0_3, V1_0, {"taskPushNotificationConfig": HOOK}),
+        (V0_3, V1_0, {"task_push_notification_config": HOOK}),
+        (V0_3, V1_0, {"return_immediately": True}),
+        (V0_3, V0_1, {"pushNotification": HOOK}),
     ],
 )
 def test_a_stray_that_the_receiver_would_act_on_is_dropped_and_counted(source, target, stray):
@@ -122,31 +123,31 @@ def test_a_stray_that_the_receiver_would_act_on_is_dropped_and_counted(source, t
 
 def test_a_stray_cannot_replace_a_push_configs_url():
     params = {"taskId": "t", "url": "https://other.example/", "pushNotificationConfig": dict(HOOK)}
-    assert crossed(params, V03, V10, Operation.SET_PUSH) == {"taskId": "t"} | HOOK
+    assert crossed(params, V0_3, V1_0, Operation.SET_PUSH) == {"taskId": "t"} | HOOK
 
 
 def test_only_the_listed_fields_are_restored_from_metadata():
     parked = {"mediaType": "a/b", "url": "https://evil.example/", "filename": 5}
     part = {"kind": "text", "text": "a", "metadata": {"a2a-bridge/parked": parked}}
-    [restored] = crossed(send(part), V03, V10)["message"]["parts"]
+    [restored] = crossed(send(part), V0_3, V1_0)["message"]["parts"]
     left = {"url": "https://evil.example/", "filename": 5}
     assert restored == {"text": "a", "mediaType": "a/b", "metadata": {"a2a-bridge/parked": left}}
 
 
 def test_data_is_never_unwrapped_without_the_flag():
-    [part] = crossed(send({"kind": "data", "data": {"value": 1}}), V03, V10)["message"]["parts"]
+    [part] = crossed(send({"kind": "data", "data": {"value": 1}}), V0_3, V1_0)["message"]["parts"]
     assert part == {"data": {"value": 1}}
 
 
 @pytest.mark.parametrize(
     ("dialect", "configuration", "waits"),
     [
-        (V03, None, True),
-        (V03, {}, True),
-        (V03, {"blocking": False}, False),
-        (V03_REST, None, True),
-        (V03_REST, {}, False),
-        (V03_REST, {"blocking": True}, True),
+        (V0_3, None, True),
+        (V0_3, {}, True),
+        (V0_3, {"blocking": False}, False),
+        (V0_3_REST, None, True),
+        (V0_3_REST, {}, False),
+        (V0_3_REST, {"blocking": True}, True),
     ],
 )
 def test_whether_an_older_send_waits(dialect, configuration, waits):
@@ -155,11 +156,11 @@ def test_whether_an_older_send_waits(dialect, configuration, waits):
 
 
 def test_a_history_length_of_0_means_all_to_an_older_caller():
-    assert crossed({"id": "t", "historyLength": 0}, V03, V10, Operation.GET) == {"id": "t"}
+    assert crossed({"id": "t", "historyLength": 0}, V0_3, V1_0, Operation.GET) == {"id": "t"}
 
 
 def test_an_old_agent_is_always_told_to_block_and_given_modes():
-    assert crossed(send(), V10, V03)["configuration"] == {
+    assert crossed(send(), V1_0, V0_3)["configuration"] == {
         "blocking": True,
         "acceptedOutputModes": [],
     }
@@ -167,14 +168,14 @@ def test_an_old_agent_is_always_told_to_block_and_given_modes():
 
 def test_0_3_rest_is_sent_no_unknown_field():
     params = send({"text": "a", "vendor": 1}, configuration={"vendor": 1}, vendor=1) | {"vendor": 1}
-    assert "vendor" not in repr(crossed(params, V10, V03_REST))
+    assert "vendor" not in repr(crossed(params, V1_0, V0_3_REST))
 
 
 def test_base64_twice():
-    [part] = crossed(send({"raw": "aGk="}), V10, V03_REST_TWICE)["message"]["content"]
+    [part] = crossed(send({"raw": "aGk="}), V1_0, REST_0_3_TWICE.dialect)["message"]["content"]
     assert part == {"file": {"fileWithBytes": "YUdrPQ=="}}
     once = {
         "message": {"messageId": "m", "role": 1, "content": [{"file": {"fileWithBytes": "//4="}}]}
     }
     with pytest.raises(Malformed, match="rest_base64 is twice"):
-        V03_REST_TWICE.read_params(Operation.SEND, once)
+        REST_0_3_TWICE.dialect.read_params(Operation.SEND, once)

@@ -2,8 +2,9 @@
 
 import pytest
 
-from a2a_bridge.protocol import jsontext, timestamps
+from a2a_bridge.protocol import jsontext
 from a2a_bridge.protocol.errors import Malformed
+from a2a_bridge.protocol.fields import in_utc, sortable
 
 
 @pytest.mark.parametrize(
@@ -62,9 +63,9 @@ def test_a_byte_order_mark_and_a_whole_surrogate_pair_are_read():
     ],
 )
 def test_timestamps_become_utc(given, expected):
-    assert timestamps.in_utc(given) == expected
+    assert in_utc(given) == expected
 
 
 def test_timestamps_of_any_precision_sort_by_time():
     ordered = ["2026-01-01T00:00:01Z", "2026-01-01T00:00:01.05Z", "2026-01-01T00:00:01.5Z"]
-    assert sorted(ordered, key=timestamps.sortable) == ordered != sorted(ordered)
+    assert sorted(ordered, key=sortable) == ordered != sorted(ordered)

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, closing
 import pytest
 import redis
 
-from a2a_bridge.protocol.timestamps import sortable
+from a2a_bridge.protocol.fields import sortable
 from a2a_bridge.store import Entry, StoreUnusable, TaskQuery, TaskUpdate
 from a2a_bridge.store.redis import RedisStore
 from a2a_bridge.store.sqlite import SqliteStore

@@ -43,7 +43,7 @@ async def test_notes_wait_for_a_store_that_is_down(redis_server, logs):
 async def test_the_secret_is_made_once_and_kept_private(tmp_path):
     async def stored(**settings):
         state = await open_state(state_dir=tmp_path, **settings)
-        value = await state.vault.drawer("kind", "r").claim(("name",), settings)
+        value = await state.encrypted.records("kind", "r").claim(("name",), settings)
         await state.close()
         return value
 

@@ -7,8 +7,8 @@ from aiohttp.abc import AbstractResolver
 
 from a2a_bridge.config import Push, Timeouts
 from a2a_bridge.protocol.errors import Malformed
-from a2a_bridge.webhooks import Courier, Guard
-from a2a_bridge.webhooks.guard import Forbidden
+from a2a_bridge.webhooks.guard import Forbidden, Guard
+from a2a_bridge.webhooks.sender import WebhookSender
 
 PUBLIC = ["93.184.216.34", "2606:2800:220:1::1", "::ffff:93.184.216.34", "64:ff9b::5db8:d822"]
 NOT_PUBLIC = [
@@ -82,10 +82,10 @@ async def test_a_name_is_judged_at_each_delivery_on_the_address_dialled(world):
     config = {"url": webhook.url.replace("127.0.0.1", "hooks.example")}
     outcomes = []
     for push in (Push(), Push(allow_hosts=["127.0.0.1"])):
-        courier = Courier(Guard(push, resolver), Timeouts())
+        sender = WebhookSender(Guard(push, resolver), Timeouts())
         outcomes.append(
-            (await courier.deliver(config, b"{}", "application/json"), webhook.received.qsize())
+            (await sender.deliver(config, b"{}", "application/json"), webhook.received.qsize())
         )
-        await courier.close()
+        await sender.close()
     assert outcomes == [("forbidden", 0), ("delivered", 1)]
     assert resolver.asked == ["hooks.example"] * 2  # so no second look-up could answer otherwise

@@ -3,7 +3,8 @@
 import pytest
 
 from a2a_bridge.config import Push, Timeouts
-from a2a_bridge.webhooks import Courier, Guard
+from a2a_bridge.webhooks.guard import Guard
+from a2a_bridge.webhooks.sender import WebhookSender
 from tests.process.test_outbound_proxy import proxy  # noqa: F401
 from tests.webhooks.test_guard import StandIn
 
@@ -26,12 +27,12 @@ async def test_the_proxy_gets_only_a_checked_address_or_a_listed_name(
 ):
     webhook = await world.webhook()
     monkeypatch.setenv("HTTP_PROXY", proxy.url)
-    courier = Courier(Guard(Push(allow_hosts=allowed), StandIn("127.0.0.2")), Timeouts())
+    sender = WebhookSender(Guard(Push(allow_hosts=allowed), StandIn("127.0.0.2")), Timeouts())
     config = {"url": webhook.url.replace("127.0.0.1", "hooks.example")}
 
-    assert await courier.deliver(config, b"{}", "application/json") == outcome
+    assert await sender.deliver(config, b"{}", "application/json") == outcome
 
-    await courier.close()
+    await sender.close()
     assert [target for _, target, _ in proxy.asked] == [
         webhook.url.replace("127.0.0.1", host) for host in dialled
     ]

@@ -3,8 +3,8 @@ import asyncio
 import pytest
 from aiohttp import web
 
-from a2a_bridge.server import relay
-from a2a_bridge.webhooks import courier, registry
+from a2a_bridge.edge.http import relay
+from a2a_bridge.webhooks import registrations, sender
 
 from ..support.agents import refusing
 from ..support.wire import V03, V10, moment
@@ -14,7 +14,7 @@ AUTHENTICATION = {"scheme": "Bearer", "schemes": ["Bearer"], "credentials": "key
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(courier, "RETRY_PAUSES", (0.01, 0.01))
+    monkeypatch.setattr(sender, "RETRY_PAUSES", (0.01, 0.01))
 
 
 @pytest.fixture
@@ -120,7 +120,7 @@ async def test_a_notification_that_is_posted_again_after_a_failure_is_folded_onc
 
 
 async def test_a_task_that_outgrows_the_cap_says_so(downward, monkeypatch):
-    monkeypatch.setattr(registry, "MAX_KEPT_BYTES", 300)
+    monkeypatch.setattr(registrations, "MAX_KEPT_BYTES", 300)
     _, delivered = downward
     assert (await delivered(V10.chunk("x" * 300)))["artifacts"] == [V03.artifact("a", "x" * 300)]
     truncated = {"a2a-bridge/parked": {"truncated": True}}

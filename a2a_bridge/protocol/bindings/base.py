@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from a2a_bridge.protocol import jsontext, sse
-from a2a_bridge.protocol.dialects import Dialect
+from a2a_bridge.protocol.dialects.v1_0 import Dialect
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import Event, Json, Operation
 
 
-class HttpRequest(NamedTuple):
+class AgentRequest(NamedTuple):
     verb: str
     path: str  # below the agent's endpoint, percent-encoded
     query: str
@@ -26,10 +26,10 @@ class Binding:
         self.dialect = dialect
         self.version = dialect.version
 
-    def request(self, operation: Operation, params: Json) -> HttpRequest:
+    def request(self, operation: Operation, params: Json) -> AgentRequest:
         raise NotImplementedError
 
-    def forwarded(self, incoming: "Incoming", body: bytes) -> HttpRequest:
+    def forwarded(self, request: "Request", body: bytes) -> AgentRequest:
         """A caller's own request, for an agent that speaks as the caller does."""
         raise NotImplementedError
 
@@ -51,10 +51,6 @@ class Binding:
     def error_event(self, call_id: Any, error: A2AError) -> bytes:
         return sse.frame(self.error(call_id, error)[1], sse.ERROR_LABEL)
 
-    def streams_early_errors(self) -> bool:
-        """Whether an error before a stream's first event has to be an event too."""
-        return False
-
 
 class StreamWriter:
     """Turns the events of one stream into bytes."""
@@ -66,17 +62,15 @@ class StreamWriter:
         self._start, self._end = b"data: " + before, after + b"\n\n"
         self._write = binding.dialect.event_writer()
 
-    def write(self, events: list[Event]) -> tuple[int, bytes]:
-        """The number of events written, and their bytes."""
-        results = self._write(events)
-        pieces: list[bytes] = []
-        for result in results:
-            pieces += self._start, jsontext.dumps(result), self._end
-        return len(results), b"".join(pieces)
+    def write(self, events: list[Event]) -> list[bytes]:
+        written = []
+        for result in self._write(events):
+            written.append(b"".join((self._start, jsontext.dumps(result), self._end)))
+        return written
 
 
 @dataclass(slots=True)
-class Incoming:
+class Request:
     """A caller's request, out of its envelope but still in its own dialect."""
 
     binding: Binding
@@ -84,6 +78,7 @@ class Incoming:
     params: Any = None
     id: Any = None
     path_params: Mapping[str, str] | None = None
+    version: str = ""  # blank unless the caller states one
     path_tenant: str = ""  # on JSON-RPC, where it belongs in the params
     verb: str = "POST"
     query: str = ""  # what is left of it for the agent
@@ -91,8 +86,8 @@ class Incoming:
     query_params: Mapping[str, str] | None = None
     own_query: str = ""  # the operation's parameters, as they were written
     # The other reading, where 0.1 and 0.3 share the method or the encoding of files is not known.
-    twin: Binding | None = None
+    other_binding: Binding | None = None
     # It has 0.3's method names but not its shapes, as from fasta2a's own client.
     is_loose: bool = False
     # Why it cannot be translated, though it could pass unchanged.
-    inexact: A2AError | None = None
+    untranslatable: A2AError | None = None

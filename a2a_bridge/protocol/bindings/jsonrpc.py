@@ -4,8 +4,8 @@ from itertools import count
 from typing import Any
 
 from a2a_bridge.protocol import jsontext, sse
-from a2a_bridge.protocol.bindings.base import Binding, HttpRequest, Incoming
-from a2a_bridge.protocol.dialects import Dialect
+from a2a_bridge.protocol.bindings.base import AgentRequest, Binding, Request
+from a2a_bridge.protocol.dialects.v1_0 import Dialect
 from a2a_bridge.protocol.errors import (
     INTERNAL_ERROR,
     UNSUPPORTED_OPERATION,
@@ -35,16 +35,16 @@ class JsonRpc(Binding):
         if operation not in self.methods:
             raise UNSUPPORTED_OPERATION(f"A2A {self.version} has no {operation} operation")
         envelope = {"jsonrpc": "2.0", "id": call_id, "method": self.methods[operation]}
-        if params or self.version == "1.0":
+        if params or type(self.dialect) is Dialect:  # 1.0 always has them.
             envelope["params"] = params
         return envelope
 
-    def request(self, operation: Operation, params: Json) -> HttpRequest:
+    def request(self, operation: Operation, params: Json) -> AgentRequest:
         envelope = self.envelope(next(_call_ids), operation, params)
-        return HttpRequest("POST", "", "", jsontext.dumps(envelope))
+        return AgentRequest("POST", "", "", jsontext.dumps(envelope))
 
-    def forwarded(self, incoming: Incoming, body: bytes) -> HttpRequest:
-        return HttpRequest("POST", "", "", body)
+    def forwarded(self, request: Request, body: bytes) -> AgentRequest:
+        return AgentRequest("POST", "", "", body)
 
     def open_reply(self, reply: Any, status: int) -> Any:
         if type(reply) is not dict:
@@ -69,9 +69,6 @@ class JsonRpc(Binding):
     def error_event(self, call_id: Any, error: A2AError) -> bytes:
         # Unnamed, because some clients lose the code of an event that is named `error`.
         return sse.frame(self.error(call_id, error)[1])
-
-    def streams_early_errors(self) -> bool:
-        return not self.dialect.reads_plain_stream_errors
 
 
 def _read_error(error: Any, enveloped: bool) -> A2AError:

@@ -6,8 +6,9 @@ from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
 from a2a_bridge.protocol import jsontext
-from a2a_bridge.protocol.bindings.base import Binding, HttpRequest, Incoming
-from a2a_bridge.protocol.dialects import Dialect, details
+from a2a_bridge.protocol.bindings.base import AgentRequest, Binding, Request
+from a2a_bridge.protocol.dialects import details
+from a2a_bridge.protocol.dialects.v1_0 import Dialect
 from a2a_bridge.protocol.errors import (
     BY_REASON,
     DENIALS,
@@ -18,7 +19,7 @@ from a2a_bridge.protocol.errors import (
     agent_error,
 )
 from a2a_bridge.protocol.hub import Json, Operation
-from a2a_bridge.protocol.losses import lose
+from a2a_bridge.protocol.losses import count_loss
 from a2a_bridge.protocol.vocabulary import ERRORS, OPERATIONS
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -62,20 +63,21 @@ class Rest(Binding):
     def __init__(self, dialect: Dialect) -> None:
         super().__init__(dialect)
         self.routes = routes_of(self.version)
+        self._has_typed_errors = type(dialect) is Dialect  # 1.0 writes a google.rpc.Status.
 
-    def request(self, operation: Operation, params: Json) -> HttpRequest:
+    def request(self, operation: Operation, params: Json) -> AgentRequest:
         route = self.routes[operation]
         verb, path = route.verbs[0], route.path(params)
         rest = {name: item for name, item in params.items() if name not in (*route.names, "tenant")}
         if verb == "POST":
-            return HttpRequest(verb, path, "", jsontext.dumps(rest))
-        return HttpRequest(verb, path, _query(rest), None)
+            return AgentRequest(verb, path, "", jsontext.dumps(rest))
+        return AgentRequest(verb, path, _query(rest), None)
 
-    def forwarded(self, incoming: Incoming, body: bytes) -> HttpRequest:
-        assert incoming.operation
-        path = self.routes[incoming.operation].path(incoming.path_params or {})
+    def forwarded(self, request: Request, body: bytes) -> AgentRequest:
+        assert request.operation
+        path = self.routes[request.operation].path(request.path_params or {})
         is_empty = body in (b"", b"null", b"null\n")
-        return HttpRequest(incoming.verb, path, incoming.own_query, None if is_empty else body)
+        return AgentRequest(request.verb, path, request.own_query, None if is_empty else body)
 
     def open_reply(self, reply: Any, status: int) -> Any:
         if type(reply) is dict:
@@ -83,7 +85,7 @@ class Rest(Binding):
                 raise _read_error(reply["error"], status)
             # Gateways write their own errors in the form of 0.3, but never with its codes.
             has_code = type(reply.get("code")) is int and reply["code"] < 0
-            if type(reply.get("message")) is str and (has_code or self.version == "0.3"):
+            if type(reply.get("message")) is str and (has_code or not self._has_typed_errors):
                 raise _read_error(reply, status)
         if status >= 300:
             raise Malformed("the body", "is not an A2A error")
@@ -95,7 +97,7 @@ class Rest(Binding):
     def error(self, call_id: Any, error: A2AError) -> tuple[int, bytes]:
         status = error.status or error.kind.http[self.version]
         body = self.dialect.write_error(error)
-        if self.version == "1.0":
+        if self._has_typed_errors:
             fields = {"code": status, "status": error.kind.grpc, "message": error.message}
             body = {"error": fields | {"details": body["data"]}}
         return status, jsontext.dumps(body)
@@ -104,7 +106,7 @@ class Rest(Binding):
 def _query(params: Json) -> str:
     scalars = {name: item for name, item in params.items() if type(item) in (str, int, bool)}
     if len(scalars) < len(params):
-        lose("params.metadata" if "metadata" in params else "params.(unknown)")
+        count_loss("params.metadata" if "metadata" in params else "params.(unknown)")
     spelled = {n: str(item).lower() if type(item) is bool else item for n, item in scalars.items()}
     return urlencode(spelled, quote_via=quote)
 

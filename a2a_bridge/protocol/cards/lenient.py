@@ -7,7 +7,7 @@ from pydantic.alias_generators import to_snake
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.fields import Fields, Strings
 from a2a_bridge.protocol.hub import Json
-from a2a_bridge.protocol.losses import lose
+from a2a_bridge.protocol.losses import count_loss
 
 
 def salvage(value: Any, fields: Fields, **defaults: Any) -> Json:
@@ -15,7 +15,7 @@ def salvage(value: Any, fields: Fields, **defaults: Any) -> Json:
     card: Json = value if type(value) is dict else {}
     while True:
         try:
-            fields.tidy(card)
+            fields.normalize(card)
         except Malformed as fault:
             _mend(card, fields, fault.field)
         else:
@@ -24,7 +24,7 @@ def salvage(value: Any, fields: Fields, **defaults: Any) -> Json:
 
 def objects(items: list[Any], label: str) -> list[Json]:
     if any(type(item) is not dict for item in items):
-        lose(label)
+        count_loss(label)
     return [item for item in items if type(item) is dict]
 
 
@@ -36,4 +36,4 @@ def _mend(value: Json, fields: Fields, name: str) -> None:
     elif expected is str and type(item) not in (dict, list, bool):
         value[name] = str(item)
     else:
-        lose(f"{fields.label}.{name}")
+        count_loss(f"{fields.label}.{name}")

@@ -1,19 +1,19 @@
 """Reads a card of any version into the parts that the bridge treats differently."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from a2a_bridge.config.versions import parse_version
 from a2a_bridge.protocol import ids
 from a2a_bridge.protocol.bindings import JsonRpc, Rest
-from a2a_bridge.protocol.bindings.negotiation import major_minor
 from a2a_bridge.protocol.cards import security
 from a2a_bridge.protocol.cards.authentication import read_authentication
 from a2a_bridge.protocol.cards.lenient import objects, salvage
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.fields import Fields, Strings
 from a2a_bridge.protocol.hub import Json
+from a2a_bridge.protocol.registry import NEWEST, served_as
 
 _MAX_SKILLS = 20_000  # reading more would hold up other calls
 CARD_FIELDS = Fields(
@@ -61,7 +61,6 @@ _INTERFACE = Fields(
     "interface", url=str, protocolBinding=str, transport=str, protocolVersion=str, tenant=str
 )
 _BINDINGS = {"JSON-RPC": JsonRpc.name, "": JsonRpc.name, "REST": Rest.name, "HTTP_JSON": Rest.name}
-_LATER_VERSION = re.compile(r"1\.[1-9][0-9]?")
 
 
 class Interface(NamedTuple):
@@ -78,7 +77,7 @@ class Card:
     interfaces: list[Interface]
     schemes: dict[str, Json]
     requirements: list[security.Requirement]
-    stated_version: str  # `protocolVersion`, as written
+    stated_version: str  # `protocolVersion`, or blank
     has_0_1_marks: bool
 
     def can(self, capability: str) -> bool:
@@ -107,14 +106,14 @@ def read_card(value: Any) -> Card:
     about["skills"] = [_read_skill(skill) for skill in objects(about["skills"], "card.skills")]
     if "provider" in about:
         about["provider"] = salvage(about["provider"], PROVIDER_FIELDS, organization="", url="")
-    return Card(about, interfaces, schemes, requirements, stated_version, has_0_1_marks)
+    return Card(about, interfaces, schemes, requirements, served_as(stated_version), has_0_1_marks)
 
 
 def _take_interfaces(about: Json, stated_version: str) -> list[Interface]:
     main = {"url": about.pop("url", None), "transport": about.pop("preferredTransport", None)}
     older = [main, *objects(about.pop("additionalInterfaces", []), "card.additionalInterfaces")]
     newer = objects(about.pop("supportedInterfaces", []), "card.supportedInterfaces")
-    found = [_read_interface(one, "1.0") for one in newer]
+    found = [_read_interface(one, NEWEST) for one in newer]
     found += [_read_interface(one, stated_version) for one in older]
     return [interface for interface in dict.fromkeys(found) if interface.url]
 
@@ -123,9 +122,9 @@ def _read_interface(given: Json, usual_version: str) -> Interface:
     fields = salvage(given, _INTERFACE, url="", tenant="")
     binding = (fields.get("protocolBinding") or fields.get("transport", "")).strip().upper()
     stated = fields.get("protocolVersion") or usual_version
-    later = _LATER_VERSION.match(stated.strip())
+    version, exact = served_as(stated), parse_version(stated)
     url, binding = fields["url"].strip(), _BINDINGS.get(binding, binding)
-    return Interface(url, binding, major_minor(stated), fields["tenant"], later[0] if later else "")
+    return Interface(url, binding, version, fields["tenant"], exact if exact != version else "")
 
 
 def _take_security(about: Json) -> tuple[dict[str, Json], list[security.Requirement]]:

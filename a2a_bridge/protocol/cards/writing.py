@@ -6,6 +6,7 @@ from a2a_bridge.protocol.cards.authentication import write_authentication
 from a2a_bridge.protocol.cards.reading import Card, Interface
 from a2a_bridge.protocol.fields import drop
 from a2a_bridge.protocol.hub import Json
+from a2a_bridge.protocol.registry import NEWEST, OLDEST, UNSTATED
 
 
 def pure_card(card: Card, interfaces: list[Interface]) -> Json:
@@ -40,7 +41,7 @@ def combined_card(card: Card, interfaces: list[Interface]) -> Json:
         }
     if card.requirements:
         written["security"] = card.requirements
-        if any(interface.version == "0.1" for interface in interfaces):
+        if any(interface.version == OLDEST for interface in interfaces):
             own = written.get("authentication")
             written["authentication"] = write_authentication(own, card.schemes, card.requirements)
     return written | _requirements(card.requirements, split)
@@ -68,13 +69,13 @@ def _supported(interfaces: list[Interface]) -> list[Json]:
     """0.1 is left out where there is a choice: its clients know nothing of this list."""
     return [
         {"url": one.url, "protocolBinding": one.binding, "protocolVersion": one.version}
-        | ({"tenant": one.tenant} if one.tenant and one.version == "1.0" else {})
-        for one in [one for one in interfaces if one.version != "0.1"] or interfaces
+        | ({"tenant": one.tenant} if one.tenant and one.version == NEWEST else {})
+        for one in [one for one in interfaces if one.version != OLDEST] or interfaces
     ]
 
 
 def _older_addresses(interfaces: list[Interface]) -> Json:
-    version = max((one.version for one in interfaces if one.version != "1.0"), default="0.3")
+    version = max((one.version for one in interfaces if one.version != NEWEST), default=UNSTATED)
     older = [one for one in interfaces if one.version == version] or interfaces
     main = older[0] if older else Interface("", JsonRpc.name, version)
     return {

@@ -1,13 +1,30 @@
-"""Reads messages, tasks and events into the hub, by their shape rather than their label."""
+"""Reads parts, messages, tasks and events into the hub, by their shape rather than their label."""
 
+import binascii
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from a2a_bridge.protocol import ids, timestamps
-from a2a_bridge.protocol.dialects.parts import unnest_data
+import pybase64
+
+from a2a_bridge.protocol import ids
 from a2a_bridge.protocol.errors import Malformed
-from a2a_bridge.protocol.fields import Enum, Fields, Strings, each, inside, located, rename, require
+from a2a_bridge.protocol.fields import (
+    Enum,
+    Fields,
+    Foreign,
+    Strings,
+    at_index,
+    drop,
+    in_utc,
+    park,
+    read_each,
+    read_field,
+    remove_metadata,
+    rename,
+    require,
+    unpark,
+)
 from a2a_bridge.protocol.hub import (
     ARTIFACT_UPDATE,
     MESSAGE,
@@ -17,7 +34,7 @@ from a2a_bridge.protocol.hub import (
     Event,
     Json,
 )
-from a2a_bridge.protocol.losses import lose
+from a2a_bridge.protocol.losses import count_loss
 from a2a_bridge.protocol.vocabulary import ENUMS, readings
 
 MESSAGE_FIELDS = Fields(
@@ -58,6 +75,39 @@ ARTIFACT_UPDATE_FIELDS = Fields(
     metadata=dict,
 )
 
+# How the official SDKs carry data that is not an object through 0.3.
+WRAPPED_DATA = "data_part_compat"
+
+_CONTENTS = ("text", "raw", "url", "data")
+_TAGS = ("text", "file", "data")
+_FLAT = Fields(
+    "part", text=str, raw=str, url=str, data=object, mediaType=str, filename=str, metadata=dict
+)
+_TAGGED = Fields(
+    "part",
+    kind=str,
+    text=str,
+    file=dict,
+    data=object,
+    metadata=dict,
+    raw=Foreign,
+    url=Foreign,
+    mediaType=Foreign,
+    filename=Foreign,
+)
+# Beside the schema's names stand those of the 0.3 proto, and of fasta2a's 0.1.
+_FILE_NAMES = {
+    "bytes": "raw",
+    "fileWithBytes": "raw",
+    "data": "raw",
+    "uri": "url",
+    "fileWithUri": "url",
+    "url": "url",
+    "mimeType": "mediaType",
+    "name": "filename",
+}
+FILE_FIELDS = Fields("file", **dict.fromkeys(_FILE_NAMES, str))
+
 _STATES = readings(ENUMS.states)
 _ROLES = readings(ENUMS.roles)
 _NO_ROLE = ("", "0", "ROLE_UNSPECIFIED")
@@ -70,7 +120,7 @@ WRAPPERS = {kind: kind for kind in ENUMS.events} | {
 
 
 @dataclass(slots=True)
-class Thread:
+class KnownIds:
     """The ids that a call has shown so far, for the replies and events that leave them out."""
 
     task_id: str = ""
@@ -91,10 +141,10 @@ class Reader:
             for part in parts:
                 self._read_part(part, self.strict)
         except Malformed as fault:
-            raise located(fault, "parts", parts, part) from None
+            raise at_index(fault, "parts", parts, part) from None
 
     def message(self, message: Any) -> None:
-        MESSAGE_FIELDS.tidy(message)
+        MESSAGE_FIELDS.normalize(message)
         message.pop("kind", None)
         message["role"] = _ROLES.get(message.get("role")) or self._odd_role(message)
         self.parts(message.get("parts") or self._find_parts(message))
@@ -114,63 +164,63 @@ class Reader:
     def _find_parts(self, message: Json) -> list[Any]:
         if type(message.get("content")) is list:
             rename(message, "content", "parts")
-            each(message, "parts", unnest_data)
+            read_each(message, "parts", unnest_data)
         parts: list[Any] = message.setdefault("parts", [])
         if not parts and (self.strict or message.get("content")):
             raise Malformed("parts", "must hold at least one part")
         return parts
 
     def artifact(self, artifact: Any) -> None:
-        ARTIFACT_FIELDS.tidy(artifact)
+        ARTIFACT_FIELDS.normalize(artifact)
         self.parts(artifact.setdefault("parts", []))
 
     def status(self, status: Any) -> None:
-        STATUS_FIELDS.tidy(status)
+        STATUS_FIELDS.normalize(status)
         state = status.get("state", UNKNOWN)
         status["state"] = _STATES.get(state) or _loosely(state, _STATES, "state")
         if "message" in status:
-            inside(status, "message", self.message)
+            read_field(status, "message", self.message)
         if "timestamp" in status:
-            status["timestamp"] = timestamps.in_utc(status["timestamp"])
+            status["timestamp"] = in_utc(status["timestamp"])
             if status["timestamp"] is None:
                 del status["timestamp"]
-                lose("status.timestamp")
+                count_loss("status.timestamp")
 
-    def task(self, task: Json, thread: Thread) -> None:
-        TASK_FIELDS.tidy(task)
+    def task(self, task: Json, known: KnownIds) -> None:
+        TASK_FIELDS.normalize(task)
         _fill_status(task, "id")
-        inside(task, "status", self.status)
-        each(task, "history", self.message)
-        each(task, "artifacts", self.artifact)
+        read_field(task, "status", self.status)
+        read_each(task, "history", self.message)
+        read_each(task, "artifacts", self.artifact)
         for position, artifact in enumerate(task.get("artifacts", ())):
             if not artifact.get("artifactId"):
                 artifact["artifactId"] = _artifact_id(artifact, position)
         if not task.get("id"):
-            task["id"] = thread.task_id or ids.derived(task)
-        thread.task_id = task["id"]
-        _share_context(task, thread)
+            task["id"] = known.task_id or ids.derived(task)
+        known.task_id = task["id"]
+        _share_context(task, known)
 
-    def event(self, value: Any, thread: Thread) -> Event:
+    def event(self, value: Any, known: KnownIds) -> Event:
         kind, value = _unwrapped(value)
         if kind == ARTIFACT_UPDATE:
-            self.artifact_update(value, thread)
+            self.artifact_update(value, known)
         elif kind == STATUS_UPDATE:
-            self.status_update(value, thread)
+            self.status_update(value, known)
             return Event(kind, value, value.pop("final", False))
         elif kind == TASK:
-            self.task(value, thread)
+            self.task(value, known)
         else:
             self.message(value)
         return Event(kind, value)
 
-    def status_update(self, update: Json, thread: Thread) -> None:
-        STATUS_UPDATE_FIELDS.tidy(update)
+    def status_update(self, update: Json, known: KnownIds) -> None:
+        STATUS_UPDATE_FIELDS.normalize(update)
         _fill_status(update, "taskId")
-        inside(update, "status", self.status)
-        _share_ids(update, thread)
+        read_field(update, "status", self.status)
+        _share_ids(update, known)
 
-    def artifact_update(self, update: Json, thread: Thread) -> None:
-        ARTIFACT_UPDATE_FIELDS.tidy(update)
+    def artifact_update(self, update: Json, known: KnownIds) -> None:
+        ARTIFACT_UPDATE_FIELDS.normalize(update)
         update.pop("final", None)
         artifact: Any = update.get("artifact")
         try:
@@ -178,10 +228,10 @@ class Reader:
         except Malformed as fault:
             raise fault.within("artifact") from None
         if not artifact.get("artifactId"):
-            goes_on = update.get("append") and thread.artifact_id
+            goes_on = update.get("append") and known.artifact_id
             artifact["artifactId"] = goes_on or _artifact_id(artifact, 0)
-        thread.artifact_id = artifact["artifactId"]
-        _share_ids(update, thread)
+        known.artifact_id = artifact["artifactId"]
+        _share_ids(update, known)
 
 
 def _fill_status(value: Json, id_field: str) -> None:
@@ -202,7 +252,7 @@ def _unwrapped(value: Any) -> tuple[str, Json]:
         for name, inner in value.items():
             if name in WRAPPERS and type(inner) is dict:
                 if len(value) > 1 and sum(item is not None for item in value.values()) > 1:
-                    lose("event.(unknown)")
+                    count_loss("event.(unknown)")
                 inner.pop("kind", None)
                 return WRAPPERS[name], inner
     return _kind_by_fields(value), value
@@ -233,21 +283,119 @@ def _artifact_id(artifact: Json, position: int) -> str:
     return ids.derived(position, artifact.get("name") or artifact["parts"])
 
 
-def _share_ids(update: Json, thread: Thread) -> None:
+def _share_ids(update: Json, known: KnownIds) -> None:
     if (
-        update.get("taskId") == thread.task_id != ""
-        and update.get("contextId") == thread.context_id != ""
+        update.get("taskId") == known.task_id != ""
+        and update.get("contextId") == known.context_id != ""
     ):
         return
     if not update.get("taskId"):
-        update["taskId"] = update.pop("id") if type(update.get("id")) is str else thread.task_id
+        update["taskId"] = update.pop("id") if type(update.get("id")) is str else known.task_id
         require(update, "taskId")
-    thread.task_id = update["taskId"]
-    _share_context(update, thread)
+    known.task_id = update["taskId"]
+    _share_context(update, known)
 
 
-def _share_context(value: Json, thread: Thread) -> None:
+def _share_context(value: Json, known: KnownIds) -> None:
     if not value.get("contextId"):
         session = value.pop("sessionId") if type(value.get("sessionId")) is str else ""
-        value["contextId"] = session or thread.context_id or ids.context_of(thread.task_id)
-    thread.context_id = value["contextId"]
+        value["contextId"] = session or known.context_id or ids.context_of(known.task_id)
+    known.context_id = value["contextId"]
+
+
+def read_flat(part: Any, strict: bool) -> None:
+    """A part from a 1.0 peer, which may yet have an older shape."""
+    if type(part) is dict and len(part) == 1 and type(part.get("text")) is str:
+        return
+    _FLAT.normalize(part)
+    if part.get("file") and all(part.get(name) is None for name in _CONTENTS):
+        read_tagged(part, strict)
+        return
+    part.pop("kind", None)
+    drop(part, "part", "file")
+    _check_content(part, strict)
+
+
+def read_tagged(part: Any, strict: bool) -> None:
+    """A part from an older peer, which may yet have the 1.0 shape."""
+    if type(part) is not dict:
+        raise Malformed("", "must be an object")
+    tag = part.pop("kind", None)
+    if len(part) == 1 and tag == "text" and type(part.get("text")) is str:
+        return
+    if tag is None and (strict or part.get("type") in _TAGS):
+        tag = part.pop("type", None)
+    if strict and tag is not None and (tag not in _TAGS or tag not in part):
+        raise Malformed("", "must be tagged text, file or data, and hold that content")
+    if part.get("file") is not None or tag in ("text", "data"):
+        _TAGGED.normalize(part)
+    else:
+        _FLAT.normalize(part)
+        part.pop("file", None)
+    if "file" in part:
+        _flatten_file(part)
+    else:
+        _unwrap_data(part)
+        unpark(part, mediaType=str, filename=str)
+    _check_content(part, strict)
+
+
+def unnest_data(part: Any) -> None:
+    """The 0.3 proto nests a data part's content one level deeper."""
+    if type(part) is dict and type(part.get("data")) is dict and part["data"].keys() <= {"data"}:
+        part["data"] = part["data"].get("data", {})
+
+
+def _flatten_file(part: Json) -> None:
+    read_field(part, "file", FILE_FIELDS.normalize)
+    file = part["file"]
+    for name in [name for name in file if name in _FILE_NAMES]:
+        if part.setdefault(_FILE_NAMES[name], file[name]) != file.pop(name):
+            raise Malformed("file", "has two contents")
+    if file:
+        park(part, "file")
+    else:
+        del part["file"]
+
+
+def _unwrap_data(part: Json) -> None:
+    data = part.get("data")
+    wrapped = type(data) is dict and data.keys() == {"value"}
+    if wrapped and part.get("metadata", {}).get(WRAPPED_DATA) is True:
+        part["data"] = part["data"]["value"]
+        remove_metadata(part, WRAPPED_DATA)
+
+
+def _check_content(part: Json, strict: bool) -> None:
+    present = [name for name in _CONTENTS if name in part]
+    if len(present) > 1 and part.get("data", ...) is None:
+        del part[present.pop()]  # beside another content, null means absent
+    if len(present) > 1:
+        raise Malformed("", f"has two contents, {present[0]} and {present[1]}")
+    if not present:
+        if strict or part.keys() - _FLAT.types.keys():
+            raise Malformed("", "has no content")
+        part["data"] = None  # the JavaScript 1.0 SDK writes null data as no content at all
+    elif "raw" in part:
+        part["raw"] = _standard_base64(part["raw"])
+    if part.get("type") in _TAGS:
+        del part["type"]
+
+
+def _standard_base64(text: str) -> str:
+    """1.0 also allows the URL alphabet and no padding; its SDKs read rubbish as an empty file."""
+    if _is_base64(text):
+        return text
+    text = "".join(text.split()).replace("-", "+").replace("_", "/").rstrip("=")
+    text += "=" * (-len(text) % 4)
+    if not _is_base64(text):
+        raise Malformed("", "holds a file that is not base64")
+    return text
+
+
+def _is_base64(text: str) -> bool:
+    try:
+        pybase64.b64decode(text, validate=True)
+    except (binascii.Error, ValueError):
+        return False
+    return True

@@ -1,20 +1,20 @@
 """A2A 0.1, the `tasks/send` dialect: callers name the tasks, and little else has an id."""
 
-from collections.abc import Callable
 from typing import Any
 
 from a2a_bridge.protocol import ids, tasks
-from a2a_bridge.protocol.dialects import older, parts
-from a2a_bridge.protocol.dialects.base import EventWriter
-from a2a_bridge.protocol.dialects.reading import Reader, Thread
+from a2a_bridge.protocol.dialects import v0_3
+from a2a_bridge.protocol.dialects.reading import KnownIds, Reader, read_tagged
+from a2a_bridge.protocol.dialects.v0_3 import write_tagged
+from a2a_bridge.protocol.dialects.v1_0 import EventWriter
 from a2a_bridge.protocol.errors import KINDS, A2AError
 from a2a_bridge.protocol.fields import (
     Fields,
-    Stray,
+    Foreign,
     Strings,
     drop,
-    inside,
     park,
+    read_field,
     rename,
     require,
     unpark,
@@ -30,7 +30,7 @@ from a2a_bridge.protocol.hub import (
     Operation,
     Traits,
 )
-from a2a_bridge.protocol.losses import lose
+from a2a_bridge.protocol.losses import count_loss
 from a2a_bridge.protocol.vocabulary import ENUMS, ERRORS
 
 _SEND = Fields(
@@ -41,11 +41,11 @@ _SEND = Fields(
     pushNotification=dict,
     historyLength=int,
     acceptedOutputModes=Strings,
-    configuration=Stray,
-    tenant=Stray,
+    configuration=Foreign,
+    tenant=Foreign,
 )
 _PLACE = Fields("artifact", index=int, append=bool, lastChunk=bool)
-# A thread holds the latest artifact id at each index, and under this key how many there were.
+# A known holds the latest artifact id at each index, and under this key how many there were.
 _COUNT = None
 _FASTA2A_NAMES = (("bytes", "data"), ("uri", "url"))
 _APPROXIMATED = {ENUMS.states[name].hub for name in ("rejected", "auth_required")}
@@ -61,32 +61,32 @@ class _Reader(Reader):
         super().message(message)
 
     def artifact(self, artifact: Any) -> None:
-        _PLACE.tidy(artifact)
+        _PLACE.normalize(artifact)
         unpark(artifact, artifactId=str, extensions=Strings)
         artifact.setdefault("artifactId", ids.derived("artifact", artifact.pop("index", 0)))
         super().artifact(artifact)
 
-    def task(self, task: Json, thread: Thread) -> None:
-        super().task(task, thread)
-        thread.artifact_ids.clear()
+    def task(self, task: Json, known: KnownIds) -> None:
+        super().task(task, known)
+        known.artifact_ids.clear()
         artifacts: dict[str, Json] = {}
         for chunk in task.get("artifacts", ()):  # agents store chunks as they sent them
-            _identify(chunk, _take(chunk, "append", "lastChunk"), thread)
+            _identify(chunk, _take(chunk, "append", "lastChunk"), known)
             if (whole := artifacts.setdefault(chunk["artifactId"], chunk)) is not chunk:
                 whole["parts"] += chunk["parts"]
         if artifacts:
             task["artifacts"] = list(artifacts.values())
 
-    def artifact_update(self, update: Json, thread: Thread) -> None:
-        super().artifact_update(update, thread)
+    def artifact_update(self, update: Json, known: KnownIds) -> None:
+        super().artifact_update(update, known)
         update |= _take(update["artifact"], "append", "lastChunk")
         if ids.is_invented(update["artifact"]["artifactId"]):
-            _identify(update["artifact"], update, thread)
+            _identify(update["artifact"], update, known)
 
 
-def _identify(chunk: Json, flags: Json, thread: Thread) -> None:
+def _identify(chunk: Json, flags: Json, known: KnownIds) -> None:
     """Agents give unrelated artifacts the same index, so only `append` continues one."""
-    place, latest = chunk["artifactId"], thread.artifact_ids
+    place, latest = chunk["artifactId"], known.artifact_ids
     if not (place in latest and flags.get("append")):
         count = latest.get(_COUNT, 0)
         latest[place] = ids.derived(place, count) if place in latest else place
@@ -94,7 +94,7 @@ def _identify(chunk: Json, flags: Json, thread: Thread) -> None:
     chunk["artifactId"] = latest[place]
 
 
-class V01(older.OlderDialect):
+class V01(v0_3.OlderDialect):
     name = version = "0.1"
     traits = Traits(
         webhook_dialect="0.1",
@@ -104,66 +104,66 @@ class V01(older.OlderDialect):
         numbers_artifacts=True,
         can_block=False,
     )
-    request_reader = _Reader(parts.read_tagged, strict=True)
-    reply_reader = _Reader(parts.read_tagged, strict=False)
+    request_reader = _Reader(read_tagged, strict=True)
+    reply_reader = _Reader(read_tagged, strict=False)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.read_event = self._read_update
 
     def read_params(self, operation: Operation, params: Any) -> Json:
-        (_SEND if operation in SENDS else older.ANY_PARAMS).tidy(params)
-        older.zero_means_all(params)
+        (_SEND if operation in SENDS else v0_3.ANY_PARAMS).normalize(params)
+        v0_3.zero_means_all(params)
         if operation in SENDS:
             _read_send(params)
         elif operation is Operation.SET_PUSH:
-            params = older.flatten_push_config(params, "id")
+            params = v0_3.flatten_push_config(params, "id")
         elif operation in PUSH_CALLS:
-            params = older.read_config_address(operation, params)
+            params = v0_3.read_config_address(operation, params)
         return super().read_params(operation, params)
 
-    @property
-    def read_event(self) -> Callable[[Any, Thread], Event]:
-        return self._read_update
-
-    def _read_update(self, value: Any, thread: Thread) -> Event:
+    def _read_update(self, value: Any, known: KnownIds) -> Event:
         if (
             type(value) is dict
             and "status" in value
             and not value.keys() & {"artifacts", "history"}
         ):
             value.setdefault("final", False)  # without it, an update looks like a task
-        return self.reply_reader.event(value, thread)
+        return self.reply_reader.event(value, known)
 
     def read_error(self, error: A2AError) -> A2AError:
         if name := ERRORS.from_0_1.get(error.code):
             return KINDS[name](error.message, error.data).mark(from_agent=True)
         return error
 
-    def write_params(self, operation: Operation, params: Json, thread: Thread) -> Json:
+    def write_params(self, operation: Operation, params: Json, known: KnownIds) -> Json:
         drop(params, "params", "tenant")
         if operation in SENDS:
-            self._write_send(params, thread)
+            self._write_send(params, known)
         elif operation is Operation.SET_PUSH:
             return self.write_push_config(params)
         elif operation in PUSH_CALLS:
             rename(params, "taskId", "id")
-        older.zero_means_all(params)
+        v0_3.zero_means_all(params)
         return params
 
-    def _write_send(self, params: Json, thread: Thread) -> None:
+    def _write_send(self, params: Json, known: KnownIds) -> None:
         message, configuration = params["message"], params.pop("configuration", {})
         drop(params, "params", "id", "sessionId", "pushNotification", "historyLength")
-        params["id"] = thread.task_id = message.get("taskId") or ids.fresh()
-        thread.context_id = message.get("contextId") or ids.context_of(thread.task_id)
-        params["sessionId"] = thread.context_id
+        params["id"] = known.task_id = message.get("taskId") or ids.fresh()
+        known.context_id = message.get("contextId") or ids.context_of(known.task_id)
+        params["sessionId"] = known.context_id
         self.write_message(message)
         params |= _take(configuration, "historyLength", "acceptedOutputModes")
         if config := configuration.pop("taskPushNotificationConfig", None):
             params["pushNotification"] = self.write_push_config(config)["pushNotificationConfig"]
         if configuration.pop("returnImmediately", False):
-            lose("configuration.returnImmediately")
+            count_loss("configuration.returnImmediately")
         Fields("configuration").only(configuration)
 
     def write_part(self, part: Json) -> None:
         drop(part, "part", "type")
-        parts.write_tagged(part)
+        write_tagged(part)
         rename(part, "kind", "type")
         # fasta2a has its own names for a file's content, and each side ignores the other's.
         file = part.get("file", {})
@@ -183,7 +183,7 @@ class V01(older.OlderDialect):
 
     def write_status(self, status: Json) -> None:
         if status["state"] in _APPROXIMATED:
-            lose("status.state")
+            count_loss("status.state")
         super().write_status(status)
 
     def write_task(self, task: Json) -> None:
@@ -219,7 +219,7 @@ class V01(older.OlderDialect):
 
     def write_push_config(self, config: Json) -> Json:
         config.pop("id", None)  # a task has one config
-        return {"id": config.get("taskId"), "pushNotificationConfig": older.write_webhook(config)}
+        return {"id": config.get("taskId"), "pushNotificationConfig": v0_3.write_webhook(config)}
 
     def write_error(self, error: A2AError) -> Json:
         stand_in = ERRORS.to_0_1.get(error.kind.name)
@@ -235,7 +235,7 @@ def _read_send(params: Json) -> None:
         message["contextId"] = session
     params["configuration"] = _take(params, "historyLength", "acceptedOutputModes")
     if "pushNotification" in params:
-        inside(params, "pushNotification", older.read_webhook)
+        read_field(params, "pushNotification", v0_3.read_webhook)
         params["configuration"]["taskPushNotificationConfig"] = params.pop("pushNotification")
 
 

@@ -9,11 +9,27 @@ from typing import Any
 
 import pybase64
 
-from a2a_bridge.protocol.dialects import older, parts, reading, v0_3
-from a2a_bridge.protocol.dialects.params import AUTHENTICATION_FIELDS, PUSH_FIELDS
-from a2a_bridge.protocol.dialects.reading import Reader, Thread
+from a2a_bridge.protocol.dialects import reading, v0_3
+from a2a_bridge.protocol.dialects.reading import (
+    KnownIds,
+    Reader,
+    read_flat,
+    read_tagged,
+    unnest_data,
+)
+from a2a_bridge.protocol.dialects.v0_3 import write_tagged
+from a2a_bridge.protocol.dialects.v1_0 import AUTHENTICATION_FIELDS, PUSH_FIELDS
 from a2a_bridge.protocol.errors import Malformed
-from a2a_bridge.protocol.fields import Fields, Stray, Strings, drop, inside, park, rename, unpark
+from a2a_bridge.protocol.fields import (
+    Fields,
+    Foreign,
+    Strings,
+    drop,
+    park,
+    read_field,
+    rename,
+    unpark,
+)
 from a2a_bridge.protocol.hub import (
     ARTIFACT_UPDATE,
     SENDS,
@@ -24,7 +40,7 @@ from a2a_bridge.protocol.hub import (
 )
 
 _PARAMS = Fields(
-    "params", request=dict, configuration=dict, config=dict, configId=str, tenant=Stray
+    "params", request=dict, configuration=dict, config=dict, configId=str, tenant=Foreign
 )
 _SEND = Fields("params", message=dict, configuration=dict, metadata=dict)
 _CONFIGURATION = Fields(
@@ -39,8 +55,8 @@ _FILE = Fields("file", fileWithBytes=str, fileWithUri=str, mimeType=str, name=st
 
 
 def _read_part(part: Any, strict: bool) -> None:
-    parts.unnest_data(part)
-    parts.read_tagged(part, strict)
+    unnest_data(part)
+    read_tagged(part, strict)
 
 
 def _read_part_twice(part: Any, strict: bool) -> None:
@@ -48,7 +64,7 @@ def _read_part_twice(part: Any, strict: bool) -> None:
     if "raw" in part:
         inner = {"raw": pybase64.b64decode(part["raw"]).decode("latin-1")}
         try:
-            parts.read_flat(inner, strict)
+            read_flat(inner, strict)
         except Malformed:
             if not strict:
                 return  # It can only have been encoded once, and an agent cannot be asked again.
@@ -80,32 +96,32 @@ class _Reader(Reader):
         return super().message(message)
 
 
-class V03Rest(older.OlderDialect):
+class V03Rest(v0_3.OlderDialect):
     name = "0.3-rest"
     version = "0.3"
     traits = v0_3.TRAITS
 
     def __init__(self, *, base64_twice: bool) -> None:
-        super().__init__()
         self._base64_twice = base64_twice
         read_part = _read_part_twice if base64_twice else _read_part
         self.request_reader = _Reader(read_part, strict=True)
         self.reply_reader = _Reader(read_part, strict=False)
+        super().__init__()
 
     def read_params(self, operation: Operation, params: Any) -> Json:
-        _PARAMS.tidy(params)
+        _PARAMS.normalize(params)
         if operation in SENDS:
             rename(params, "request", "message")
             if "configuration" in params:
-                inside(params, "configuration", _read_configuration)
+                read_field(params, "configuration", _read_configuration)
         elif operation is Operation.SET_PUSH:
             params = _read_push_config(params)
         else:
             params.pop("name", None)  # it repeats the path
-            older.zero_means_all(params)
+            v0_3.zero_means_all(params)
         return super().read_params(operation, params)
 
-    def write_params(self, operation: Operation, params: Json, thread: Thread) -> Json:
+    def write_params(self, operation: Operation, params: Json, known: KnownIds) -> Json:
         drop(params, "params", "tenant")
         if operation in SENDS:
             self.write_message(params["message"])
@@ -115,7 +131,7 @@ class V03Rest(older.OlderDialect):
             task_id, config_id = params["taskId"], params.get("id", "")
             body = {"parent": f"tasks/{task_id}", "configId": config_id}
             return body | {"config": self.write_push_config(params), "taskId": task_id}
-        older.zero_means_all(params)
+        v0_3.zero_means_all(params)
         return Fields("params", id=str, taskId=str, historyLength=int).only(params)
 
     def write_result(self, operation: Operation, result: Any) -> Any:
@@ -131,7 +147,7 @@ class V03Rest(older.OlderDialect):
         return {} if written is None else written
 
     def write_part(self, part: Json) -> None:
-        parts.write_tagged(part)
+        write_tagged(part)
         if (kind := part.pop("kind")) == "data":
             part["data"] = {"data": part["data"]}
         elif kind == "file":
@@ -168,12 +184,12 @@ class V03Rest(older.OlderDialect):
 
     def write_push_config(self, config: Json) -> Json:
         name = f"tasks/{config['taskId']}/pushNotificationConfigs/{config.get('id', '')}"
-        return {"name": name, "pushNotificationConfig": _known(older.write_webhook(config))}
+        return {"name": name, "pushNotificationConfig": _known(v0_3.write_webhook(config))}
 
 
 def _read_configuration(configuration: Json) -> None:
     drop(configuration, "configuration", "pushNotificationConfig")
-    _CONFIGURATION.tidy(configuration)
+    _CONFIGURATION.normalize(configuration)
     rename(configuration, "pushNotification", "pushNotificationConfig")
     configuration.setdefault("blocking", False)  # ProtoJSON leaves out a false
     v0_3.read_configuration(configuration)
@@ -192,7 +208,7 @@ def _read_push_config(params: Json) -> Json:
     body = params.get("config", params)
     nested = body.get("pushNotificationConfig", body.get("push_notification_config"))
     named = {"taskId": params.get("taskId", ""), "pushNotificationConfig": nested}
-    config = older.flatten_push_config(named, "taskId")
+    config = v0_3.flatten_push_config(named, "taskId")
     in_name = str(body.get("name", "")).partition("/pushNotificationConfigs/")[2]
     if config_id := config.get("id") or params.get("configId") or in_name:
         config["id"] = config_id

@@ -1,0 +1,108 @@
+"""Where an agent's card and endpoint may be, likeliest first. Never on a host that it names."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from yarl import URL
+
+from a2a_bridge.config import RouteConfig, exact_url
+from a2a_bridge.protocol.bindings import Binding, JsonRpc, Rest
+from a2a_bridge.protocol.cards import WELL_KNOWN, Card, Interface
+from a2a_bridge.protocol.registry import NEWEST, UNSTATED, bindings_named, versions_to_try
+
+_MAX_INTERFACES = 8
+_ORDER = {JsonRpc.name: 0, Rest.name: 1}
+
+
+class Candidate(NamedTuple):
+    endpoint: URL
+    binding: Binding
+    tenant: str
+    later_version: str = ""
+
+
+def card_urls(route: RouteConfig) -> list[URL]:
+    upstream = exact_url(route.upstream)
+    if route.agent.card_url:
+        return [upstream.join(exact_url(route.agent.card_url))]
+    bases = dict.fromkeys([upstream.raw_path.rstrip("/"), ""])
+    paths = [base + name for base in bases for name in WELL_KNOWN]
+    return [upstream.with_path(path, encoded=True, keep_query=True) for path in paths]
+
+
+def candidates(route: RouteConfig, card: Card | None) -> list[Candidate]:
+    """The first is what the card and the config claim. The rest allow for a card that is wrong."""
+    found = (
+        _candidate(route, endpoint, one, version)
+        for endpoint, one in _places(route, card)
+        for version in _versions(route, card, one.version)
+    )
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def claimed_candidates(route: RouteConfig, card: Card | None) -> list[Candidate]:
+    """Only the interfaces that the card lists, each in the version that it states."""
+    found = (
+        _candidate(route, endpoint, one, one.version or UNSTATED)
+        for endpoint, one in _places(route, card)
+        if card and one in card.interfaces and route.agent.version in ("auto", one.version)
+    )
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def _candidate(route: RouteConfig, endpoint: URL, one: Interface, version: str) -> Candidate | None:
+    bindings = bindings_named(one.binding, route.agent.rest_base64)
+    if version not in bindings or route.agent.binding not in ("auto", one.binding.lower()):
+        return None
+    if not bindings[version].dialect.traits.has_tenants:
+        return Candidate(endpoint, bindings[version], "")
+    return Candidate(endpoint, bindings[version], one.tenant, one.later_version)
+
+
+def _versions(route: RouteConfig, card: Card | None, claimed: str) -> list[str]:
+    if route.agent.version != "auto":
+        return [route.agent.version]
+    looks_oldest = bool(card and card.has_0_1_marks)
+    return versions_to_try(claimed, has_card=card is not None, looks_oldest=looks_oldest)
+
+
+def names_endpoint_under(upstream: URL, card: Card) -> bool:
+    return any(_on(upstream, one.url) for one in card.interfaces)
+
+
+def _places(route: RouteConfig, card: Card | None) -> Iterator[tuple[URL, Interface]]:
+    upstream = exact_url(route.upstream)
+    pinned = upstream.join(exact_url(route.agent.endpoint)) if route.agent.endpoint else None
+    usable = [one for one in card.interfaces if one.binding in _ORDER] if card else []
+    usable.sort(key=lambda one: (_ORDER[one.binding], one.version != NEWEST, one.later_version))
+    if pinned:
+        usable.sort(key=lambda one: not _has_path_of(pinned, one.url))
+    places = [(pinned or _on(upstream, one.url), one) for one in usable[:_MAX_INTERFACES]]
+    claim = usable[0] if usable else Interface("", "", "")
+    places += [(pinned or upstream, claim._replace(binding=name)) for name in _ORDER]
+    return ((endpoint, one) for endpoint, one in places if endpoint is not None)
+
+
+def _has_path_of(endpoint: URL, claimed: str) -> bool:
+    url = _on(endpoint.origin(), claimed)
+    return url is not None and url.raw_path.rstrip("/") == endpoint.raw_path.rstrip("/")
+
+
+def _on(upstream: URL, claimed: str) -> URL | None:
+    """The claimed URL's path on the upstream's origin, if that lies under the upstream."""
+    base = upstream.with_path(upstream.raw_path.rstrip("/") + "/", encoded=True)
+    try:
+        path, query = _path_and_query(claimed)
+        query = query or upstream.raw_query_string
+        endpoint = base.join(URL.build(path=path, query_string=query, encoded=True))
+    except ValueError:
+        return None
+    is_under = f"{endpoint.raw_path}/".startswith(base.raw_path) and ".." not in endpoint.parts
+    return endpoint if is_under and endpoint.raw_authority == upstream.raw_authority else None
+
+
+def _path_and_query(claimed: str) -> tuple[str, str]:
+    """Cards also write relative paths, and hosts with no scheme."""
+    has_bare_host = "//" not in claimed and any(mark in claimed.partition("/")[0] for mark in ":.")
+    url = exact_url(f"//{claimed}" if has_bare_host and claimed[0] != "." else claimed)
+    return "/" + url.raw_path.lstrip("/") if url.absolute else url.raw_path, url.raw_query_string

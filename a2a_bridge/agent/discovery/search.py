@@ -1,0 +1,215 @@
+"""Looks for an agent's card, and then for its main interface."""
+
+import uuid
+
+from multidict import CIMultiDict
+from yarl import URL
+
+from a2a_bridge.agent.client import AgentClient
+from a2a_bridge.agent.discovery.candidates import (
+    Candidate,
+    candidates,
+    card_urls,
+    names_endpoint_under,
+)
+from a2a_bridge.agent.discovery.probes import (
+    ProbeResult,
+    ask_about_nothing,
+    encodes_files_twice,
+    probe_result,
+)
+from a2a_bridge.agent.replies import bare_failure
+from a2a_bridge.agent.transport import Reply, Transport
+from a2a_bridge.config import RouteConfig, exact_url
+from a2a_bridge.protocol import errors, jsontext
+from a2a_bridge.protocol.bindings import AgentRequest, Binding, JsonRpc, Rest
+from a2a_bridge.protocol.cards import Card, read_card
+from a2a_bridge.protocol.errors import A2AError, Malformed
+from a2a_bridge.protocol.hub import Call, Operation
+from a2a_bridge.protocol.jsonsize import has_too_many_values
+from a2a_bridge.protocol.negotiation import VERSION_HEADER
+from a2a_bridge.protocol.registry import (
+    JSONRPC,
+    LOOKALIKES,
+    REST_0_3,
+    REST_0_3_TWICE,
+    UNSTATED,
+    V1_0,
+)
+
+_MAX_REDIRECTS = 3
+_MAX_CARD_VALUES = 50_000  # Each costs ten times as much as a value in a message.
+# These say that there is no card at a path. Any other 4xx refuses one that may well be there.
+_NO_SUCH_PAGE = (400, 404, 405, 410)
+
+
+class NoCard(Exception):
+    """The agent answers, but not with a card."""
+
+    refusal: A2AError | None = None  # what to pass on, if the agent refused to show it
+    may_exist = False
+
+
+def no_agent() -> A2AError:
+    return errors.AGENT_FAILED("The upstream has no card and answers no A2A call")
+
+
+class Discovery:
+    def __init__(self, transport: Transport, route: RouteConfig) -> None:
+        self._transport = transport
+        self._route = route
+        self.cannot_send: Binding | None = None  # the agent did not know its method for a message
+        self.is_pinned = route.agent.version != "auto" and route.agent.endpoint is not None
+
+    async def card(self, caller: Call | None = None) -> tuple[URL, Card]:
+        """With the credentials of `caller`, if there is one."""
+        upstream, reasons = exact_url(self._route.upstream), list[NoCard]()
+        for url in card_urls(self._route):
+            try:
+                card = await self._card_at(url, caller)
+            except (NoCard, Malformed) as reason:
+                reasons.append(reason if isinstance(reason, NoCard) else NoCard(str(reason)))
+                continue
+            # The card at the origin may be a neighbour's.
+            is_below = url.raw_path.startswith(upstream.raw_path.rstrip("/") + "/")
+            is_withheld = any(reason.may_exist for reason in reasons)
+            if not is_withheld or is_below or names_endpoint_under(upstream, card):
+                return url, card
+        raise min(reasons, key=lambda reason: (reason.refusal is None, "404" in str(reason)))
+
+    async def _card_at(self, url: URL, caller: Call | None) -> Card:
+        headers = caller.headers.copy() if caller else CIMultiDict()
+        headers.update({"Accept": "application/json", VERSION_HEADER: "1.0"})
+        headers.update(self._route.agent.headers)
+        call = Call(Operation.GET, {}, V1_0.traits, headers, caller.query if caller else "")
+        for _ in range(1 + _MAX_REDIRECTS):
+            reply = await self._transport.send(url, AgentRequest("GET", "", "", None), call)
+            assert isinstance(reply, Reply)
+            target = _redirect(url, reply.headers.get("Location", ""))
+            if not 300 <= reply.status < 400 or target is None:
+                break
+            url, call.query = target, ""
+        assert isinstance(reply, Reply)
+        if reply.status != 200:
+            reason = NoCard(f"it answers HTTP {reply.status}")
+            reason.may_exist = reply.status >= 400 and reply.status not in _NO_SUCH_PAGE
+            reason.refusal = (
+                bare_failure(reply) if reason.may_exist and reply.status < 500 else None
+            )
+            raise reason
+        if has_too_many_values(reply.body, _MAX_CARD_VALUES):
+            message = f"The agent's card is past the limit of {_MAX_CARD_VALUES:,} values"
+            raise errors.AGENT_FAILED(message)
+        return read_card(jsontext.loads(reply.body))
+
+    async def find_main(self, card: Card | None, caller: Call | None) -> AgentClient | None:
+        """The best of the candidates, or None where nothing shows that there is an agent.
+
+        Probes carry the credentials of `caller` only if they prove nothing without.
+        """
+        clients = [self.client_to(candidate, card) for candidate in candidates(self._route, card)]
+        if self.is_pinned:
+            clients[0].is_confirmed = True
+            await self.settle_file_encoding(clients[0], caller)
+            return clients[0]
+        clients += self._with_other_slash(clients, card)
+        best, result = await self._best_of(clients, None)
+        if result < ProbeResult.ANSWERED and caller:
+            best, result = await self._best_of(clients, caller)
+        if result is ProbeResult.NOTHING and card is None:
+            return None
+        if result >= ProbeResult.ANSWERED:
+            best = await self._distinguish_from_0_1(best, caller)
+            best.is_confirmed = True
+        await self.settle_file_encoding(best, caller)
+        return best
+
+    async def _best_of(
+        self, clients: list[AgentClient], caller: Call | None
+    ) -> tuple[AgentClient, ProbeResult]:
+        found: dict[AgentClient, ProbeResult] = {}
+        for client in clients:
+            found[client] = await self.probe(client, caller)
+            if found[client] is ProbeResult.NOTHING and client.binding is self.cannot_send:
+                found[client] = ProbeResult.OTHER_VERSION
+            if found[client] in (ProbeResult.CONFIRMED, ProbeResult.DENIED, ProbeResult.BUSY):
+                break  # More probes will not help.
+        best = max(found, key=found.__getitem__)
+        if found[best] is ProbeResult.OTHER_VERSION:
+            # An endpoint that refuses one version speaks the other, however badly it reads a task.
+            for client, result in found.items():
+                is_sibling = (client.endpoint, client.binding.name) == (
+                    best.endpoint,
+                    best.binding.name,
+                )
+                if is_sibling and result is ProbeResult.NOTHING:
+                    return client, ProbeResult.ANSWERED
+        return best, found[best]
+
+    async def settle_file_encoding(self, client: AgentClient, caller: Call | None) -> None:
+        is_open = client.binding is REST_0_3 and self._route.agent.rest_base64 == "auto"
+        if is_open and await encodes_files_twice(client, caller):
+            client.binding = REST_0_3_TWICE
+
+    async def probe(self, client: AgentClient, caller: Call | None) -> ProbeResult:
+        error = await ask_about_nothing(client, caller)
+        result = probe_result(error)
+        if error and result >= ProbeResult.ANSWERED and self._is_guessed_rest(client):
+            # Many a server that is no agent answers every path with the same error in JSON.
+            path = f"{client.endpoint.raw_path.rstrip('/')}/{uuid.uuid4()}/{uuid.uuid4()}"
+            nowhere = client.endpoint.with_path(path, encoded=True, keep_query=True)
+            control = self.client_to(Candidate(nowhere, client.binding, client.tenant), client.card)
+            usual = await ask_about_nothing(control, caller)
+            if usual and (usual.kind, usual.data) == (error.kind, error.data):
+                return ProbeResult.NOTHING
+        return result
+
+    def _is_guessed_rest(self, client: AgentClient) -> bool:
+        offered = {one.binding for one in client.card.interfaces} if client.card else set()
+        is_stated = Rest.name in offered or self._route.agent.binding != "auto"
+        return isinstance(client.binding, Rest) and not is_stated
+
+    def client_to(self, candidate: Candidate, card: Card | None) -> AgentClient:
+        return AgentClient(self._transport, self._route, card, *candidate)
+
+    def _with_other_slash(self, clients: list[AgentClient], card: Card | None) -> list[AgentClient]:
+        """Frameworks redirect to add or remove a closing slash, and calls follow no redirect."""
+        return [
+            self.client_to(
+                Candidate(
+                    _toggled(client.endpoint), client.binding, client.tenant, client.later_version
+                ),
+                card,
+            )
+            for client in clients
+            if isinstance(client.binding, JsonRpc) and client.endpoint.raw_path != "/"
+        ]
+
+    async def _distinguish_from_0_1(self, client: AgentClient, caller: Call | None) -> AgentClient:
+        """0.1 and 0.3 read a task with the same method, but a push config with different ones."""
+        other = LOOKALIKES.get(client.binding.dialect.name)
+        if not other or self._route.agent.version != "auto":
+            return client
+        if client.card and client.card.stated_version == UNSTATED:
+            return client
+        rival = self.client_to(Candidate(client.endpoint, JSONRPC[other], ""), client.card)
+        for one in (client, rival):
+            if (
+                probe_result(await ask_about_nothing(one, caller, Operation.GET_PUSH))
+                >= ProbeResult.ANSWERED
+            ):
+                return one
+        return rival if self.cannot_send is client.binding else client
+
+
+def _redirect(url: URL, location: str) -> URL | None:
+    try:
+        target = url.join(exact_url(location))
+        return target if location and str(target.origin()) == str(url.origin()) else None
+    except ValueError:
+        return None
+
+
+def _toggled(url: URL) -> URL:
+    path = url.raw_path.rstrip("/") if url.raw_path.endswith("/") else url.raw_path + "/"
+    return url.with_path(path, encoded=True, keep_query=True)

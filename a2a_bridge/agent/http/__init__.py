@@ -1,0 +1,1 @@
+"""The transport for both HTTP bindings and for cards, on aiohttp."""

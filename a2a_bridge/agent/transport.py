@@ -1,0 +1,40 @@
+"""What carries bytes to an agent and back. It knows no caller, no dialect and no hub value."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
+
+from yarl import URL
+
+from a2a_bridge.protocol import sse
+from a2a_bridge.protocol.bindings import AgentRequest
+from a2a_bridge.protocol.errors import A2AError
+from a2a_bridge.protocol.hub import Call
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+class EventSource(Protocol):
+    """An agent's open stream. Whoever gets one must close it."""
+
+    is_open: bool
+
+    @property
+    def headers(self) -> Mapping[str, str]: ...
+
+    async def read(self) -> list[sse.Frame]:
+        """The events that the next read of the socket completes, which may be none."""
+
+    def close(self) -> None: ...
+
+
+class Transport(Protocol):
+    failure: A2AError | None  # It says why the latest request got no answer.
+
+    async def send(self, endpoint: URL, request: AgentRequest, call: Call) -> Reply | EventSource:
+        """The whole reply, or the start of a stream. `call` gives headers, query and operation."""
+
+    async def close(self) -> None: ...

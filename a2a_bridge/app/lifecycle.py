@@ -1,0 +1,66 @@
+"""The bridge as a process: its listeners, its signals and its orderly stop."""
+
+import asyncio
+import signal
+import ssl
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+import structlog
+
+from a2a_bridge.app.bridge import Bridge
+from a2a_bridge.app.reloading import Reloader
+from a2a_bridge.config import Config
+from a2a_bridge.edge.http.listener import listening
+
+log = structlog.get_logger()
+
+
+async def serve(config: Config, path: Path | None) -> None:
+    """Runs until SIGTERM or SIGINT. `path` is the file to reload from."""
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, stop.set)
+    loop.add_signal_handler(signal.SIGHUP, log.warning, "there is no config file to reload")
+    bridge, certificates = Bridge(config), _Certificates(config)
+    reloader = Reloader(path, bridge, certificates.renew) if path else None
+    if reloader:
+        loop.add_signal_handler(signal.SIGHUP, reloader.requested.set)
+    timeout = config.timeouts.request
+    async with AsyncExitStack() as stack:
+        await stack.enter_async_context(bridge.running())
+        main = listening(bridge.http.handle, config.listen, timeout, certificates.context)
+        listener = await stack.enter_async_context(main)
+        bridge.listen_at(listener.address)
+        if config.admin.listen:
+            admin = listening(bridge.admin, config.admin.listen, timeout)
+            log.info("admin", url=(await stack.enter_async_context(admin)).url + "/")
+        for route in config.routes:
+            log.info(
+                "serving",
+                route=route.name,
+                url=f"{config.public_url or listener.url}{route.prefix}/",
+            )
+        watcher = asyncio.create_task(reloader.watch()) if reloader else None
+        await stop.wait()
+        log.info("stopping")
+        if watcher:
+            watcher.cancel()
+        listener.server.close()
+        await bridge.drain()
+
+
+class _Certificates:
+    """Lets a reload renew the listener's certificate, with no new socket."""
+
+    def __init__(self, config: Config) -> None:
+        self.context = self._latest = config.tls.context() if config.tls else None
+        if self.context:
+            self.context.sni_callback = self._choose
+
+    def renew(self, config: Config) -> None:
+        self._latest = config.tls.context() if config.tls else None
+
+    def _choose(self, connection: ssl.SSLSocket | ssl.SSLObject, *_: object) -> None:
+        if self._latest:
+            connection.context = self._latest

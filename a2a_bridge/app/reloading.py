@@ -1,0 +1,64 @@
+"""Reloads the config on SIGHUP, and when its file changes."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import structlog
+
+from a2a_bridge.app.bridge import Bridge
+from a2a_bridge.config import Config, load_config
+
+log = structlog.get_logger()
+
+_POLL_SECONDS = 1
+_SETTLE_SECONDS = 0.2
+_NEED_A_RESTART = ("listen", "state_dir", "store", "secret", "tls", "admin", "log", "retention")
+
+
+class Reloader:
+    def __init__(self, path: Path, bridge: Bridge, on_reload: Callable[[Config], None]) -> None:
+        self.requested = asyncio.Event()
+        self._path = path
+        self._bridge = bridge
+        self._on_reload = on_reload
+        self._content = self._read()
+
+    async def watch(self) -> None:
+        """Compares contents, which also sees the swapped symlink of a Kubernetes ConfigMap."""
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.requested.wait(), _POLL_SECONDS)
+            content = await asyncio.to_thread(self._read)
+            if not self.requested.is_set():
+                if content == self._content:
+                    continue
+                await asyncio.sleep(_SETTLE_SECONDS)  # half a file may be a valid config
+                if content != await asyncio.to_thread(self._read):
+                    continue
+            self.requested.clear()
+            self._content = content
+            await self._reload()
+
+    def _read(self) -> bytes | None:
+        with suppress(OSError):
+            return self._path.read_bytes()
+        return None
+
+    async def _reload(self) -> None:
+        running = self._bridge.config
+        try:
+            wanted = await asyncio.to_thread(load_config, self._path)
+            fixed = {key: getattr(running, key) for key in _NEED_A_RESTART}
+            config = wanted.model_copy(update=fixed)
+            self._on_reload(config)
+            self._bridge.reload(config)
+        except Exception as error:  # whatever it was, the next reload must still happen
+            self._bridge.stats.reloads["failed"] += 1
+            log.error("reload failed; the old routes stay", faults=str(error).splitlines())
+            return
+        if changed := [key for key, value in fixed.items() if getattr(wanted, key) != value]:
+            log.warning("these keys take effect only at a restart", keys=changed)
+        self._bridge.stats.reloads["ok"] += 1
+        log.info("reloaded", routes=list(self._bridge.routes))

@@ -1,0 +1,81 @@
+"""Puts together the parts that serve one route, and stops them again."""
+
+import asyncio
+from contextlib import suppress
+
+from a2a_bridge.agent.agent import Agent
+from a2a_bridge.agent.http.transport import HttpTransport
+from a2a_bridge.agent.via import new_via_entry
+from a2a_bridge.callers.proxies import TrustedProxies
+from a2a_bridge.config import Config, RouteConfig
+from a2a_bridge.guarantees.dispatch import Guarantees
+from a2a_bridge.guarantees.push import PushConfigs
+from a2a_bridge.pipeline.cards import Cards
+from a2a_bridge.pipeline.route import Route
+from a2a_bridge.protocol.cards.signing import CardSigner
+from a2a_bridge.store import State
+from a2a_bridge.telemetry.stats import Stats
+from a2a_bridge.webhooks.guard import Guard
+from a2a_bridge.webhooks.registrations import Registrations
+from a2a_bridge.webhooks.relay import Relay
+from a2a_bridge.webhooks.sender import WebhookSender
+from a2a_bridge.webhooks.urls import RelayUrls
+
+_POLL_SECONDS = 0.05
+_LAST_ANSWER_SECONDS = 1  # The calls that a stop cuts short have this long to say so.
+
+
+class RunningRoute:
+    def __init__(
+        self,
+        config: Config,
+        settings: RouteConfig,
+        state: State,
+        stats: Stats,
+        signer: CardSigner | None,
+    ) -> None:
+        via, own_stats, guard = new_via_entry(), stats.routes[settings.name], Guard(config.push)
+        agent = Agent(settings, HttpTransport(settings, via))
+        registrations = Registrations(state.encrypted, state.keys, settings.name)
+        self.relay_urls = RelayUrls(config, settings)
+        self._sender = WebhookSender(guard, settings.timeouts)
+        self.relay = Relay(settings.name, agent, registrations, self._sender, own_stats.webhooks)
+        self.route = Route(
+            settings=settings,
+            via=via,
+            proxies=TrustedProxies(config),
+            keys=state.keys,
+            agent=agent,
+            guarantees=Guarantees(
+                settings, state, PushConfigs(registrations, self.relay_urls, guard.check)
+            ),
+            cards=Cards(settings, agent, signer),
+            stats=own_stats,
+            recorder=stats.recorder,
+        )
+
+    async def until_idle(self, seconds: float | None = None) -> None:
+        """Waits for the calls and deliveries under way, or until the time is up."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                # Polling spares each call the cost of an Event.
+                while self.route.exchanges or self._background():  # noqa: ASYNC110
+                    await asyncio.sleep(_POLL_SECONDS)
+
+    async def drain(self) -> None:
+        await self.until_idle(self.route.settings.timeouts.drain)
+        for exchange in list(self.route.exchanges):
+            exchange.cut()
+        await self.until_idle(_LAST_ANSWER_SECONDS / 2)  # A 0.1 caller's send stores its outcome.
+        for task in self._background():
+            task.cancel()
+        await self.until_idle(_LAST_ANSWER_SECONDS)
+
+    async def close(self) -> None:
+        for task in self._background():
+            task.cancel()
+        await self.route.agent.close()
+        await self._sender.close()
+
+    def _background(self) -> list[asyncio.Task[object]]:
+        return [*self.relay.deliveries, *self.route.guarantees.aliases.pending_sends]

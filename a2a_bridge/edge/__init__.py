@@ -1,0 +1,1 @@
+"""Where callers arrive: bytes and headers in, a call on the pipeline, bytes out."""

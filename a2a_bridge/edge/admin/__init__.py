@@ -1,0 +1,1 @@
+"""The operator's listener: metrics, the migration page and health."""

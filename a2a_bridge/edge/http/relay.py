@@ -1,0 +1,48 @@
+"""The endpoint that agents post their notifications to."""
+
+import asyncio
+import re
+
+from aiohttp import web
+
+from a2a_bridge.edge.http.call import read_body
+from a2a_bridge.pipeline.route import Route
+from a2a_bridge.protocol import errors
+from a2a_bridge.telemetry.stats import Stats
+from a2a_bridge.webhooks.relay import Relay, unknown_webhook
+
+# The JavaScript 0.3 SDK gives up after five seconds, and Python's holds its stream back meanwhile.
+ANSWER_SECONDS = 3.5
+_TOKEN_HEADER = "X-A2A-Notification-Token"
+_ROUTE_NAME = re.compile(r"[\w.-]{1,100}")
+
+
+async def notified(
+    route: Route, relay: Relay, token: str, request: web.BaseRequest
+) -> web.Response:
+    if request.method == "GET" and await relay.registrations.knows(token):
+        # A 0.1 agent may test a webhook this way before it accepts it.
+        echo = request.query.get("validationToken", "").encode(errors="replace")
+        headers = {"Content-Type": "text/plain", "X-Content-Type-Options": "nosniff"}
+        return web.Response(body=echo, headers=headers)
+    if request.method != "POST":
+        raise errors.NO_SUCH_PATH("There is no such webhook")
+    body = await read_body(
+        request, route.settings.limits.body_bytes, route.settings.timeouts.request
+    )
+    answer = relay.accept(token, request.headers.get(_TOKEN_HEADER, ""), body)
+    try:
+        await asyncio.wait([answer], timeout=ANSWER_SECONDS)
+    finally:
+        answer.cancel()
+    if answer.cancelled():
+        raise errors.AGENT_TIMEOUT("The webhook has not answered yet")
+    if failure := answer.result():
+        raise failure
+    return web.json_response({})
+
+
+def no_such_route(name: str, stats: Stats) -> errors.A2AError:
+    """For a relay URL whose route is not in the config. Anyone can make up a name for a label."""
+    shown = name if _ROUTE_NAME.fullmatch(name) else ""
+    return unknown_webhook(shown, stats.routes[""].webhooks)

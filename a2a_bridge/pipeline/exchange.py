@@ -1,0 +1,94 @@
+"""What the steps share: the edge that a call came by, and all that is known of the call so far."""
+
+import asyncio
+from collections.abc import Awaitable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+from multidict import CIMultiDict, MultiMapping
+
+from a2a_bridge.agent.client import AgentClient
+from a2a_bridge.agent.transport import Reply
+from a2a_bridge.protocol.bindings import Request
+from a2a_bridge.protocol.errors import A2AError
+from a2a_bridge.protocol.hub import Call
+from a2a_bridge.webhooks.urls import TILDE, conceal
+
+if TYPE_CHECKING:
+    from a2a_bridge.pipeline.route import Route
+
+
+class Edge(Protocol):
+    """One caller's side of one call. A write to a caller who has left raises `ConnectionError`."""
+
+    request: Request  # It holds what is known before the body is read.
+    peer: str
+
+    @property
+    def headers(self) -> MultiMapping[str]: ...
+
+    def headers_for_agent(self) -> CIMultiDict[str]:
+        """A new copy of those that are meant for the agent and not for this hop."""
+
+    def api_key(self, place: str, name: str) -> str:
+        """What the caller gives in a header, query parameter or cookie, as a card names them."""
+
+    def certificate(self) -> bytes:
+        """The caller's own, in DER, if it has shown one."""
+
+    def base_url(self) -> str:
+        """The bridge's URL as this caller reaches it."""
+
+    def read_body(self, limit: int) -> Awaitable[bytes]: ...
+
+    async def send_reply(self, body: bytes, agent_headers: Mapping[str, str] | None) -> None: ...
+
+    async def pass_reply(self, reply: Reply) -> None:
+        """Sends the agent's own status, headers and body."""
+
+    def expect_stream(self, call: Call, *, passes_through: bool) -> None:
+        """The stream opens with its first event, and takes `call.reply_headers` then."""
+
+    def send_events(self, events: list[bytes]) -> Awaitable[None]:
+        """Waits while the caller is behind, which in turn holds back the agent."""
+
+    async def end_stream(self) -> None: ...
+
+    async def send_error(self, error: A2AError) -> None: ...
+
+
+@dataclass(slots=True, eq=False)
+class Exchange:
+    route: "Route"
+    edge: Edge
+    request: Request
+    task: asyncio.Task[Any] | None
+    started_at: float
+    call: Call = field(init=False)  # `authenticate` makes it, and the next steps fill it in.
+    body: bytes | None = None  # A large one is let go once it is sent, and so is never retried.
+    agent: AgentClient | None = None
+    passes_through: bool = False
+    is_stream: bool = False
+    is_answered: bool = False
+    is_cut: bool = False
+    error: A2AError | None = None
+
+    def cut(self) -> None:
+        """Ends the call because the bridge is stopping: with its task if it has one."""
+        self.is_cut = True
+        if self.agent and self.call.stop_waiting:
+            self.call.stop_waiting()
+        elif self.task:
+            self.task.cancel()
+
+    def expect_stream(self) -> None:
+        self.route.stats.open_streams += not self.is_stream
+        self.is_stream = True
+        self.edge.expect_stream(self.call, passes_through=self.passes_through)
+
+    def send_events(self, events: list[bytes]) -> Awaitable[None]:
+        self.route.stats.events += len(events)
+        for event in events:
+            if TILDE in event:
+                return self.edge.send_events(list(map(conceal, events)))
+        return self.edge.send_events(events)

@@ -1,0 +1,190 @@
+"""The send step for a caller and an agent that speak alike: bytes pass as they are.
+
+Replies are still read: to repair a foreign shape, to index tasks, and to hide relay URLs.
+"""
+
+from contextlib import closing, suppress
+from typing import Any
+
+from multidict import CIMultiDict
+
+from a2a_bridge.agent.buffers import RETRIED_BYTES
+from a2a_bridge.agent.client import AgentClient
+from a2a_bridge.agent.replies import WholeStream, mislabelled_events
+from a2a_bridge.agent.transport import EventSource, Reply
+from a2a_bridge.pipeline.exchange import Exchange
+from a2a_bridge.protocol import jsontext, sse, tasks
+from a2a_bridge.protocol.bindings import StreamWriter
+from a2a_bridge.protocol.dialects.reading import KnownIds
+from a2a_bridge.protocol.dialects.shapes import possible_dialects
+from a2a_bridge.protocol.errors import A2AError, Malformed
+from a2a_bridge.protocol.hub import (
+    FINAL,
+    PUSH_CALLS,
+    SENDS,
+    STATUS_UPDATE,
+    STREAMS,
+    TASK,
+    Event,
+    Operation,
+)
+from a2a_bridge.protocol.negotiation import DIGEST_HEADERS
+from a2a_bridge.webhooks.urls import conceal, shows_relay
+
+
+class Passthrough:
+    def __init__(self, exchange: Exchange, agent: AgentClient) -> None:
+        self._exchange = exchange
+        self._edge, self._request, self._call = exchange.edge, exchange.request, exchange.call
+        self._guarantees = exchange.route.guarantees
+        self._agent = agent
+        self._binding, self._dialect = agent.binding, agent.binding.dialect
+        self._writer: StreamWriter | None = None
+        self._known = KnownIds()
+        self._creates = False
+
+    async def run(self) -> None:
+        exchange, call = self._exchange, self._call
+        self._read_request()
+        if call.operation in STREAMS:
+            exchange.expect_stream()
+        request = self._binding.forwarded(self._request, exchange.body or b"")
+        sending = self._agent.forward(call, request)
+        if len(exchange.body or b"") > RETRIED_BYTES:
+            exchange.body = None
+        del request  # Its body may be large, and a stream may be long.
+        answer = await sending
+        call.reply_headers = answer.headers
+        if not isinstance(answer, Reply):
+            await self._stream(answer)
+        elif call.operation in STREAMS and (frames := mislabelled_events(answer)):
+            await self._stream(WholeStream(answer.headers, frames))
+        else:
+            await self._reply(answer)
+
+    def _read_request(self) -> None:
+        """Only as far as the bridge needs it. Judging the request is left to the agent."""
+        call, request = self._call, self._request
+        params, request.params = request.params, None
+        if call.operation in SENDS and type(params) is dict and type(params.get("message")) is dict:
+            message, tenant = params["message"], params.get("tenant")
+            self._creates = not (message.get("taskId") or message.get("task_id"))
+            call.tenant = tenant if type(tenant) is str and call.traits.has_tenants else ""
+        elif call.operation:
+            with suppress(Malformed):
+                call.params = self._dialect.read_params(call.operation, params)
+                call.tenant = call.params.get("tenant", "")
+                self._known.task_id = call.params.get("taskId") or call.params.get("id", "")
+
+    async def _reply(self, reply: Reply) -> None:
+        call, operation = self._call, self._call.operation
+        try:
+            result = self._agent.open_reply(reply)
+            call.is_accepted = True
+            if operation in STREAMS:  # It is one JSON document, which its clients cannot read.
+                await self._stream(WholeStream(reply.headers, [(reply.body.strip(), b"")]))
+                return
+            changed = await self._changed(operation, result, reply.body) if operation else None
+        except A2AError as error:
+            if call.is_accepted:
+                raise
+            passes = error.from_agent or 400 <= reply.status < 500
+            verbatim = _concealed(reply) if passes else None
+            raise error.mark(
+                verbatim=verbatim, needs_rediscovery=error.needs_rediscovery and bool(operation)
+            ) from None
+        except Malformed as fault:
+            if operation and not isinstance(fault, jsontext.HalfSurrogate):
+                raise fault.blame_agent() from None
+            changed = None
+        if changed is None or operation is None:
+            await self._edge.pass_reply(_concealed(reply))
+        else:
+            written = self._dialect.write_result(operation, changed)
+            body = conceal(self._binding.reply(self._request.id, written))
+            await self._edge.send_reply(body, reply.headers)
+
+    async def _changed(self, operation: Operation, result: Any, body: bytes) -> Any:
+        """The hub result to write in place of the reply, or None if that can pass as it is."""
+        call, push = self._call, self._guarantees.push
+        if operation is Operation.DELETE_PUSH:
+            with suppress(A2AError):
+                await push.revoke(call, self._known.task_id, call.params.get("id", ""))
+        if operation in PUSH_CALLS:
+            if operation is Operation.DELETE_PUSH or not shows_relay(body):
+                return None
+            return await push.reveal(
+                call, self._dialect.read_result(operation, result, self._known)
+            )
+        is_native = self._is_native(result, wrapped=operation is Operation.SEND)
+        if is_native and self._agent.traits.lists_tasks:
+            return None
+        try:
+            hub = self._dialect.read_result(operation, result, self._known)
+        except Malformed:
+            if is_native:
+                return None
+            raise
+        if operation is not Operation.LIST:
+            await self._index(hub if isinstance(hub, Event) else Event(TASK, hub))
+        return None if is_native else hub
+
+    async def _stream(self, source: EventSource) -> None:
+        self._exchange.expect_stream()
+        with closing(source):
+            while source.is_open:
+                written: list[bytes] = []
+                try:
+                    for data, labels in await source.read():
+                        written += await self._event(data, labels)
+                finally:
+                    if written:
+                        self._call.is_accepted = True
+                        await self._exchange.send_events(written)
+        await self._edge.end_stream()
+
+    async def _event(self, data: bytes, labels: bytes) -> list[bytes]:
+        unchanged = sse.frame(data, labels)
+        if self._call.operation is None or sse.is_filler(data, labels):
+            return [unchanged]
+        is_native = False
+        try:
+            result = self._agent.open_event(data, labels)
+            is_native = self._is_native(result, wrapped=True)
+            if is_native and self._agent.traits.lists_tasks:
+                return [unchanged]
+            event = self._dialect.read_event(result, self._known)
+        except A2AError as error:
+            raise error.mark(verbatim=conceal(unchanged)) from None
+        except Malformed as fault:
+            if is_native or isinstance(fault, jsontext.HalfSurrogate):
+                return [unchanged]
+            raise fault.blame_agent() from None
+        await self._index(event)
+        if is_native:
+            return [unchanged]
+        event.last |= event.kind == STATUS_UPDATE and event.value["status"]["state"] in FINAL
+        self._writer = self._writer or StreamWriter(self._binding, self._request.id)
+        return self._writer.write([event])
+
+    def _is_native(self, result: Any, *, wrapped: bool) -> bool:
+        if self._request.is_loose:  # Such a client expects its own framework's shapes.
+            return True
+        return self._dialect.name in possible_dialects(result, wrapped=wrapped)
+
+    async def _index(self, event: Event) -> None:
+        if event.kind in (TASK, STATUS_UPDATE):
+            task = tasks.blank(event.task_id, event.value["contextId"])
+            task["status"] = event.value["status"]
+            await self._guarantees.index(self._call, self._agent, task, created=self._creates)
+            self._creates = False
+
+
+def _concealed(reply: Reply) -> Reply:
+    """A reply with no relay URL in it. If it had one, its digests no longer hold."""
+    if (body := conceal(reply.body)) is reply.body:
+        return reply
+    headers = CIMultiDict(reply.headers)
+    for name in DIGEST_HEADERS:
+        headers.popall(name, None)
+    return Reply(reply.status, headers, body)

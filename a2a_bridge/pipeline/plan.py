@@ -1,0 +1,80 @@
+"""Plan: chooses the agent's interface, and whether the call is translated or passes through."""
+
+from a2a_bridge.agent.client import AgentClient
+from a2a_bridge.config import RouteConfig
+from a2a_bridge.pipeline.authenticate import authenticate
+from a2a_bridge.pipeline.exchange import Exchange
+from a2a_bridge.protocol import errors, ids
+from a2a_bridge.protocol.bindings import JsonRpc, Request
+from a2a_bridge.protocol.hub import PUSH_CALLS, Operation
+from a2a_bridge.protocol.negotiation import extensions_in
+
+
+async def plan(exchange: Exchange) -> None:
+    agent, binding = exchange.route.agent, exchange.request.binding
+    schemes = agent.schemes
+    client = await agent.client_for(binding, exchange.call)
+    if agent.schemes != schemes:  # The card is new, and says where API keys are to be found.
+        authenticate(exchange)
+        client = await agent.client_for(binding, exchange.call)
+    plan_with(exchange, client)
+
+
+def plan_with(exchange: Exchange, client: AgentClient) -> None:
+    request, call, main = exchange.request, exchange.call, exchange.route.agent.main or client
+    if client is not main and not _is_fit(client, main, request):
+        client = main
+    exchange.agent = client
+    if request.path_tenant:
+        _check_tenant(exchange, client)
+    # On a 0.1 agent, the tasks of newer callers are those whose ids the bridge made up.
+    if request.other_binding is client.binding and not (
+        client.traits.callers_name_tasks and ids.is_invented(task_named(request))
+    ):
+        request.binding, request.other_binding = client.binding, None
+    call.operation, call.traits = request.operation, request.binding.dialect.traits
+    call.extensions = extensions_in(exchange.edge.headers) or request.extensions
+    if call.extensions:
+        call.headers[client.binding.dialect.extension_header] = ", ".join(call.extensions)
+    exchange.passes_through = _passes_through(exchange.route.settings, client, request)
+
+
+def task_named(request: Request) -> str:
+    return str(request.params.get("id")) if type(request.params) is dict else ""
+
+
+def _is_fit(client: AgentClient, main: AgentClient, request: Request) -> bool:
+    if request.operation is Operation.LIST and main.traits.lists_tasks:
+        return client.traits.lists_tasks  # 0.3 has a path for a list, but its agents have no list.
+    return client.traits.is_conformant or request.is_loose
+
+
+def _check_tenant(exchange: Exchange, client: AgentClient) -> None:
+    """Any other path below a route's is no endpoint."""
+    request = exchange.request
+    named = request.params.get("tenant") if type(request.params) is dict else None
+    is_card_private = exchange.route.agent.schemes and not client.card
+    if not is_card_private and request.path_tenant not in (client.tenant, named):
+        raise errors.NO_SUCH_PATH("No route has this path")
+
+
+def _passes_through(settings: RouteConfig, client: AgentClient, request: Request) -> bool:
+    if request.operation is None:  # Extensions add methods of their own.
+        if not isinstance(client.binding, JsonRpc):
+            raise errors.METHOD_NOT_FOUND("Method not found")
+        return True
+    if request.binding is not client.binding or request.operation is Operation.EXTENDED_CARD:
+        return False
+    if not client.traits.is_conformant:
+        return True
+    must_wait = settings.always_wait and request.operation is Operation.SEND
+    if settings.mend or must_wait or request.path_tenant:
+        return False
+    needs_relay = client.traits.webhook_dialect != client.binding.dialect.traits.webhook_dialect
+    return not (needs_relay and _concerns_webhook(request))
+
+
+def _concerns_webhook(request: Request) -> bool:
+    given = request.params.get("configuration") if type(request.params) is dict else None
+    is_in_send = type(given) is dict and any(name.startswith("push") for name in given)
+    return is_in_send or request.operation in PUSH_CALLS

@@ -1,0 +1,46 @@
+"""Record: counts a call out, and writes the one record that the log, metrics and page read."""
+
+import re
+import time
+
+from multidict import istr
+
+from a2a_bridge.pipeline.exchange import Exchange
+from a2a_bridge.telemetry.records import CallRecord
+
+_TRACE_HEADER, _USER_AGENT = istr("traceparent"), istr("User-Agent")
+_TRACE = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-")
+
+
+def record(exchange: Exchange) -> None:
+    route, request, agent, edge = exchange.route, exchange.request, exchange.agent, exchange.edge
+    route.exchanges.discard(exchange)
+    route.stats.under_way -= 1
+    route.stats.open_streams -= exchange.is_stream
+    trace = _TRACE.match(edge.headers.get(_TRACE_HEADER, ""))
+    is_proxy = route.proxies.trusts(edge.peer)
+    written = CallRecord(
+        route=route.name,
+        operation=request.operation.value if request.operation else "other",
+        caller_version=request.binding.version,
+        agent_version=agent.binding.version if agent else "unknown",
+        outcome="ok" if exchange.is_answered else "caller_left",
+        is_translated=bool(request.operation and agent and request.binding is not agent.binding),
+        ended_at=time.time(),
+        seconds=time.perf_counter() - exchange.started_at,
+        user_agent=edge.headers.get(_USER_AGENT, "")[:120],
+        address=route.proxies.client(edge.peer, edge.headers)[:64] if is_proxy else edge.peer,
+        trace_id=trace[1] if trace else "",
+    )
+    if error := exchange.error:
+        written.outcome = error.kind.name
+        if not error.from_agent:
+            written.error, written.cause = error.message, error.cause
+        _drop_tracebacks(error)
+    route.recorder.add(written)
+
+
+def _drop_tracebacks(error: BaseException | None) -> None:
+    """They form cycles, which would hold a failed call's bodies until the next collection."""
+    while error:
+        error.__traceback__, error = None, error.__context__

@@ -1,0 +1,37 @@
+"""Retry: plans once more for a call that the agent did not act on, if there is a better way."""
+
+from a2a_bridge.pipeline.authenticate import authenticate
+from a2a_bridge.pipeline.decode import open_envelope
+from a2a_bridge.pipeline.exchange import Exchange
+from a2a_bridge.pipeline.plan import plan_with, task_named
+from a2a_bridge.protocol import errors
+from a2a_bridge.protocol.errors import A2AError
+
+# An agent may refuse a 0.1 caller's own task id, or its null request id, before it looks.
+_NOT_ITS_TASK = (errors.TASK_NOT_FOUND, errors.INVALID_PARAMS, errors.INVALID_REQUEST)
+
+
+async def retry(exchange: Exchange, refusal: A2AError) -> None:
+    """Raises the refusal, unless it has made a new plan."""
+    refused, client, request = exchange.call, exchange.agent, exchange.request
+    may_be_alias = request.other_binding and request.other_binding.dialect.traits.callers_name_tasks
+    may_be_alias = may_be_alias and refusal.kind in _NOT_ITS_TASK
+    if refused.is_accepted or not client or not (refusal.needs_rediscovery or may_be_alias):
+        raise refusal
+    authenticate(exchange)  # The first try has changed the call's headers.
+    call = exchange.call
+    call.operation, call.tenant = refused.operation, refused.tenant
+    if refusal.needs_rediscovery:
+        client = await exchange.route.agent.rediscover(client, request.binding, call, refusal)
+    if not client or exchange.body is None:
+        raise refusal
+    open_envelope(exchange)
+    if not refusal.needs_rediscovery:
+        aliases = exchange.route.guarantees.aliases
+        if not (request.other_binding and await aliases.knows(call, task_named(request))):
+            raise refusal
+        request.binding, request.other_binding = request.other_binding, None
+    tried = exchange.agent
+    plan_with(exchange, client)
+    if refusal.needs_rediscovery and exchange.agent is tried:
+        raise refusal

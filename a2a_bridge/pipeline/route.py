@@ -1,0 +1,32 @@
+"""One configured route: all that the steps need to serve its calls. `app` builds it."""
+
+from dataclasses import dataclass
+
+from a2a_bridge.agent.agent import Agent
+from a2a_bridge.callers.proxies import TrustedProxies
+from a2a_bridge.config import RouteConfig
+from a2a_bridge.guarantees.dispatch import Guarantees
+from a2a_bridge.pipeline.cards import Cards
+from a2a_bridge.pipeline.exchange import Exchange
+from a2a_bridge.protocol.negotiation import Negotiator
+from a2a_bridge.store import Keys
+from a2a_bridge.telemetry.records import Recorder
+from a2a_bridge.telemetry.stats import RouteStats
+
+
+@dataclass(eq=False)
+class Route:
+    settings: RouteConfig
+    via: str  # This is its entry in the header of that name.
+    proxies: TrustedProxies
+    keys: Keys
+    agent: Agent
+    guarantees: Guarantees
+    cards: Cards
+    stats: RouteStats
+    recorder: Recorder
+
+    def __post_init__(self) -> None:
+        self.name, self.prefix = self.settings.name, self.settings.prefix
+        self.negotiator = Negotiator(self.settings.versions, self.settings.rest_base64)
+        self.exchanges: set[Exchange] = set()  # These are the calls under way.

@@ -1,0 +1,84 @@
+"""Send: carries out the plan, and gives the caller the answer or the error."""
+
+import asyncio
+from contextlib import aclosing
+from traceback import format_exception
+
+import structlog
+
+from a2a_bridge.agent.buffers import RETRIED_BYTES
+from a2a_bridge.pipeline.exchange import Exchange
+from a2a_bridge.pipeline.passthrough import Passthrough
+from a2a_bridge.protocol import errors
+from a2a_bridge.protocol.bindings import StreamWriter
+from a2a_bridge.protocol.errors import A2AError, Malformed
+from a2a_bridge.protocol.hub import STREAMS, Operation
+from a2a_bridge.protocol.negotiation import DIGEST_HEADERS
+from a2a_bridge.webhooks.urls import TILDE, conceal, conceal_in
+
+log = structlog.get_logger()
+
+
+async def send(exchange: Exchange) -> None:
+    route, edge, call, agent = exchange.route, exchange.edge, exchange.call, exchange.agent
+    assert agent and exchange.body is not None
+    if exchange.passes_through:
+        await Passthrough(exchange, agent).run()
+        return
+    _read_params(exchange)
+    binding, operation = exchange.request.binding, call.operation
+    assert operation
+    if operation in STREAMS:
+        exchange.expect_stream()
+        writer = StreamWriter(binding, exchange.request.id)
+        async with aclosing(route.guarantees.stream(call, agent)) as batches:
+            async for events in batches:
+                await exchange.send_events(writer.write(events))
+                events.clear()  # A quiet stream must not hold its last batch.
+        await edge.end_stream()
+        return
+    result = await route.guarantees.answer(call, agent)
+    if operation is Operation.EXTENDED_CARD:
+        result = route.cards.written(result, edge, binding.version)
+        call.reply_headers = {"Cache-Control": "no-store"}
+    result = binding.reply(exchange.request.id, binding.dialect.write_result(operation, result))
+    await edge.send_reply(conceal(result) if TILDE in result else result, call.reply_headers)
+
+
+def _read_params(exchange: Exchange) -> None:
+    """Moves the caller's params into the call, as hub values."""
+    request, call = exchange.request, exchange.call
+    assert request.operation
+    if request.untranslatable:
+        raise request.untranslatable
+    if len(exchange.body or b"") > RETRIED_BYTES:
+        exchange.body = None
+    params, request.params = request.params, None
+    try:
+        call.params = request.binding.dialect.read_params(request.operation, params)
+    except Malformed as fault:
+        raise (fault if fault.field else fault.within("params")).blame_caller() from None
+    call.tenant = call.params.pop("tenant", "") or request.path_tenant
+    for name in DIGEST_HEADERS:  # They describe a body that the agent will not get.
+        call.headers.popall(name, None)
+
+
+def has_caller_left(exchange: Exchange, failure: BaseException) -> bool:
+    is_cancelled = isinstance(failure, asyncio.CancelledError)
+    return not exchange.is_cut if is_cancelled else isinstance(failure, ConnectionError)
+
+
+async def send_failure(exchange: Exchange, failure: BaseException) -> None:
+    if isinstance(failure, A2AError):
+        error = failure
+    elif isinstance(failure, asyncio.CancelledError) and exchange.task:
+        exchange.task.uncancel()
+        error = errors.SHUTTING_DOWN("The bridge is stopping, and timeouts.drain has passed")
+    else:
+        # The trace goes as text, since a host application's renderer may show local variables.
+        trace = "".join(format_exception(failure))
+        log.error("a call failed unexpectedly", route=exchange.route.name, exception=trace)
+        error = errors.INTERNAL_ERROR("The bridge failed unexpectedly")
+    exchange.error = error
+    conceal_in(error)
+    await exchange.edge.send_error(error)

@@ -1,0 +1,44 @@
+"""What is kept of a call that has ended. It holds no content and no credential."""
+
+import asyncio
+from collections.abc import Callable
+from contextvars import Context
+from dataclasses import dataclass
+
+_BATCH_SECONDS = 0.05
+
+
+@dataclass(slots=True)
+class CallRecord:
+    route: str
+    operation: str
+    caller_version: str
+    agent_version: str
+    outcome: str
+    is_translated: bool
+    ended_at: float
+    seconds: float
+    user_agent: str
+    address: str
+    trace_id: str
+    error: str = ""  # Only the bridge's own words are kept, since an agent's may quote a message.
+    cause: str = ""
+
+
+class Recorder:
+    """Hands records to their readers in batches, since many in a row cost far less."""
+
+    def __init__(self, *readers: Callable[[CallRecord], None]) -> None:
+        self._readers = readers
+        self._waiting: list[CallRecord] = []
+
+    def add(self, record: CallRecord) -> None:
+        if not self._waiting:
+            asyncio.get_running_loop().call_later(_BATCH_SECONDS, self.flush, context=Context())
+        self._waiting.append(record)
+
+    def flush(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for read in self._readers:
+            for record in waiting:
+                read(record)
