@@ -29,9 +29,7 @@ REDISCOVERY_SECONDS = 5  # Callers can set off a new search no more often than t
 
 class Agent:
     def __init__(self, route: RouteConfig, transport: Transport) -> None:
-        self.main: AgentClient | None = (
-            None  # It serves callers who have no interface of their own.
-        )
+        self.main: AgentClient | None = None  # It serves callers whom no other suits better.
         self.schemes: dict[str, Json] = {}  # They say where callers put their credentials.
         self.card_changed_at = time.time()
         self._route = route

@@ -94,10 +94,8 @@ class AgentClient:
                         yield events
                     raise fault.blame_agent() if isinstance(fault, Malformed) else fault from None
                 if events:
-                    call.is_accepted, data = (
-                        True,
-                        b"",
-                    )  # A quiet stream must not hold its last event.
+                    call.is_accepted = True
+                    data = b""  # A quiet stream must not hold its last event.
                     yield events
         if not call.is_accepted:
             raise Malformed("the stream", "ended with no event").blame_agent()
@@ -212,6 +210,6 @@ def _ids_named_by(call: Call) -> KnownIds:
     # Where artifacts have no ids, a stream counts on from those that the call has read.
     artifact_ids = call.artifact_ids.copy() if call.operation in STREAMS else call.artifact_ids
     if call.operation in SENDS:
-        task_id, context_id = (params["message"].get(name, "") for name in ("taskId", "contextId"))
-        return KnownIds(task_id, context_id, artifact_ids=artifact_ids)
+        named = params["message"].get
+        return KnownIds(named("taskId", ""), named("contextId", ""), "", artifact_ids)
     return KnownIds(params.get("taskId") or params.get("id", ""), artifact_ids=artifact_ids)

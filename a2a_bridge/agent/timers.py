@@ -17,16 +17,16 @@ def _nothing() -> None:
 
 
 class IdleTimer:
-    """Calls `alarm` after every `seconds` in which it has not been reset.
+    """Calls `alarm` after every `seconds` in which nobody has set `is_idle` to False.
 
-    Re-arming asyncio's timers for each event costs about a fifth more for a lone event. So one
-    timer looks at all those of the same length, and notes the time on those that have been reset.
+    Re-arming one of asyncio's timers takes a tenth of a lone event's time, and each event would
+    re-arm three. So one timer checks all those of the same length.
     """
 
-    __slots__ = ("_alarm", "_group", "_since")
+    __slots__ = ("_alarm", "_group", "_since", "is_idle")
 
     def __init__(self, seconds: float, alarm: Callable[[], object]) -> None:
-        self._since: float | None = None
+        self.is_idle, self._since = False, 0.0
         self._alarm = alarm
         key = asyncio.get_running_loop(), seconds
         if key not in _groups:
@@ -35,12 +35,9 @@ class IdleTimer:
         self._group = _groups[key]
         self._group.add(self)
 
-    def reset(self) -> None:
-        self._since = None
-
     def stop(self) -> None:
         self._group.discard(self)
-        self._alarm = _nothing  # or it and its owner would keep each other in memory
+        self._alarm = _nothing  # It and its owner would keep each other in memory.
 
     @staticmethod
     def _check_soon(loop: asyncio.AbstractEventLoop, seconds: float) -> None:
@@ -56,8 +53,8 @@ class IdleTimer:
         IdleTimer._check_soon(loop, seconds)
         now = monotonic()
         for timer in list(group):
-            if timer._since is None:
-                timer._since = now
+            if not timer.is_idle:
+                timer.is_idle, timer._since = True, now
             elif now - timer._since >= seconds:
                 timer._since = now
                 timer._alarm()

@@ -41,8 +41,8 @@ async def _demo(state_dir: str, *, stay: bool) -> None:
         config = load_config({"state_dir": state_dir, "routes": [route]})
         bridge = Bridge(config)
         await stack.enter_async_context(bridge.running())
-        listener = listening(bridge.http.handle, config.listen if stay else _ANY_PORT)
-        url = (await stack.enter_async_context(listener)).url + "/"
+        address = config.listen if stay else _ANY_PORT
+        url = (await stack.enter_async_context(listening(bridge.http.handle, address))).url + "/"
         print(f"A 0.3 agent is at {agent_url}/ and its bridge at {url}")
         async with aiohttp.ClientSession(headers={VERSION_HEADER: NEWEST}) as session:
             await _call(session, url, "A call", Operation.SEND)

@@ -10,11 +10,11 @@ from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.guarantees import sending
 from a2a_bridge.guarantees.aliases import Aliases
-from a2a_bridge.guarantees.holding import ruled
+from a2a_bridge.guarantees.holding import HoldingReader
 from a2a_bridge.guarantees.listing import Listing
 from a2a_bridge.guarantees.push import PushConfigs
 from a2a_bridge.guarantees.reads import trimmed
-from a2a_bridge.guarantees.streams import FinalLast, TaskFirst
+from a2a_bridge.guarantees.streams import FinalLast, StreamRules, TaskFirst
 from a2a_bridge.guarantees.subscribing import Subscriptions
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
@@ -28,6 +28,7 @@ from a2a_bridge.protocol.hub import (
     Call,
     Event,
     Operation,
+    Status,
     Task,
 )
 from a2a_bridge.store import RouteIndex, State
@@ -44,8 +45,9 @@ class _Sent:
     task_id: str = ""
     creates: bool = False
     history: int | None = None
-    before: Task | None = None  # its task, if that was read first
+    before: Task | None = None  # This is its task, if that was read first.
     webhook: Registration | None = None
+    status: Status | None = None  # This is the latest that its stream has shown.
 
 
 class Guarantees:
@@ -154,24 +156,37 @@ class Guarantees:
         sent = await self._prepare(call, agent) if is_send else _Sent()
         kind = TaskFirst if call.traits.sends_snapshot else FinalLast
         rules = kind(is_new=is_send and not sent.task_id, before=sent.before, history=sent.history)
-        noted = ""
-        try:
-            async with aclosing(ruled(self._events(call, agent), rules)) as batches:
-                async for events in batches:
-                    task = None if rules.is_stand_in else rules.task
-                    if sent.webhook and (task or events):
-                        task_id = task["id"] if task else events[0].task_id
-                        await self.push.confirm(sent.webhook, task_id)
-                        sent.webhook = None
-                    if task and task["status"]["state"] != noted:
-                        await self.index(call, agent, task, created=sent.creates and not noted)
-                        noted = task["status"]["state"]
-                    if events:
-                        yield events
-        except A2AError as error:
-            if not call.is_accepted:
-                await self._refused(call, agent, sent, error)
-            raise
+        reader, failure = HoldingReader(self._events(call, agent), rules), None
+        async with aclosing(reader):
+            while not rules.has_ended:
+                try:
+                    events = await reader.next_batch()
+                    events = rules.on_end() if events is None else rules.apply(events)
+                except TimeoutError:
+                    events = rules.on_silence()
+                except A2AError as error:
+                    if not call.is_accepted:
+                        await self._refused(call, agent, sent, error)
+                    is_whole = error.is_between_events and rules.is_complete
+                    events = rules.on_end() if is_whole else rules.on_failure()
+                    failure = None if is_whole else error
+                if sent.webhook or (rules.task and rules.task["status"] is not sent.status):
+                    await self._note_progress(call, agent, sent, rules, events)
+                if events:
+                    yield events
+                if failure:
+                    raise failure
+
+    async def _note_progress(
+        self, call: Call, agent: AgentClient, sent: _Sent, rules: StreamRules, events: list[Event]
+    ) -> None:
+        task = None if rules.is_stand_in else rules.task
+        if sent.webhook and (task or events):
+            await self.push.confirm(sent.webhook, task["id"] if task else events[0].task_id)
+            sent.webhook = None
+        if task and not (sent.status and sent.status["state"] == task["status"]["state"]):
+            await self.index(call, agent, task, created=sent.creates and not sent.status)
+        sent.status = task["status"] if task else None
 
     def _events(self, call: Call, agent: AgentClient) -> Batches:
         owes_snapshot = call.traits.sends_snapshot and not agent.traits.sends_snapshot

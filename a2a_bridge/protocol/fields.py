@@ -55,10 +55,15 @@ class Fields:
         if type(value) is not dict:
             raise Malformed("", "must be an object")
         usual = self._usual
-        for name, item in value.items():
-            if usual.get(name) is not type(item):
-                return self._repair(value)
-        return None
+        try:
+            for name in value:
+                if usual[name] is not type(value[name]):
+                    break
+            else:
+                return
+        except KeyError:
+            pass
+        self._repair(value)
 
     def defines(self, name: str) -> bool:
         return name in self.types or name in self._camel

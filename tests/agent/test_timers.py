@@ -24,7 +24,7 @@ async def test_an_alarm_counts_from_when_the_timer_was_last_reset():
     await rung.get()
     await asyncio.sleep(SECONDS / 2)
 
-    timer.reset()
+    timer.is_idle = False
     reset_at = monotonic()
 
     while (rung_at := await rung.get()) < reset_at:

@@ -63,8 +63,7 @@ class HttpEventSource:
             await self._reserve()
         if self._is_compressed:  # one read of the socket may unpack to millions of events
             await asyncio.sleep(0)
-        self._timer.reset()
-        self._waiting = True
+        self._timer.is_idle, self._waiting = False, True
         try:
             frames = reader.feed(chunk := await self._content.readany())
         except BROKEN as error:

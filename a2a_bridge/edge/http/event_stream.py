@@ -12,7 +12,7 @@ from a2a_bridge.config import Timeouts
 from a2a_bridge.edge.http.writing import hang_up
 from a2a_bridge.protocol import sse
 
-_EARLY = 0.9  # a watch may be a little late, and a heartbeat should not be
+_EARLY = 0.9  # A timer may be a little late, and a heartbeat should not be.
 
 
 class EventStream:
@@ -44,10 +44,9 @@ class EventStream:
 
     async def write(self, data: bytes) -> None:
         """Waits while the caller is behind, which in turn holds back the agent."""
-        if self._beat and self._beat is not asyncio.current_task():  # it writes here too
+        if self._beat and self._beat is not asyncio.current_task():
             await asyncio.shield(self._beat)
-        self._quiet.reset()
-        self._stall.reset()
+        self._quiet.is_idle = self._stall.is_idle = False
         self._is_writing = True
         if self.response is None:
             self.response = self._new_response()

@@ -1,6 +1,7 @@
 """A2A 1.0, the hub: what each operation takes and returns. Other dialects override what differs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from a2a_bridge.protocol.dialects import details
@@ -31,7 +32,7 @@ from a2a_bridge.protocol.hub import (
 )
 from a2a_bridge.protocol.vocabulary import ENUMS, readings
 
-EventWriter = Callable[[list[Event]], list[Json]]
+EventWriter = Callable[[list[Event]], Iterable[Json]]
 
 MAX_PAGE_SIZE = 100
 
@@ -183,7 +184,7 @@ class Dialect:
 
     def event_writer(self) -> EventWriter:
         """A writer for the events of one stream."""
-        return lambda events: list(map(self.write_event, events))
+        return partial(map, self.write_event)
 
     def write_error(self, error: A2AError) -> Json:
         """The `error` member of a JSON-RPC response."""
