@@ -78,21 +78,23 @@ class AgentClient:
                 yield [result if isinstance(result, Event) else Event(TASK, result)]
                 return
             source = WholeStream(source.headers, frames)
-        read_event = self.binding.dialect.read_event
+        read_event, open_reply = self.binding.dialect.read_event, self.binding.open_reply
         with closing(source):
             while source.is_open:
                 events: list[Event] = []
                 try:
                     for data, labels in await source.read():
-                        if data[:1] == b"{" and not labels:  # Nearly all events are like this.
-                            events.append(read_event(self.open_event(data), known))
+                        if not labels and data[:1] == b"{":  # Nearly all events are like this.
+                            events.append(read_event(open_reply(jsontext.loads(data), 200), known))
                         elif not sse.is_filler(data, labels):
                             events.append(read_event(self.open_event(data, labels), known))
                 except (A2AError, Malformed) as fault:
                     if events:
                         call.is_accepted = True
                         yield events
-                    raise fault.blame_agent() if isinstance(fault, Malformed) else fault from None
+                    if isinstance(fault, Malformed):
+                        raise fault.blame_agent() from None
+                    raise stated_failure(fault) if fault.from_agent else fault from None
                 if events:
                     call.is_accepted = True
                     data = b""  # A quiet stream must not hold its last event.

@@ -19,8 +19,8 @@ def _nothing() -> None:
 class IdleTimer:
     """Calls `alarm` after every `seconds` in which nobody has set `is_idle` to False.
 
-    Re-arming one of asyncio's timers takes a tenth of a lone event's time, and each event would
-    re-arm three. So one timer checks all those of the same length.
+    `asyncio.timeout` takes 9 µs, a sixth of a lone event's time, and each event would need two.
+    So one timer checks all those of the same length.
     """
 
     __slots__ = ("_alarm", "_group", "_since", "is_idle")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from multidict import CIMultiDict, istr
 
-from a2a_bridge.protocol.negotiation import DIGEST_HEADERS, extensions_in
+from a2a_bridge.protocol.negotiation import DIGEST_HEADERS, extensions_in, writable
 from a2a_bridge.protocol.vocabulary import ENUMS
 
 
@@ -69,9 +69,4 @@ def _without(headers: Mapping[str, str], unwanted: CIMultiDict[None]) -> CIMulti
             kept.popall(name, None)
     if "".join(kept.values()).isascii():
         return kept
-    return CIMultiDict([(name, _writable(text)) for name, text in kept.items()])
-
-
-def _writable(text: str) -> str:
-    """aiohttp reads any bytes in a header, but writes only UTF-8. Others were meant as Latin-1."""
-    return "".join(chr(ord(c) - 0xDC00) if "\udc80" <= c <= "\udcff" else c for c in text)
+    return CIMultiDict([(name, writable(text)) for name, text in kept.items()])

@@ -88,6 +88,8 @@ class StreamRules:
         for event in events:
             if self.task is None or (self.is_stand_in and event.kind != MESSAGE):
                 self._open(event, out)
+            elif event.kind == ARTIFACT_UPDATE:
+                self._chunk(self.task, event, out)
             else:
                 self._follow(self.task, event, out)
         return out
@@ -145,9 +147,7 @@ class StreamRules:
         return [Event(TASK, self._before)]
 
     def _follow(self, task: Task, event: Event, out: list[Event]) -> None:
-        if event.kind == ARTIFACT_UPDATE:
-            self._chunk(task, event, out)
-        elif event.kind == STATUS_UPDATE:
+        if event.kind == STATUS_UPDATE:
             self._status(task, event, out)
         elif event.kind == TASK:
             self._later_task(task, event, out)
@@ -156,13 +156,12 @@ class StreamRules:
             self._status(task, tasks.status_update(task, status), out)
 
     def _chunk(self, task: Task, event: Event, out: list[Event]) -> None:
-        artifact, before = event.value["artifact"], 0
-        if event.value.get("append"):
-            if artifact["artifactId"] in self._checksums:
-                before = self._checksums[artifact["artifactId"]]
-            elif self._knows_all:
-                event.value["append"] = False  # Clients drop a chunk that has nothing to join.
-        self._checksums[artifact["artifactId"]] = _checksum(artifact, before)
+        artifact = event.value["artifact"]
+        name = artifact["artifactId"]
+        before = self._checksums.get(name) if event.value.get("append") else 0
+        if before is None and self._knows_all:
+            event.value["append"] = False  # Clients drop a chunk that has nothing to join.
+        self._checksums[name] = _checksum(artifact, before or 0)
         if self._closing:
             self._reopen(task, self._closing, out)
         out.append(event)

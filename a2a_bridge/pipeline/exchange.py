@@ -88,7 +88,6 @@ class Exchange:
 
     def send_events(self, events: list[bytes]) -> Awaitable[None]:
         self.route.stats.events += len(events)
-        for event in events:
-            if TILDE in event:
-                return self.edge.send_events(list(map(conceal, events)))
+        if TILDE in b"".join(events):
+            events = list(map(conceal, events))
         return self.edge.send_events(events)

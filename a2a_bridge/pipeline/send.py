@@ -59,8 +59,8 @@ def _read_params(exchange: Exchange) -> None:
     except Malformed as fault:
         raise (fault if fault.field else fault.within("params")).blame_caller() from None
     call.tenant = call.params.pop("tenant", "") or request.path_tenant
-    for name in DIGEST_HEADERS:  # They describe a body that the agent will not get.
-        call.headers.popall(name, None)
+    for name in filter(call.headers.__contains__, DIGEST_HEADERS):
+        del call.headers[name]  # It describes a body that the agent will not get.
 
 
 def has_caller_left(exchange: Exchange, failure: BaseException) -> bool:

@@ -62,8 +62,13 @@ def extensions_in(headers: Mapping[str, str]) -> tuple[str, ...]:
     lists = (
         text for name, text in headers.items() if _SERVICE_NAMES.get(name.lower()) == "extensions"
     )
-    uris = map(str.strip, ",".join(lists).split(","))
+    uris = map(str.strip, writable(",".join(lists)).split(","))
     return tuple(dict.fromkeys(uri for uri in uris if uri and uri.isprintable()))
+
+
+def writable(text: str) -> str:
+    """aiohttp reads any bytes in a header, but writes only UTF-8. Others were meant as Latin-1."""
+    return "".join(chr(ord(c) - 0xDC00) if "\udc80" <= c <= "\udcff" else c for c in text)
 
 
 def _service_parameters(query: str) -> tuple[str, tuple[str, ...], str]:

@@ -40,12 +40,11 @@ class EventReader:
         if self._pending or blocks[-1] or len(chunk) > self._limit:
             blocks = self._joined(blocks)
         else:
-            blocks.pop()  # it is empty, and would cost a lone event a second turn below
+            blocks.pop()  # It is empty, since the read ends with a whole event.
         frames = []
         for block in blocks:
-            data = block.removeprefix(b"data: ")
-            if len(data) < len(block) and _LF not in data:
-                frames.append((data, b""))
+            if block[:6] == b"data: " and _LF not in block:
+                frames.append((block[6:], b""))
             elif block and (frame := _parse(block)):
                 frames.append(frame)
         return frames

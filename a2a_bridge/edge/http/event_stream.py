@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from aiohttp import web
+from aiohttp.abc import AbstractStreamWriter
 
 from a2a_bridge.agent.buffers import BUFFERS, SMALL_BYTES
 from a2a_bridge.agent.timers import IdleTimer
@@ -23,8 +24,8 @@ class EventStream:
         "_quiet",
         "_request",
         "_stall",
+        "_writer",
         "heartbeat",
-        "response",
     )
 
     def __init__(
@@ -33,7 +34,7 @@ class EventStream:
         timeouts: Timeouts,
         new_response: Callable[[], web.StreamResponse],
     ) -> None:
-        self.response: web.StreamResponse | None = None
+        self._writer: AbstractStreamWriter | None = None
         self.heartbeat = sse.HEARTBEAT
         self._request = request
         self._new_response = new_response
@@ -48,14 +49,14 @@ class EventStream:
             await asyncio.shield(self._beat)
         self._quiet.is_idle = self._stall.is_idle = False
         self._is_writing = True
-        if self.response is None:
-            self.response = self._new_response()
-            await self.response.prepare(self._request)
+        if self._writer is None:
+            self._writer = await self._new_response().prepare(self._request)
+            assert self._writer
         if len(data) <= SMALL_BYTES:
-            await self.response.write(data)
+            await self._writer.write(data)
         else:
             with BUFFERS.holding(len(data)):
-                await self.response.write(data)
+                await self._writer.write(data)
         self._is_writing = False
 
     def close(self) -> None:

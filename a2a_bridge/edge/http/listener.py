@@ -15,6 +15,7 @@ from aiohttp.http import HttpProcessingError
 from aiohttp.http_exceptions import ContentEncodingError
 from yarl import URL
 
+from a2a_bridge.agent.timers import IdleTimer
 from a2a_bridge.config import ConfigError, host_and_port
 from a2a_bridge.edge.http.call import ACCEPTED_CODINGS, unknown_coding
 from a2a_bridge.protocol.registry import REST_1_0
@@ -86,7 +87,7 @@ class _Connection(web.RequestHandler):
     aiohttp has one timeout for both, which runs until the next request's headers are whole.
     """
 
-    __slots__ = ("_body", "_call", "_call_later", "_header_timer", "_seconds")
+    __slots__ = ("_body", "_call", "_header_timer", "_seconds")
 
     def __init__(self, server: web.Server, seconds: float, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(
@@ -97,27 +98,25 @@ class _Connection(web.RequestHandler):
             lingering_time=min(seconds, 5),
             max_field_size=2**16,  # Tokens and cookies can outgrow the default of 8 KiB.
         )
-        self._seconds, self._call_later = seconds, loop.call_later
-        self._header_timer: asyncio.TimerHandle | None = None
+        self._seconds = seconds
         self._body: StreamReader | None = None
         self._call: asyncio.Task[Any] | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._header_timer = self._call_later(self._seconds, self._close_if_waiting)
+        self._header_timer = IdleTimer(self._seconds, self._close_if_waiting)
         super().connection_made(transport)
 
     def connection_lost(self, exc: BaseException | None) -> None:
-        self._stop_timer()
+        self._header_timer.stop()
         self._body = self._call = None
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        if data and not self._header_timer and self._body and self._body.is_eof():
-            self._header_timer = self._call_later(self._seconds, self._close_if_waiting)
+        if data and self._body and self._body.is_eof():  # The next request begins.
+            self._body, self._header_timer.is_idle = None, False
         super().data_received(data)
 
     def begin(self, request: web.BaseRequest) -> None:
-        self._stop_timer()
         self._body, self._call = request.content, asyncio.current_task()
 
     def handle_error(
@@ -136,14 +135,7 @@ class _Connection(web.RequestHandler):
         response.force_close()
         return response
 
-    def _stop_timer(self) -> None:
-        if self._header_timer:
-            self._header_timer.cancel()
-            self._header_timer = None
-
     def _close_if_waiting(self) -> None:
         """A request that is sent ahead is not looked at until the one before it is answered."""
-        if self._call is None or self._call.done():
+        if self._body is None and (self._call is None or self._call.done()):
             self.force_close()
-        else:
-            self._header_timer = self._call_later(self._seconds, self._close_if_waiting)

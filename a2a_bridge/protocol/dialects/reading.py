@@ -201,7 +201,12 @@ class Reader:
         _share_context(task, known)
 
     def event(self, value: Any, known: KnownIds) -> Event:
-        kind, value = _unwrapped(value)
+        if type(value) is not dict:
+            raise Malformed("", "must be an object")
+        tag = value.pop("kind", None)
+        kind = _KINDS.get(tag) if type(tag) is str else None
+        if kind is None or (kind in value and type(value[kind]) is dict):
+            kind, value = _unwrapped(value)
         if kind == ARTIFACT_UPDATE:
             self.artifact_update(value, known)
         elif kind == STATUS_UPDATE:
@@ -224,13 +229,14 @@ class Reader:
         update.pop("final", None)
         artifact: Any = update.get("artifact")
         try:
-            self.artifact(artifact)
+            ARTIFACT_FIELDS.normalize(artifact)
+            self.parts(artifact.setdefault("parts", []))
         except Malformed as fault:
             raise fault.within("artifact") from None
-        if not artifact.get("artifactId"):
-            goes_on = update.get("append") and known.artifact_id
-            artifact["artifactId"] = goes_on or _artifact_id(artifact, 0)
-        known.artifact_id = artifact["artifactId"]
+        if not (name := artifact.get("artifactId")):
+            continued = update.get("append") and known.artifact_id
+            name = artifact["artifactId"] = continued or _artifact_id(artifact, 0)
+        known.artifact_id = name
         _share_ids(update, known)
 
 
@@ -241,13 +247,8 @@ def _fill_status(value: Json, id_field: str) -> None:
     require(value, "status")
 
 
-def _unwrapped(value: Any) -> tuple[str, Json]:
-    """Which of the four kinds of event a value is, and the object itself."""
-    if type(value) is not dict:
-        raise Malformed("", "must be an object")
-    tag = value.pop("kind", None)
-    if type(tag) is str and (kind := _KINDS.get(tag)) and type(value.get(kind)) is not dict:
-        return kind, value
+def _unwrapped(value: Json) -> tuple[str, Json]:
+    """Which of the four kinds of event an untagged value is, and the object itself."""
     if "status" not in value:
         for name, inner in value.items():
             if name in WRAPPERS and type(inner) is dict:
@@ -284,10 +285,8 @@ def _artifact_id(artifact: Json, position: int) -> str:
 
 
 def _share_ids(update: Json, known: KnownIds) -> None:
-    if (
-        update.get("taskId") == known.task_id != ""
-        and update.get("contextId") == known.context_id != ""
-    ):
+    task_id, context_id = known.task_id, known.context_id
+    if task_id == update.get("taskId") and context_id == update.get("contextId") and context_id:
         return
     if not update.get("taskId"):
         update["taskId"] = update.pop("id") if type(update.get("id")) is str else known.task_id
