@@ -78,8 +78,6 @@ class Buffers:
 class Reservation:
     """The room that one body takes."""
 
-    __slots__ = ("_buffers", "_refuse_at", "is_waiting", "size")
-
     def __init__(self, buffers: Buffers) -> None:
         self.size = 0
         self.is_waiting = False  # stays set if the wait is cut short

@@ -12,10 +12,6 @@ _LONGEST_DELAY = 0.5
 _groups: dict[tuple[asyncio.AbstractEventLoop, float], set["IdleTimer"]] = {}
 
 
-def _nothing() -> None:
-    return
-
-
 class IdleTimer:
     """Calls `alarm` after every `seconds` in which nobody has set `is_idle` to False.
 
@@ -23,11 +19,9 @@ class IdleTimer:
     So one timer checks all those of the same length.
     """
 
-    __slots__ = ("_alarm", "_group", "_since", "is_idle")
-
     def __init__(self, seconds: float, alarm: Callable[[], object]) -> None:
         self.is_idle, self._since = False, 0.0
-        self._alarm = alarm
+        self._alarm: Callable[[], object] | None = alarm
         key = asyncio.get_running_loop(), seconds
         if key not in _groups:
             _groups[key] = set()
@@ -37,7 +31,7 @@ class IdleTimer:
 
     def stop(self) -> None:
         self._group.discard(self)
-        self._alarm = _nothing  # It and its owner would keep each other in memory.
+        self._alarm = None  # It and its owner would keep each other in memory.
 
     @staticmethod
     def _check_soon(loop: asyncio.AbstractEventLoop, seconds: float) -> None:
@@ -55,6 +49,28 @@ class IdleTimer:
         for timer in list(group):
             if not timer.is_idle:
                 timer.is_idle, timer._since = True, now
-            elif now - timer._since >= seconds:
+            elif timer._alarm and now - timer._since >= seconds:
                 timer._since = now
                 timer._alarm()
+
+
+class Deadline(IdleTimer):
+    """Does what `asyncio.timeout` does, which was measured to add 6% to a small call."""
+
+    def __init__(self, seconds: float) -> None:
+        task = asyncio.current_task()
+        assert task
+        self._task, self._cancels, self._has_passed = task, task.cancelling(), False
+        super().__init__(seconds, self._cancel)
+
+    def __enter__(self) -> None:
+        return
+
+    def __exit__(self, kind: object, error: BaseException | None, _: object) -> None:
+        self.stop()
+        is_own = self._has_passed and self._task.uncancel() <= self._cancels
+        if is_own and kind is asyncio.CancelledError:
+            raise TimeoutError from error
+
+    def _cancel(self) -> None:
+        self._has_passed = self._has_passed or self._task.cancel()

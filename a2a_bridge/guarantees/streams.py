@@ -39,20 +39,6 @@ _JOIN_BYTES = 2**20
 class StreamRules:
     """Turns an agent's events into the caller's. How they are cut into batches changes nothing."""
 
-    __slots__ = (
-        "_before",
-        "_checksums",
-        "_closing",
-        "_has_spoken",
-        "_history",
-        "_knows_all",
-        "_message_bytes",
-        "_messages",
-        "has_ended",
-        "is_stand_in",
-        "task",
-    )
-
     def __init__(
         self, *, is_new: bool, before: Task | None = None, history: int | None = None
     ) -> None:
@@ -241,8 +227,6 @@ class StreamRules:
 class TaskFirst(StreamRules):
     """For callers who expect a Task or one Message first, and read until the stream closes."""
 
-    __slots__ = ()
-
     def _opening(self, task: Task, *, is_needed: bool) -> list[Event]:
         return super()._opening(task, is_needed=True)
 
@@ -255,8 +239,6 @@ class TaskFirst(StreamRules):
 
 class FinalLast(StreamRules):
     """For callers who take one Task at most, and expect a last status update that says so."""
-
-    __slots__ = ()
 
     def on_end(self) -> list[Event]:
         events = super().on_end()

@@ -20,8 +20,6 @@ _FRAMING_BYTES = len(b"data: \n")
 class EventReader:
     """Takes a stream in pieces of any size, in linear time, and gives each event once whole."""
 
-    __slots__ = ("_after_cr", "_is_ndjson", "_limit", "_pending", "is_over_limit")
-
     def __init__(self, limit: int) -> None:
         self.is_over_limit = False  # then nothing follows the events that `feed` has just given
         self._limit = limit

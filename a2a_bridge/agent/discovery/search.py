@@ -107,12 +107,12 @@ class Discovery:
 
         Probes carry the credentials of `caller` only if they prove nothing without.
         """
-        clients = [self.client_to(candidate, card) for candidate in candidates(self._route, card)]
+        found = candidates(self._route, card)
+        clients = [self.client_to(one, card) for one in (*found, *_with_other_slash(found))]
         if self.is_pinned:
             clients[0].is_confirmed = True
             await self.settle_file_encoding(clients[0], caller)
             return clients[0]
-        clients += self._with_other_slash(clients, card)
         best, result = await self._best_of(clients, None)
         if result < ProbeResult.ANSWERED and caller:
             best, result = await self._best_of(clients, caller)
@@ -138,11 +138,12 @@ class Discovery:
         if found[best] is ProbeResult.OTHER_VERSION:
             # An endpoint that refuses one version speaks the other, however badly it reads a task.
             for client, result in found.items():
-                is_sibling = (client.endpoint, client.binding.name) == (
-                    best.endpoint,
-                    best.binding.name,
-                )
-                if is_sibling and result is ProbeResult.NOTHING:
+                is_sibling = client.binding.name == best.binding.name
+                if (
+                    is_sibling
+                    and client.endpoint == best.endpoint
+                    and result is ProbeResult.NOTHING
+                ):
                     return client, ProbeResult.ANSWERED
         return best, found[best]
 
@@ -172,19 +173,6 @@ class Discovery:
     def client_to(self, candidate: Candidate, card: Card | None) -> AgentClient:
         return AgentClient(self._transport, self._route, card, *candidate)
 
-    def _with_other_slash(self, clients: list[AgentClient], card: Card | None) -> list[AgentClient]:
-        """Frameworks redirect to add or remove a closing slash, and calls follow no redirect."""
-        return [
-            self.client_to(
-                Candidate(
-                    _toggled(client.endpoint), client.binding, client.tenant, client.later_version
-                ),
-                card,
-            )
-            for client in clients
-            if isinstance(client.binding, JsonRpc) and client.endpoint.raw_path != "/"
-        ]
-
     async def _distinguish_from_0_1(self, client: AgentClient, caller: Call | None) -> AgentClient:
         """0.1 and 0.3 read a task with the same method, but a push config with different ones."""
         other = LOOKALIKES.get(client.binding.dialect.name)
@@ -194,10 +182,8 @@ class Discovery:
             return client
         rival = self.client_to(Candidate(client.endpoint, JSONRPC[other], ""), client.card)
         for one in (client, rival):
-            if (
-                probe_result(await ask_about_nothing(one, caller, Operation.GET_PUSH))
-                >= ProbeResult.ANSWERED
-            ):
+            error = await ask_about_nothing(one, caller, Operation.GET_PUSH)
+            if probe_result(error) >= ProbeResult.ANSWERED:
                 return one
         return rival if self.cannot_send is client.binding else client
 
@@ -213,3 +199,12 @@ def _redirect(url: URL, location: str) -> URL | None:
 def _toggled(url: URL) -> URL:
     path = url.raw_path.rstrip("/") if url.raw_path.endswith("/") else url.raw_path + "/"
     return url.with_path(path, encoded=True, keep_query=True)
+
+
+def _with_other_slash(found: list[Candidate]) -> list[Candidate]:
+    """Frameworks redirect to add or remove a closing slash, and calls follow no redirect."""
+    return [
+        one._replace(endpoint=_toggled(one.endpoint))
+        for one in found
+        if isinstance(one.binding, JsonRpc) and one.endpoint.raw_path != "/"
+    ]

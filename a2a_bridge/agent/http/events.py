@@ -17,22 +17,6 @@ _BLANK_LINES = (b"\n\n", b"\n\r", b"\r\r")
 
 
 class HttpEventSource:
-    __slots__ = (
-        "_content",
-        "_idle",
-        "_is_compressed",
-        "_limit",
-        "_lines",
-        "_partial",
-        "_reader",
-        "_reservation",
-        "_response",
-        "_timer",
-        "_waiting",
-        "headers",
-        "is_open",
-    )
-
     def __init__(self, response: aiohttp.ClientResponse, limit: int, idle: float) -> None:
         self.headers = response.headers
         self.is_open = True

@@ -27,6 +27,7 @@ from a2a_bridge.agent.http.failures import (
 )
 from a2a_bridge.agent.http.framing import FramingWatch
 from a2a_bridge.agent.http.proxies import OutboundProxies
+from a2a_bridge.agent.timers import Deadline
 from a2a_bridge.agent.transport import EventSource, Reply
 from a2a_bridge.agent.via import LOOP_DETECTED, loop_detected
 from a2a_bridge.config import RouteConfig
@@ -81,7 +82,7 @@ class HttpTransport:
             timeout_name, seconds = "request", self._timeouts.request
         reservation: Reservation | None = None
         try:
-            async with asyncio.timeout(seconds):
+            with Deadline(seconds):
                 try:
                     response = await self._send(verb, url, headers, body, streams)
                 except _STALE_CONNECTION as error:

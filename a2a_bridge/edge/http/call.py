@@ -35,20 +35,6 @@ Finish = Callable[[web.BaseRequest, web.StreamResponse], None]
 class HttpEdge:
     """A small reply is left in `response`, for aiohttp to send. Any other is written here."""
 
-    __slots__ = (
-        "_call",
-        "_finish",
-        "_http",
-        "_is_committed",
-        "_passes_through",
-        "_route",
-        "_stream",
-        "headers",
-        "peer",
-        "request",
-        "response",
-    )
-
     def __init__(
         self, route: Route, http: web.BaseRequest, request: Request, finish: Finish
     ) -> None:

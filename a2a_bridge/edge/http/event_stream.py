@@ -17,17 +17,6 @@ _EARLY = 0.9  # A timer may be a little late, and a heartbeat should not be.
 
 
 class EventStream:
-    __slots__ = (
-        "_beat",
-        "_is_writing",
-        "_new_response",
-        "_quiet",
-        "_request",
-        "_stall",
-        "_writer",
-        "heartbeat",
-    )
-
     def __init__(
         self,
         request: web.BaseRequest,

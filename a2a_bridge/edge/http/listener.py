@@ -87,8 +87,6 @@ class _Connection(web.RequestHandler):
     aiohttp has one timeout for both, which runs until the next request's headers are whole.
     """
 
-    __slots__ = ("_body", "_call", "_header_timer", "_seconds")
-
     def __init__(self, server: web.Server, seconds: float, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(
             server,

@@ -4,11 +4,4 @@ from a2a_bridge.protocol.bindings.base import AgentRequest, Binding, Request, St
 from a2a_bridge.protocol.bindings.jsonrpc import JsonRpc
 from a2a_bridge.protocol.bindings.rest import Rest
 
-__all__ = [
-    "AgentRequest",
-    "Binding",
-    "JsonRpc",
-    "Request",
-    "Rest",
-    "StreamWriter",
-]
+__all__ = ["AgentRequest", "Binding", "JsonRpc", "Request", "Rest", "StreamWriter"]

@@ -55,18 +55,14 @@ class Binding:
 class StreamWriter:
     """Turns the events of one stream into bytes."""
 
-    __slots__ = ("_end", "_start", "_write")
-
     def __init__(self, binding: Binding, call_id: Any) -> None:
         before, after = binding.envelope_of_events(call_id)
         self._start, self._end = b"data: " + before, after + b"\n\n"
         self._write = binding.dialect.event_writer()
 
     def write(self, events: list[Event]) -> list[bytes]:
-        written = []
-        for result in self._write(events):
-            written.append(b"".join((self._start, jsontext.dumps(result), self._end)))
-        return written
+        start, end = self._start, self._end
+        return [b"".join((start, jsontext.dumps(result), end)) for result in self._write(events)]
 
 
 @dataclass(slots=True)
