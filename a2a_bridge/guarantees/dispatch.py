@@ -160,8 +160,9 @@ class Guarantees:
         async with aclosing(reader):
             while not rules.has_ended:
                 try:
-                    events = await reader.next_batch()
-                    events = rules.on_end() if events is None else rules.apply(events)
+                    events = rules.apply(await reader.next_batch())
+                except StopAsyncIteration:
+                    events = rules.on_end()
                 except TimeoutError:
                     events = rules.on_silence()
                 except A2AError as error:

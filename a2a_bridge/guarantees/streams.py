@@ -47,9 +47,9 @@ class StreamRules:
         self.is_stand_in = False  # the agent has made no task, so the bridge has
         self._before = before
         self._history = history
-        self._messages: list[Message] = []  # those that came before any task
+        self.messages: list[Message] = []  # those that came before any task
         self._message_bytes = 0
-        self._closing: Event | None = None
+        self.closing: Event | None = None
         self._has_spoken = False
         self._checksums: dict[str, int] = {}  # of each artifact, as the caller has it
         self._knows_all = is_new or before is not None  # of the artifacts that exist
@@ -59,15 +59,15 @@ class StreamRules:
     @property
     def hold_seconds(self) -> float | None:
         """How long to wait for the agent before `on_silence`, if an event is held."""
-        if not (self._closing or self._messages):
+        if not (self.closing or self.messages):
             return None
         return HOLD_SECONDS if self.is_complete else _JOIN_SECONDS
 
     @property
     def is_complete(self) -> bool:
         """Whether what is held would make a whole stream."""
-        is_lone_answer = len(self._messages) == 1 and _is_answer(self._messages[0])
-        return is_lone_answer or self._closing is not None
+        is_lone_answer = len(self.messages) == 1 and _is_answer(self.messages[0])
+        return is_lone_answer or self.closing is not None
 
     def apply(self, events: list[Event]) -> list[Event]:
         out: list[Event] = []
@@ -86,29 +86,29 @@ class StreamRules:
     def on_failure(self) -> list[Event]:
         """What is held. A Message by itself would pass for the whole answer, so it gets a task."""
         out: list[Event] = []
-        if self._messages:
+        if self.messages:
             self._stand_in(out)
         return out + self._release()
 
     def on_end(self) -> list[Event]:
         """What is left to send when the agent ends its stream cleanly."""
         self.has_ended = True
-        if self._messages:
-            return [Event(MESSAGE, tasks.joined(self._messages))]
+        if self.messages:
+            return [Event(MESSAGE, tasks.joined(self.messages))]
         if self.task and self.is_stand_in:
             return [tasks.status_update(self.task, {"state": COMPLETED}, last=True)]
         return self._release()
 
     def _open(self, event: Event, out: list[Event]) -> None:
         if event.kind == MESSAGE:
-            self._message_bytes += len(jsontext.dumps(event.value)) if self._messages else 0
-            self._messages.append(event.value)
+            self._message_bytes += len(jsontext.dumps(event.value)) if self.messages else 0
+            self.messages.append(event.value)
             if self._message_bytes > _JOIN_BYTES:
                 self._stand_in(out)
             return
         is_open, self.is_stand_in = self.is_stand_in, False
         task = self.task = tasks.blank(event.task_id, event.value["contextId"])
-        messages, self._messages = self._messages, []
+        messages, self.messages = self.messages, []
         said = [Event(MESSAGE, message) for message in messages]
         if event.kind == TASK and not is_open:
             self._snapshot(task, event, out)
@@ -119,7 +119,7 @@ class StreamRules:
         self._before = None
 
     def _stand_in(self, out: list[Event]) -> None:
-        messages, self._messages = self._messages, []
+        messages, self.messages = self.messages, []
         whole = tasks.from_message(messages[0])
         self.task, self.is_stand_in = tasks.blank(whole["id"], whole["contextId"]), True
         out += self._opening(self.task, is_needed=True)
@@ -148,8 +148,8 @@ class StreamRules:
         if before is None and self._knows_all:
             event.value["append"] = False  # Clients drop a chunk that has nothing to join.
         self._checksums[name] = _checksum(artifact, before or 0)
-        if self._closing:
-            self._reopen(task, self._closing, out)
+        if self.closing:
+            self._reopen(task, self.closing, out)
         out.append(event)
 
     def _status(self, task: Task, event: Event, out: list[Event]) -> None:
@@ -157,15 +157,15 @@ class StreamRules:
         self._has_spoken |= "message" in status
         if status["state"] == UNKNOWN:
             status["state"] = state
-        if self._closing and (state in TERMINAL or status["state"] == state):
-            self._amend_closing(task, self._closing, event.value, out)
+        if self.closing and (state in TERMINAL or status["state"] == state):
+            self._amend_closing(task, self.closing, event.value, out)
             return
-        if self._closing:  # The task has left the pause that was to end the stream.
-            self._closing.last = False
-            out.append(self._closing)
+        if self.closing:  # The task has left the pause that was to end the stream.
+            self.closing.last = False
+            out.append(self.closing)
         task["status"] = _without_message(status)
         event.last = event.last or self._ends_at(status["state"])
-        self._closing = event if event.last else None
+        self.closing = event if event.last else None
         if not event.last:
             out.append(event)
 
@@ -186,7 +186,7 @@ class StreamRules:
         """Where a finished Task is held and more follows, only its status can stay held."""
         if closing.kind == TASK:
             out.append(Event(TASK, closing.value | {"status": {"state": WORKING}}))
-            closing = self._closing = tasks.status_update(task, closing.value["status"], last=True)
+            closing = self.closing = tasks.status_update(task, closing.value["status"], last=True)
         return closing
 
     def _snapshot(self, task: Task, event: Event, out: list[Event]) -> None:
@@ -195,7 +195,7 @@ class StreamRules:
         self._note_artifacts(snapshot)
         # A paused Task ends nothing: a continued task opens with the pause that it is leaving.
         if task["status"]["state"] in TERMINAL:
-            self._closing = event
+            self.closing = event
         else:
             out.append(event)
 
@@ -217,7 +217,7 @@ class StreamRules:
             self._checksums[artifact["artifactId"]] = _checksum(artifact, 0)
 
     def _release(self) -> list[Event]:
-        closing, self._closing = self._closing, None
+        closing, self.closing = self.closing, None
         return [closing] if closing else []
 
     def _ends_at(self, state: str) -> bool:
@@ -231,7 +231,7 @@ class TaskFirst(StreamRules):
         return super()._opening(task, is_needed=True)
 
     def _later_task(self, task: Task, event: Event, out: list[Event]) -> None:
-        if self._closing:
+        if self.closing:
             super()._later_task(task, event, out)
         else:
             self._snapshot(task, event, out)

@@ -79,7 +79,7 @@ class Discovery:
 
     async def _card_at(self, url: URL, caller: Call | None) -> Card:
         headers = caller.headers.copy() if caller else CIMultiDict()
-        headers.update({"Accept": "application/json", VERSION_HEADER: "1.0"})
+        headers.update({"Accept": "application/json", VERSION_HEADER: V1_0.version})
         headers.update(self._route.agent.headers)
         call = Call(Operation.GET, {}, V1_0.traits, headers, caller.query if caller else "")
         for _ in range(1 + _MAX_REDIRECTS):
@@ -137,13 +137,8 @@ class Discovery:
         best = max(found, key=found.__getitem__)
         if found[best] is ProbeResult.OTHER_VERSION:
             # An endpoint that refuses one version speaks the other, however badly it reads a task.
-            for client, result in found.items():
-                is_sibling = client.binding.name == best.binding.name
-                if (
-                    is_sibling
-                    and client.endpoint == best.endpoint
-                    and result is ProbeResult.NOTHING
-                ):
+            for client in (one for one in found if found[one] is ProbeResult.NOTHING):
+                if (client.endpoint, client.binding.name) == (best.endpoint, best.binding.name):
                     return client, ProbeResult.ANSWERED
         return best, found[best]
 

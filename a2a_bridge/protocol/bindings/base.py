@@ -61,8 +61,10 @@ class StreamWriter:
         self._write = binding.dialect.event_writer()
 
     def write(self, events: list[Event]) -> list[bytes]:
-        start, end = self._start, self._end
-        return [b"".join((start, jsontext.dumps(result), end)) for result in self._write(events)]
+        written = []
+        for result in self._write(events):
+            written.append(b"".join((self._start, jsontext.dumps(result), self._end)))
+        return written
 
 
 @dataclass(slots=True)

@@ -49,8 +49,8 @@ class JsonRpc(Binding):
     def open_reply(self, reply: Any, status: int) -> Any:
         if type(reply) is not dict:
             raise Malformed("the body", "is not a JSON-RPC response")
-        if (error := reply.get("error")) is not None:
-            raise self.dialect.read_error(_read_error(error, "jsonrpc" in reply))
+        if "error" in reply and reply["error"] is not None:
+            raise self.dialect.read_error(_read_error(reply["error"], "jsonrpc" in reply))
         if "result" in reply:
             return reply["result"]
         # The Python 0.3 SDK answers a delete with neither member. Others skip the envelope.
