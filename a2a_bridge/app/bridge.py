@@ -134,7 +134,7 @@ def _signer_for(config: Config) -> CardSigner | None:
 
 def _warn_of_risks(config: Config) -> None:
     for route in config.routes:
-        if route.agent.headers or (route.agent.tls and route.agent.tls.cert_file):
+        if route.lends_credentials:
             log.warning(
                 "the route lends the agent's credentials to whoever can reach the bridge",
                 route=route.name,

@@ -223,6 +223,16 @@ class RouteConfig(Section):
         """The path with no closing slash, so blank for the root."""
         return (self.path or f"/{self.name}").rstrip("/")
 
+    @property
+    def verifies_callers(self) -> bool:
+        """Whether callers have names. A call that a trusted proxy does not name has none."""
+        return self.caller_header is not None
+
+    @property
+    def lends_credentials(self) -> bool:
+        """Whether the agent sees the bridge's credentials, and so takes all callers for one."""
+        return bool(self.agent.headers or (self.agent.tls and self.agent.tls.cert_file))
+
 
 def default_listen() -> str:
     return os.environ.get("A2A_BRIDGE_LISTEN") or "127.0.0.1:8080"

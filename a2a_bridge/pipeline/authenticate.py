@@ -24,15 +24,17 @@ def authenticate(exchange: Exchange) -> None:
     headers[_FORWARDED_FOR] = ", ".join([*headers.getall(_FORWARDED_FOR, ()), edge.peer])
     if _VIA in headers:
         headers[_VIA] = ", ".join([*headers.getall(_VIA), route.via])
-    identity = _identity(route, edge, is_proxy)
-    exchange.call = Call(None, {}, request.binding.dialect.traits, headers, request.query, identity)
+    call = exchange.call = Call(None, {}, request.binding.dialect.traits, headers, request.query)
+    if is_proxy and route.settings.caller_header:
+        call.caller = edge.headers.get(route.settings.caller_header, "")
+    if call.caller:
+        call.identity = route.keys.digest("name", call.caller)
+    else:
+        call.identity = _unverified_identity(route, edge, is_proxy)
 
 
-def _identity(route: Route, edge: Edge, is_proxy: bool) -> str:
-    """Blank for a caller with neither a name nor credentials."""
-    caller_header = route.settings.caller_header
-    if is_proxy and caller_header and (name := edge.headers.get(caller_header)):
-        return route.keys.digest("name", name)
+def _unverified_identity(route: Route, edge: Edge, is_proxy: bool) -> str:
+    """Blank for a caller with no credentials."""
     shown = edge.headers.getall(_AUTHORIZATION, [])
     for scheme in route.agent.schemes.values():
         if scheme["type"] == "apiKey":

@@ -146,6 +146,7 @@ class Call:
     is_accepted: bool = False  # the agent has accepted it, so it must not be made again
     stop_waiting: Callable[[], None] | None = None  # has it answered with its task as it stands
     artifact_ids: Json = field(default_factory=dict)  # as its latest read of the task left them
+    caller: str = ""  # the verified caller's name, for people to read; `identity` tells them apart
 
     def subcall(self, operation: Operation, params: Json) -> "Call":
         """A call of the bridge's own, made with this caller's credentials."""
@@ -155,7 +156,7 @@ class Call:
         if self.reply_headers:
             _add_session(headers, self.reply_headers)
         call = Call(operation, params, self.traits, headers, self.query, self.identity, self.tenant)
-        call.artifact_ids = self.artifact_ids
+        call.artifact_ids, call.caller = self.artifact_ids, self.caller
         return call
 
 
