@@ -1,4 +1,4 @@
-"""The only state: an index of tasks, and sealed records for webhooks and 0.1 task ids.
+"""The only state: an index of tasks, and sealed records for everything else.
 
 `Store` is the interface, with SQLite and Redis behind it. The layers above use it through
 `TaskIndex`, which batches writes, and `EncryptedStore`. A store that is down raises the
@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 from a2a_bridge.config import Config
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.store.base import Entry, Store, StoreUnusable, TaskQuery, TaskUpdate
-from a2a_bridge.store.encrypted import EncryptedStore
+from a2a_bridge.store.base import Entry, Store, StoreUnusable, TaskQuery, TaskUpdate, Write
+from a2a_bridge.store.encrypted import EncryptedStore, Records, Stored
 from a2a_bridge.store.ids import is_shortened
 from a2a_bridge.store.index import Journal, RouteIndex, TaskIndex
 from a2a_bridge.store.keys import Keys, kept_secret
@@ -24,12 +24,15 @@ __all__ = [
     "EncryptedStore",
     "Entry",
     "Keys",
+    "Records",
     "RouteIndex",
     "State",
     "StoreUnusable",
+    "Stored",
     "TaskIndex",
     "TaskQuery",
     "TaskUpdate",
+    "Write",
     "is_shortened",
 ]
 

@@ -1,6 +1,7 @@
 """The interface that both back ends implement."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from a2a_bridge.protocol.errors import STORE_UNAVAILABLE, A2AError
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 TIMEOUT_SECONDS = 2  # for one operation, with its wait for a turn
 SAMPLED_RECORDS = 1000  # to tell the secret of a store that has no fingerprint
+ABSENT = b""  # the value of a record that does not exist
 
 
 class StoreUnusable(Exception):
@@ -45,8 +47,33 @@ class Entry(NamedTuple):
     task_id: str
 
 
+class Place(NamedTuple):
+    """Where a record is kept."""
+
+    bucket: str
+    key: str
+
+
+class Write(NamedTuple):
+    place: Place
+    value: bytes  # ABSENT deletes the record
+    expected: bytes | None = None  # what it must hold now; None if that does not matter
+    lifetime: float | None = None  # in seconds; None for `retention`
+    due_in: float | None = None  # in seconds; inf for never, and None to leave that as it is
+
+
+class Backlog(NamedTuple):
+    """A bucket's live records."""
+
+    records: int
+    expires_in: float  # the seconds until the first of them expires
+
+
 class Store(ABC):
-    """All that is stored expires `retention` seconds after its last use."""
+    """All that is stored expires: `retention` seconds after its last use, unless a write says so.
+
+    Times are those of the store's own clock, so the clocks of replicas need not agree.
+    """
 
     shared: bool  # whether other processes write to it
     batch_seconds: float  # how long updates may wait to be recorded together
@@ -80,20 +107,19 @@ class Store(ABC):
     async def forget(self, scope: str, task_id: str) -> None: ...
 
     @abstractmethod
-    async def get(self, bucket: str, key: str) -> bytes | None: ...
+    async def read(self, places: Sequence[Place], renewed: Collection[Place] = ()) -> list[bytes]:
+        """The values at one moment. Those in `renewed` then last for another `retention`."""
 
     @abstractmethod
-    async def put(self, bucket: str, key: str, value: bytes) -> None: ...
+    async def commit(self, writes: Sequence[Write]) -> bool:
+        """Makes all the writes, or none if any record does not hold what its write expects."""
 
     @abstractmethod
-    async def claim(self, bucket: str, key: str, value: bytes) -> bytes:
-        """Stores the value unless the key has one, and returns whichever now stands."""
+    async def lease_due(self, bucket: str, most: int, seconds: float) -> dict[str, bytes]:
+        """The records that are due, earliest first. Each is next due after `seconds`."""
 
     @abstractmethod
-    async def delete(self, bucket: str, key: str) -> None: ...
-
-    @abstractmethod
-    async def count(self, bucket: str) -> int: ...
+    async def backlog(self, bucket: str) -> Backlog: ...
 
     @abstractmethod
     async def buckets(self) -> set[str]:

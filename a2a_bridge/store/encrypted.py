@@ -1,10 +1,28 @@
-"""JSON records under hashed names and encrypted, so that the store reveals neither."""
+"""JSON records under hashed names and encrypted, so that the store reveals neither.
 
+A record can be changed in three ways, from the plainest up:
+
+    await records.put(name, value)
+    await records.update(name, lambda count: (count or 0) + 1)      # compare-and-set, retried
+    await encrypted.commit(stored.replace(value), others.write(name, value))   # all or none
+
+A record that is written with `due_in` joins its kind's due queue, and `lease_due` gives it to one
+replica at a time. `Stored.replace` then fails if another has taken over and written first.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from a2a_bridge.protocol import jsontext
-from a2a_bridge.store.base import Store
+from a2a_bridge.protocol.errors import A2AError
+from a2a_bridge.store.base import ABSENT, Backlog, Place, Store, Write, unavailable
 from a2a_bridge.store.keys import Keys
+
+Name = tuple[str, ...]
+
+# Each conflict means that another writer has succeeded, so only a crowd can use these up.
+MAX_CONFLICTS = 200
 
 
 class EncryptedStore:
@@ -12,43 +30,110 @@ class EncryptedStore:
         self._store = store
         self._keys = keys
 
-    def records(self, kind: str, route: str) -> "Records":
-        return Records(self._store, self._keys, f"{kind}:{route}")
+    def records(self, kind: str, route: str, lifetime: float | None = None) -> "Records":
+        """They last `lifetime` seconds from their last write, or `retention` from any use."""
+        return Records(self._store, self._keys, f"{kind}:{route}", lifetime)
+
+    async def read(self, *wanted: tuple["Records", Name]) -> list["Stored"]:
+        """Reads distinct records of any kinds as they stood at one moment, in one round trip."""
+        kinds = {records.place(name): records for records, name in wanted}
+        renewed = [place for place, records in kinds.items() if records.lifetime is None]
+        found = zip(kinds.items(), await self._store.read(list(kinds), renewed), strict=True)
+        return [records.opened(place, sealed) for (place, records), sealed in found]
+
+    async def commit(self, *writes: Write) -> bool:
+        """Makes all the writes, or none if a record that one replaces has changed."""
+        return await self._store.commit(writes)
+
+
+@dataclass(slots=True)
+class Stored:
+    """A record as it was read. Its value is None if there was none."""
+
+    records: "Records"
+    place: Place
+    sealed: bytes
+    value: Any
+
+    def replace(self, value: Any, *, due_in: float | None = None) -> Write:
+        """A write that holds only if the record is still as it was read. None deletes it."""
+        return self.records.write_at(self.place, value, self.sealed, due_in)
 
 
 class Records:
     """The records of one kind on one route. A name is a tuple of strings."""
 
-    def __init__(self, store: Store, keys: Keys, bucket: str) -> None:
+    def __init__(self, store: Store, keys: Keys, bucket: str, lifetime: float | None) -> None:
+        self.lifetime = lifetime
         self._store = store
         self._keys = keys
         self._bucket = bucket
 
-    async def get(self, name: tuple[str, ...]) -> Any:
-        key = self._key(name)
-        return self._opened(await self._store.get(self._bucket, key), key)
+    async def get(self, name: Name) -> Any:
+        return (await self.read(name)).value
 
-    async def put(self, name: tuple[str, ...], value: Any) -> None:
-        key = self._key(name)
-        await self._store.put(self._bucket, key, self._sealed(value, key))
+    async def read(self, name: Name) -> Stored:
+        place = self.place(name)
+        (sealed,) = await self._store.read([place], () if self.lifetime else [place])
+        return self.opened(place, sealed)
 
-    async def claim(self, name: tuple[str, ...], value: Any) -> Any:
-        key = self._key(name)
-        standing = await self._store.claim(self._bucket, key, self._sealed(value, key))
-        return self._opened(standing, key)
+    async def put(self, name: Name, value: Any, *, due_in: float | None = None) -> None:
+        await self._store.commit([self.write(name, value, due_in=due_in)])
 
-    async def delete(self, name: tuple[str, ...]) -> None:
-        await self._store.delete(self._bucket, self._key(name))
+    async def delete(self, name: Name) -> None:
+        await self.put(name, None)
+
+    async def claim(self, name: Name, value: Any) -> Any:
+        """Stores the value unless the name has one, and returns whichever now stands."""
+        if await self._store.commit([self.write_at(self.place(name), value, ABSENT)]):
+            return value
+        return await self.update(name, lambda standing: value if standing is None else standing)
+
+    async def update(
+        self, name: Name, change: Callable[[Any], Any], *, due_in: float | None = None
+    ) -> Any:
+        """Stores and returns `change(value)`, which is called again if another writer was first.
+
+        None stands for no record, on both sides. `change` may alter its argument and return it.
+        """
+        for _ in range(MAX_CONFLICTS):
+            stored = await self.read(name)
+            before = jsontext.dumps(stored.value)
+            value = change(stored.value)
+            if due_in is None and jsontext.dumps(value) == before:
+                return value
+            if await self._store.commit([stored.replace(value, due_in=due_in)]):
+                return value
+        raise too_many_conflicts()
+
+    async def lease_due(self, most: int, seconds: float) -> list[Stored]:
+        """Returns those that are due, and makes them due again only after `seconds`."""
+        leased = await self._store.lease_due(self._bucket, most, seconds)
+        return [self.opened(Place(self._bucket, key), sealed) for key, sealed in leased.items()]
 
     async def count(self) -> int:
-        return await self._store.count(self._bucket)
+        return (await self.backlog()).records
 
-    def _key(self, name: tuple[str, ...]) -> str:
-        return self._keys.digest(self._bucket, *name)
+    async def backlog(self) -> Backlog:
+        return await self._store.backlog(self._bucket)
 
-    def _sealed(self, value: Any, key: str) -> bytes:
-        return self._keys.seal(jsontext.dumps(value), key)
+    def write(self, name: Name, value: Any, *, due_in: float | None = None) -> Write:
+        """A write for `EncryptedStore.commit`, whatever the record holds now. None deletes it."""
+        return self.write_at(self.place(name), value, None, due_in)
 
-    def _opened(self, sealed: bytes | None, key: str) -> Any:
-        plain = sealed and self._keys.unseal(sealed, key)
-        return jsontext.loads(plain) if plain else None
+    def write_at(
+        self, place: Place, value: Any, expected: bytes | None, due_in: float | None = None
+    ) -> Write:
+        sealed = ABSENT if value is None else self._keys.seal(jsontext.dumps(value), place.key)
+        return Write(place, sealed, expected, self.lifetime, due_in)
+
+    def place(self, name: Name) -> Place:
+        return Place(self._bucket, self._keys.digest(self._bucket, *name))
+
+    def opened(self, place: Place, sealed: bytes) -> Stored:
+        plain = sealed and self._keys.unseal(sealed, place.key)
+        return Stored(self, place, sealed, jsontext.loads(plain) if plain else None)
+
+
+def too_many_conflicts() -> A2AError:
+    return unavailable(f"other writers changed a record {MAX_CONFLICTS} times in a row")

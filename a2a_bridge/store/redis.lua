@@ -5,6 +5,7 @@
 --   expiry:OWNER      sorted set: task id, scored by when it expires
 --   shelf:OWNER:...   sorted sets of TIME..ID in text order, one for each combination of filters
 --   record:BUCKET:KEY a sealed value;  records:BUCKET  its key, scored by when it expires
+--   schedule:BUCKET   sorted set: a record's key, scored by when it is due
 --   format, fingerprint  the version of this layout, and a keyed hash that tells the secret
 
 local PREFIX = "a2a-bridge:"
@@ -57,13 +58,36 @@ local function sweep(owner, most)
   for _, id in ipairs(expired) do unlist(owner, id) end
 end
 
-local function touch(bucket, key)
-  redis.call("ZREMRANGEBYSCORE", PREFIX .. "records:" .. bucket, "-inf", clock)
-  keep("ZADD", PREFIX .. "records:" .. bucket, clock + retention, key)
-end
-
 local function record_key(bucket, key)
   return PREFIX .. "record:" .. bucket .. ":" .. key
+end
+
+local function outlast(key, lifetime)
+  if redis.call("PTTL", key) < tonumber(lifetime) then redis.call("PEXPIRE", key, lifetime) end
+end
+
+local function note_expiry(bucket, key, lifetime)
+  local expiries = PREFIX .. "records:" .. bucket
+  redis.call("ZREMRANGEBYSCORE", expiries, "-inf", clock)
+  redis.call("ZADD", expiries, clock + lifetime, key)
+  outlast(expiries, lifetime)
+end
+
+local function write(bucket, key, value, lifetime, due_in)
+  local schedule = PREFIX .. "schedule:" .. bucket
+  if value == "" or due_in == "never" then
+    redis.call("ZREM", schedule, key)
+  elseif due_in ~= "" then
+    redis.call("ZADD", schedule, clock + due_in, key)
+  end
+  if value == "" then
+    redis.call("DEL", record_key(bucket, key))
+    redis.call("ZREM", PREFIX .. "records:" .. bucket, key)
+  else
+    redis.call("SET", record_key(bucket, key), value, "PX", lifetime)
+    note_expiry(bucket, key, lifetime)
+    outlast(schedule, lifetime)
+  end
 end
 
 local operations = {}
@@ -129,29 +153,57 @@ function operations.forget(scope, id)
   if owner then unlist(owner, id) end
 end
 
-function operations.get(bucket, key)
-  local value = redis.call("GETEX", record_key(bucket, key), "PX", retention)
-  if value then touch(bucket, key) end
-  return value or nil
+function operations.read(places)
+  local values = {}
+  for n, place in ipairs(cjson.decode(places)) do
+    local bucket, key, is_renewed = unpack(place)
+    values[n] = redis.call("GET", record_key(bucket, key)) or ""
+    if is_renewed and values[n] ~= "" then
+      redis.call("PEXPIRE", record_key(bucket, key), retention)
+      note_expiry(bucket, key, retention)
+      outlast(PREFIX .. "schedule:" .. bucket, retention)
+    end
+  end
+  return values
 end
 
-function operations.put(bucket, key, value)
-  keep("SET", record_key(bucket, key), value)
-  touch(bucket, key)
+-- JSON cannot hold bytes, so each write's new value and expected value follow as arguments.
+function operations.commit(plans, ...)
+  local writes, values = cjson.decode(plans), {...}
+  for n, plan in ipairs(writes) do
+    local bucket, key, is_conditional = unpack(plan)
+    local standing = is_conditional and (redis.call("GET", record_key(bucket, key)) or "")
+    if standing and standing ~= values[2 * n] then
+      -- The client sends a command again when its connection breaks. No two sealed values are
+      -- equal, so finding the new one means that the first try has succeeded.
+      return standing ~= "" and standing == values[2 * n - 1] and 1 or 0
+    end
+  end
+  for n, plan in ipairs(writes) do
+    local bucket, key, _, lifetime, due_in = unpack(plan)
+    write(bucket, key, values[2 * n - 1], lifetime == "" and retention or lifetime, due_in)
+  end
+  return 1
 end
 
-function operations.claim(bucket, key, value)
-  redis.call("SET", record_key(bucket, key), value, "NX")
-  return operations.get(bucket, key)
+function operations.lease_due(bucket, most, lease)
+  local schedule, leased = PREFIX .. "schedule:" .. bucket, {}
+  for _, key in ipairs(redis.call("ZRANGEBYSCORE", schedule, "-inf", clock, "LIMIT", 0, most)) do
+    local value = redis.call("GET", record_key(bucket, key))
+    if value then
+      redis.call("ZADD", schedule, clock + lease, key)
+      table.insert(leased, {key, value})
+    else
+      redis.call("ZREM", schedule, key)
+    end
+  end
+  return leased
 end
 
-function operations.delete(bucket, key)
-  redis.call("DEL", record_key(bucket, key))
-  redis.call("ZREM", PREFIX .. "records:" .. bucket, key)
-end
-
-function operations.count(bucket)
-  return redis.call("ZCOUNT", PREFIX .. "records:" .. bucket, "(" .. clock, "+inf")
+function operations.backlog(bucket)
+  local expiries, live = PREFIX .. "records:" .. bucket, "(" .. clock
+  local first = redis.call("ZRANGEBYSCORE", expiries, live, "+inf", "WITHSCORES", "LIMIT", 0, 1)
+  return {redis.call("ZCOUNT", expiries, live, "+inf"), (first[2] or clock) - clock}
 end
 
 -- One step of a scan.
@@ -161,7 +213,7 @@ function operations.buckets(cursor)
   local live = {}
   for _, key in ipairs(keys) do
     local bucket = key:sub(#start + 1)
-    if operations.count(bucket) > 0 then table.insert(live, bucket) end
+    if operations.backlog(bucket)[1] > 0 then table.insert(live, bucket) end
   end
   return {next_cursor, live}
 end

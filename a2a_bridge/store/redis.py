@@ -1,9 +1,11 @@
 """The store for replicas: Redis or Valkey. The work is done by `redis.lua`."""
 
 import asyncio
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from contextvars import Context
 from importlib.resources import files
+from math import ceil, inf
 from typing import Any
 
 import orjson
@@ -18,14 +20,18 @@ from redis.exceptions import TimeoutError as RedisTimeoutError
 
 from a2a_bridge.protocol.fields import now, sortable
 from a2a_bridge.store.base import (
+    ABSENT,
     FORMAT,
     SAMPLED_RECORDS,
     TIMEOUT_SECONDS,
+    Backlog,
     Entry,
+    Place,
     Store,
     StoreUnusable,
     TaskQuery,
     TaskUpdate,
+    Write,
     check_format,
     unavailable,
 )
@@ -96,20 +102,26 @@ class RedisStore(Store):
     async def forget(self, scope: str, task_id: str) -> None:
         await self._run("forget", scope, task_id)
 
-    async def get(self, bucket: str, key: str) -> bytes | None:
-        return await self._run("get", bucket, key) or None
+    async def read(self, places: Sequence[Place], renewed: Collection[Place] = ()) -> list[bytes]:
+        wanted = [(*place, place in renewed) for place in places]
+        values: list[bytes] = await self._run("read", orjson.dumps(wanted))
+        return values
 
-    async def put(self, bucket: str, key: str, value: bytes) -> None:
-        await self._run("put", bucket, key, value)
+    async def commit(self, writes: Sequence[Write]) -> bool:
+        plans = [
+            (*place, expected is not None, _milliseconds(lifetime), _milliseconds(due_in))
+            for place, _, expected, lifetime, due_in in writes
+        ]
+        values = (one for write in writes for one in (write.value, write.expected or ABSENT))
+        return bool(await self._run("commit", orjson.dumps(plans), *values))
 
-    async def claim(self, bucket: str, key: str, value: bytes) -> bytes:
-        return bytes(await self._run("claim", bucket, key, value))
+    async def lease_due(self, bucket: str, most: int, seconds: float) -> dict[str, bytes]:
+        leased = await self._run("lease_due", bucket, most, _milliseconds(seconds))
+        return {key.decode(): value for key, value in leased}
 
-    async def delete(self, bucket: str, key: str) -> None:
-        await self._run("delete", bucket, key)
-
-    async def count(self, bucket: str) -> int:
-        return int(await self._run("count", bucket))
+    async def backlog(self, bucket: str) -> Backlog:
+        records, milliseconds = await self._run("backlog", bucket)
+        return Backlog(records, milliseconds / 1000)
 
     async def buckets(self) -> set[str]:
         found, cursor = set(), None
@@ -205,3 +217,7 @@ class RedisStore(Store):
             if word == "FINGERPRINT" and self._secret:
                 self._secret.compare(found)
             raise
+
+
+def _milliseconds(seconds: float | None) -> str:
+    return "" if seconds is None else "never" if seconds == inf else str(ceil(seconds * 1000))

@@ -3,33 +3,38 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Sequence
 from contextlib import AsyncExitStack, suppress
 from contextvars import Context
 from functools import partial
 from math import inf
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 import structlog
 
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.store import sqlite_repair
+from a2a_bridge.store import sqlite_records, sqlite_repair, sqlite_tasks
 from a2a_bridge.store.base import (
+    ABSENT,
     FORMAT,
     SAMPLED_RECORDS,
     TIMEOUT_SECONDS,
+    Backlog,
     Entry,
+    Place,
     Store,
     StoreUnusable,
     TaskQuery,
     TaskUpdate,
+    Write,
     check_format,
     unavailable,
 )
 from a2a_bridge.store.secret_check import SecretCheck
-from a2a_bridge.store.sqlite_connection import Connection, is_damage
+from a2a_bridge.store.sqlite_connection import Connection, Work, is_damage, statement
+from a2a_bridge.store.sqlite_tasks import HOUR, RECORD, matching
 
 log = structlog.get_logger()
 
@@ -42,64 +47,21 @@ PRAGMA cache_size = -8000;
 PRAGMA wal_autocheckpoint = 10000;
 """
 
-# `totals` holds a count for each hour, which saves counting an owner's tasks for every page.
-_HOUR = len("2026-01-01T00")
-_OLD_TOTAL = f"(owner, hour, state) = (old.owner, substr(old.time, 1, {_HOUR}), old.state)"
-_COUNT_IN = f"""INSERT INTO totals VALUES (new.owner, substr(new.time, 1, {_HOUR}), new.state, 1)
-                ON CONFLICT DO UPDATE SET tasks = tasks + 1;"""
-_COUNT_OUT = f"""UPDATE totals SET tasks = tasks - 1 WHERE {_OLD_TOTAL};
-                 DELETE FROM totals WHERE {_OLD_TOTAL} AND tasks = 0;"""
-
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS tasks (
-    id TEXT, scope TEXT, owner TEXT, context TEXT, state TEXT, time TEXT, expires REAL,
-    UNIQUE (id, scope)
-);
-CREATE INDEX IF NOT EXISTS by_owner ON tasks (owner, time, id);
-CREATE INDEX IF NOT EXISTS by_state ON tasks (owner, state, time, id);
-CREATE INDEX IF NOT EXISTS by_context ON tasks (owner, context, time, id);
-CREATE INDEX IF NOT EXISTS tasks_by_expiry ON tasks (expires);
-
-CREATE TABLE IF NOT EXISTS totals (
-    owner TEXT, hour TEXT, state TEXT, tasks INTEGER, PRIMARY KEY (owner, hour, state)
-) WITHOUT ROWID;
-CREATE TRIGGER IF NOT EXISTS added AFTER INSERT ON tasks BEGIN {_COUNT_IN} END;
-CREATE TRIGGER IF NOT EXISTS removed AFTER DELETE ON tasks BEGIN {_COUNT_OUT} END;
-CREATE TRIGGER IF NOT EXISTS moved AFTER UPDATE ON tasks
-WHEN (new.state, new.time) != (old.state, old.time) BEGIN {_COUNT_IN} {_COUNT_OUT} END;
-
-CREATE TABLE IF NOT EXISTS records (
-    bucket TEXT, key TEXT, value BLOB, expires REAL, PRIMARY KEY (bucket, key)
-);
-CREATE INDEX IF NOT EXISTS records_by_expiry ON records (expires);
-
+{sqlite_tasks.SCHEMA}
+{sqlite_records.SCHEMA}
 CREATE TABLE IF NOT EXISTS fingerprint (value TEXT);
 COMMIT;
-"""
-
-# One statement for a whole batch, because each statement has to win back the GIL.
-_RECORD = """
-WITH seen (scope, id, owner, context, state, time, is_estimate) AS MATERIALIZED (
-    SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), json_extract(value, '$[2]'),
-           json_extract(value, '$[3]'), json_extract(value, '$[4]'), json_extract(value, '$[5]'),
-           json_extract(value, '$[6]')
-    FROM json_each(:batch)
-)
-INSERT INTO tasks
-SELECT id, scope, owner, context, state, iif(is_estimate, coalesce(
-    (SELECT time FROM tasks WHERE id = seen.id AND scope = seen.scope AND state = seen.state), time
-), time), :expires
-FROM seen
-WHERE owner != '' OR EXISTS (SELECT 1 FROM tasks WHERE id = seen.id AND scope = seen.scope)
-ON CONFLICT DO UPDATE
-SET state = excluded.state, time = max(time, excluded.time), expires = excluded.expires
 """
 _SWEPT_AT_ONCE = 1000
 _OPEN_SECONDS = 10
 _CHECK_WAIT_SECONDS = 1  # The check of a large file goes on after the start.
 _REBUILD_PAUSE_SECONDS = 60
 _LAST_RESORT = "Restore a backup, or give up all that is stored by removing {}*"
+
+_Result = TypeVar("_Result")
+_Runner = Callable[[Work[_Result], float], Awaitable[_Result]]
 
 
 class SqliteStore(Store):
@@ -122,8 +84,8 @@ class SqliteStore(Store):
             self._writer, self._reader = self._connect(), self._connect()
             ((found,),) = await self._at_start("PRAGMA user_version")
             check_format(found)
-            await self._writer.execute_script(_SETTINGS, _OPEN_SECONDS)
-            await self._writer.execute_script(_SCHEMA, _OPEN_SECONDS)
+            await self._writer.run(lambda db: db.executescript(_SETTINGS).close(), _OPEN_SECONDS)
+            await self._writer.run(lambda db: db.executescript(_SCHEMA).close(), _OPEN_SECONDS)
             if found != FORMAT:  # Setting it again would need space, which a full disk lacks.
                 await self._at_start(f"PRAGMA user_version = {FORMAT}")
             await asyncio.wait([self._start(self._check_integrity())], timeout=_CHECK_WAIT_SECONDS)
@@ -138,20 +100,20 @@ class SqliteStore(Store):
         await self._opened.aclose()
 
     async def record(self, updates: list[TaskUpdate]) -> None:
-        await self._write(_RECORD, batch=orjson.dumps(updates, default=tuple).decode())
+        await self._write(RECORD, batch=orjson.dumps(updates, default=tuple).decode())
 
     async def page(self, query: TaskQuery, before: Entry | None, limit: int) -> list[Entry]:
         cursor = " AND (time, id) < (:time, :task_id)" if before else ""
-        sql = f"SELECT time, id {_from(query)}{cursor} ORDER BY time DESC, id DESC LIMIT :limit"
+        sql = f"SELECT time, id {matching(query)}{cursor} ORDER BY time DESC, id DESC LIMIT :limit"
         values = query._asdict() | (before._asdict() if before else {})
         return [Entry(*row) for row in await self._read(sql, limit=limit, **values)]
 
     async def total(self, query: TaskQuery) -> int:
-        sql = f"SELECT count(*) {_from(query)}"
+        sql = f"SELECT count(*) {matching(query)}"
         if not query.context_id:  # then only the first hour has to be counted
             sql = f"""SELECT ({sql} AND time < :hour || '~') + total(tasks) FROM totals
                       WHERE owner = :owner AND hour > :hour AND :state IN ('', state)"""
-        hour = query.since[:_HOUR] or "0000-00"
+        hour = query.since[:HOUR] or "0000-00"
         return int((await self._read(sql, hour=hour, **query._asdict()))[0][0])
 
     async def last_known(self, scope: str, task_id: str) -> tuple[str, str] | None:
@@ -163,33 +125,33 @@ class SqliteStore(Store):
         sql = "DELETE FROM tasks WHERE id = :id AND scope = :scope"
         await self._write(sql, id=task_id, scope=scope)
 
-    async def get(self, bucket: str, key: str) -> bytes | None:
-        live = "bucket = :bucket AND key = :key AND expires > :clock"
-        rows = await self._read(f"SELECT value FROM records WHERE {live}", bucket=bucket, key=key)
-        if not rows:
-            return None
-        renewal = f"UPDATE records SET expires = :expires WHERE {live}"
-        self._writer.execute_later(renewal, self._with_clock({"bucket": bucket, "key": key}))
-        return bytes(rows[0][0])
+    async def read(self, places: Sequence[Place], renewed: Collection[Place] = ()) -> list[bytes]:
+        rows = await self._read(
+            sqlite_records.READ, places=orjson.dumps(places, default=tuple).decode()
+        )
+        found = {Place(bucket, key): (value, left) for bucket, key, value, left in rows}
+        # A renewal is a write, so a record in steady use gets one only now and then.
+        fresh = self._retention - min(60, self._retention / 100)
+        for place in renewed:
+            if place in found and found[place][1] < fresh:
+                renewal = statement(sqlite_records.RENEW, self._with_clock(place._asdict()))
+                self._writer.transact_later(renewal, TIMEOUT_SECONDS)
+        return [bytes(found[place][0]) if place in found else ABSENT for place in places]
 
-    async def put(self, bucket: str, key: str, value: bytes) -> None:
-        sql = "REPLACE INTO records VALUES (:bucket, :key, :value, :expires)"
-        await self._write(sql, bucket=bucket, key=key, value=value)
+    async def commit(self, writes: Sequence[Write]) -> bool:
+        work = partial(sqlite_records.commit, writes, self._retention)
+        return await self._run(self._writer.transact, work)
 
-    async def claim(self, bucket: str, key: str, value: bytes) -> bytes:
-        sql = """INSERT INTO records VALUES (:bucket, :key, :value, :expires)
-                 ON CONFLICT DO UPDATE
-                 SET value = iif(expires > :clock, value, :value), expires = :expires
-                 RETURNING value"""
-        return bytes((await self._write(sql, bucket=bucket, key=key, value=value))[0][0])
+    async def lease_due(self, bucket: str, most: int, seconds: float) -> dict[str, bytes]:
+        if not await self._read(f"SELECT 1 {sqlite_records.DUE} LIMIT 1", bucket=bucket):
+            return {}
+        work = partial(sqlite_records.lease_due, bucket, most, seconds)
+        return await self._run(self._writer.transact, work)
 
-    async def delete(self, bucket: str, key: str) -> None:
-        sql = "DELETE FROM records WHERE bucket = :bucket AND key = :key"
-        await self._write(sql, bucket=bucket, key=key)
-
-    async def count(self, bucket: str) -> int:
-        sql = "SELECT count(*) FROM records WHERE bucket = :bucket AND expires > :clock"
-        return int((await self._read(sql, bucket=bucket))[0][0])
+    async def backlog(self, bucket: str) -> Backlog:
+        sql = """SELECT count(*), coalesce(min(expires) - :clock, 0) FROM records
+                 WHERE bucket = :bucket AND expires > :clock"""
+        return Backlog(*(await self._read(sql, bucket=bucket))[0])
 
     async def buckets(self) -> set[str]:
         rows = await self._read("SELECT DISTINCT bucket FROM records WHERE expires > :clock")
@@ -223,7 +185,8 @@ class SqliteStore(Store):
             secret.compare(fingerprint)
 
     async def _at_start(self, sql: str, **values: Any) -> list[Any]:
-        return await self._execute(self._writer, sql, values, _OPEN_SECONDS)
+        work = statement(sql, self._with_clock(values))
+        return await self._with_repair(self._writer.run, work, _OPEN_SECONDS)
 
     async def _keep_sweeping(self) -> None:
         while True:
@@ -241,31 +204,30 @@ class SqliteStore(Store):
             has_more = len(await self._write(delete)) == _SWEPT_AT_ONCE
 
     async def _read(self, sql: str, **values: Any) -> list[Any]:
-        return await self._run(self._reader, sql, values)
+        return await self._run(self._reader.run, statement(sql, self._with_clock(values)))
 
     async def _write(self, sql: str, **values: Any) -> list[Any]:
-        return await self._run(self._writer, sql, values)
+        return await self._run(self._writer.transact, statement(sql, self._with_clock(values)))
 
-    async def _run(self, connection: Connection, sql: str, values: dict[str, Any]) -> list[Any]:
+    async def _run(self, run: _Runner[_Result], work: Work[_Result]) -> _Result:
         try:
-            return await self._execute(connection, sql, values, TIMEOUT_SECONDS)
+            return await self._with_repair(run, work, TIMEOUT_SECONDS)
         except (sqlite3.Error, TimeoutError) as error:
             raise unavailable(error) from None
 
-    async def _execute(
-        self, connection: Connection, sql: str, values: dict[str, Any], seconds: float
-    ) -> list[Any]:
-        """A statement that meets damage is tried again after the repair, if that is quick."""
-        values = self._with_clock(values)
+    async def _with_repair(
+        self, run: _Runner[_Result], work: Work[_Result], seconds: float
+    ) -> _Result:
+        """Work that meets damage is tried again after the repair, if that is quick."""
         try:
-            return await connection.execute(sql, values, seconds)
+            return await run(work, seconds)
         except sqlite3.Error as error:
             if (
                 not is_damage(error)
                 or not (await asyncio.wait([self._repair()], timeout=seconds))[0]
             ):
                 raise
-        return await connection.execute(sql, values, seconds)
+        return await run(work, seconds)
 
     def _with_clock(self, values: dict[str, Any]) -> dict[str, Any]:
         clock = time.time()
@@ -310,12 +272,3 @@ class SqliteStore(Store):
                 "recover lost rows, stop the bridge and restore a backup",
             )
         self._next_rebuild = time.monotonic() + _REBUILD_PAUSE_SECONDS
-
-
-def _from(query: TaskQuery) -> str:
-    index = "by_context" if query.context_id else "by_state" if query.state else "by_owner"
-    return (
-        f"FROM tasks INDEXED BY {index} WHERE owner = :owner AND time >= :since"
-        + (" AND context = :context_id" if query.context_id else "")
-        + (" AND state = :state" if query.state else "")
-    )

@@ -2,18 +2,25 @@
 
 import asyncio
 import sqlite3
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from time import monotonic
-from typing import Any, TypeVar
-
-from a2a_bridge.store.base import TIMEOUT_SECONDS
+from typing import Any, NamedTuple, TypeVar
 
 # SQLite's own wait for a lock is short and repeated, so that time in the queue counts too.
 _LOCK_WAIT_SECONDS = 0.02
+_LOCKED = "the database is locked, or its disk is slow"
 
 _Result = TypeVar("_Result")
+Work = Callable[[sqlite3.Connection], _Result]
+
+
+class _Job(NamedTuple):
+    work: Work[Any]
+    deadline: float
+    result: Future[Any]
 
 
 class Connection:
@@ -22,23 +29,25 @@ class Connection:
         self._database = sqlite3.connect(
             path, _LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
+        self._waiting: deque[_Job] = deque()
 
-    async def execute(self, sql: str, values: dict[str, Any], seconds: float) -> list[Any]:
-        rows = await self._run(lambda: self._database.execute(sql, values).fetchall(), seconds)
-        if any(None in row for row in rows):  # SQLite reads a wiped row as one of nulls.
-            raise sqlite3.DatabaseError("a row is blank")
-        return rows
+    async def run(self, work: Work[_Result], seconds: float) -> _Result:
+        job = self._thread.submit(_until, monotonic() + seconds, lambda: work(self._database))
+        result: _Result = await _within(seconds, job)
+        return result
 
-    async def execute_script(self, sql: str, seconds: float) -> None:
-        await self._run(lambda: self._database.executescript(sql).fetchall(), seconds)
+    async def transact(self, work: Work[_Result], seconds: float) -> _Result:
+        """Runs in a transaction. All work that arrives during one commit shares the next."""
+        result: _Result = await _within(seconds, self.transact_later(work, seconds))
+        return result
 
-    def execute_later(self, sql: str, values: dict[str, Any]) -> None:
-        """For a write that nobody waits for, and that may fail."""
-        deadline = monotonic() + TIMEOUT_SECONDS
-        self._thread.submit(_until, deadline, lambda: self._database.execute(sql, values))
+    def transact_later(self, work: Work[_Result], seconds: float) -> Future[_Result]:
+        self._waiting.append(job := _Job(work, monotonic() + seconds, Future()))
+        self._thread.submit(self._commit_waiting)
+        return job.result
 
-    async def apply(self, work: Callable[[sqlite3.Connection], _Result]) -> _Result:
-        """With no time limit."""
+    async def apply(self, work: Work[_Result]) -> _Result:
+        """Runs with no time limit."""
         return await asyncio.wrap_future(self._thread.submit(work, self._database))
 
     def interrupt(self) -> None:
@@ -48,12 +57,39 @@ class Connection:
         await asyncio.wrap_future(self._thread.submit(self._database.close))
         self._thread.shutdown()
 
-    async def _run(self, statement: Callable[[], list[Any]], seconds: float) -> list[Any]:
-        job = self._thread.submit(_until, monotonic() + seconds, statement)
-        # The thread gives up first, unless the disk hangs, so no write lands after its failure.
-        async with asyncio.timeout(seconds + 0.5):
-            rows: list[Any] = await asyncio.wrap_future(job)
-            return rows
+    def _commit_waiting(self) -> None:
+        jobs: list[_Job] = []
+        while jobs or self._waiting:
+            arrived = [self._waiting.popleft() for _ in range(len(self._waiting))]
+            jobs += [job for job in arrived if job.result.set_running_or_notify_cancel()]
+            clock = monotonic()
+            _fail([job for job in jobs if job.deadline <= clock], TimeoutError(_LOCKED))
+            jobs = [job for job in jobs if job.deadline > clock]
+            try:
+                results = self._commit(jobs) if jobs else []
+            except Exception as error:
+                if _code(error) == sqlite3.SQLITE_BUSY:
+                    continue
+                _fail(jobs, error)
+            else:
+                for job, result in zip(jobs, results, strict=True):
+                    job.result.set_result(result)
+            return
+
+    def _commit(self, jobs: list[_Job]) -> list[Any]:
+        with self._database:  # This commits, or else rolls back.
+            self._database.execute("BEGIN IMMEDIATE")
+            return [job.work(self._database) for job in jobs]
+
+
+def statement(sql: str, values: dict[str, Any]) -> Work[list[Any]]:
+    def execute(database: sqlite3.Connection) -> list[Any]:
+        rows = database.execute(sql, values).fetchall()
+        if any(None in row for row in rows):  # SQLite reads a wiped row as one of nulls.
+            raise sqlite3.DatabaseError("a row is blank")
+        return rows
+
+    return execute
 
 
 def is_damage(error: Exception) -> bool:
@@ -62,16 +98,27 @@ def is_damage(error: Exception) -> bool:
     return isinstance(error, sqlite3.DatabaseError) and _code(error) in damage
 
 
-def _until(deadline: float, statement: Callable[[], Any]) -> Any:
+async def _within(seconds: float, job: Future[Any]) -> Any:
+    # The thread gives up first, unless the disk hangs, so no write lands after its failure.
+    async with asyncio.timeout(seconds + 0.5):
+        return await asyncio.wrap_future(job)
+
+
+def _fail(jobs: list[_Job], error: Exception) -> None:
+    for job in jobs:
+        job.result.set_exception(error)
+
+
+def _until(deadline: float, attempt: Callable[[], Any]) -> Any:
     while monotonic() < deadline:
         try:
-            return statement()
+            return attempt()
         except sqlite3.OperationalError as error:
             if _code(error) != sqlite3.SQLITE_BUSY:
                 raise
-    raise TimeoutError("the database is locked, or its disk is slow")
+    raise TimeoutError(_LOCKED)
 
 
-def _code(error: sqlite3.Error) -> int | None:
+def _code(error: Exception) -> int | None:
     extended: int | None = getattr(error, "sqlite_errorcode", None)
     return extended and extended & 0xFF

@@ -15,6 +15,7 @@ from a2a_bridge.store.sqlite_connection import is_damage
 _COLUMN_TYPES = {
     "tasks": (str, str, str, str, str, str, float),
     "records": (str, str, bytes, float),
+    "schedule": (str, str, float),
 }
 # Between them, the indexes hold every column of a task. These are in the table's order.
 _TASK_FROM_INDEXES = {
@@ -73,7 +74,8 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection, table: str) -> int:
     # A scan ends at a damaged page. So one starts from each end, and an index names the rest.
     copy(_readable(old, f"{select} ORDER BY rowid"))
     copy(_readable(old, f"{select} ORDER BY rowid DESC"))
-    named = _readable(old, f"SELECT rowid FROM {table} ORDER BY expires")
+    indexed = "bucket, due" if table == "schedule" else "expires"
+    named = _readable(old, f"SELECT rowid FROM {table} ORDER BY {indexed}")
     missing = {rowid for (rowid,) in named if isinstance(rowid, int) and rowid} - copied
     for rowid in missing:
         copy(_readable(old, f"{select} WHERE rowid = {rowid}"))

@@ -3,18 +3,21 @@
 import asyncio
 import sqlite3
 from contextlib import AsyncExitStack, closing
+from math import inf
 
 import pytest
 import redis
 
 from a2a_bridge.protocol.fields import sortable
-from a2a_bridge.store import Entry, StoreUnusable, TaskQuery, TaskUpdate
+from a2a_bridge.store import EncryptedStore, Entry, Keys, StoreUnusable, TaskQuery, TaskUpdate
+from a2a_bridge.store.base import ABSENT, Place, Write
 from a2a_bridge.store.redis import RedisStore
 from a2a_bridge.store.sqlite import SqliteStore
 
 from ..support.wire import moment
 
 ANN = TaskQuery("ann")
+A, B = Place("hooks", "a"), Place("hooks", "b")
 
 
 @pytest.fixture(params=["sqlite", "redis"])
@@ -104,34 +107,103 @@ async def test_a_forgotten_task_leaves_every_list(store):
     assert await ids(store) == await ids(store, TaskQuery("ann", "c", "done")) == "b"
 
 
+def sealed(store, kind="hooks", lifetime=None):
+    return EncryptedStore(store, Keys("secret")).records(kind, "r", lifetime)
+
+
 async def test_records(store):
-    await store.put("hooks", "k", b"\x00\xff")
-    assert (await store.get("hooks", "k"), await store.get("other", "k")) == (b"\x00\xff", None)
-    assert (await store.count("hooks"), await store.buckets()) == (1, {"hooks"})
-    await store.delete("hooks", "k")
+    assert await store.commit([Write(A, b"\x00\xff")])
+    assert await store.read([B, A, Place("other", "a")]) == [ABSENT, b"\x00\xff", ABSENT]
+    assert ((await store.backlog("hooks")).records, await store.buckets()) == (1, {"hooks"})
+    assert await store.commit([Write(A, ABSENT)])
     assert await store.buckets() == set()
-    assert (await store.get("hooks", "k"), await store.count("hooks")) == (None, 0)
+    assert (await store.read([A]), await store.backlog("hooks")) == ([ABSENT], (0, 0))
+
+
+async def test_a_commit_makes_all_its_writes_or_none(store):
+    assert await store.commit([Write(A, b"1", expected=ABSENT)])
+    for stale in (ABSENT, b"0"):
+        assert not await store.commit([Write(B, b"2", due_in=0), Write(A, b"2", expected=stale)])
+    assert not await store.commit([Write(A, ABSENT), Write(B, b"2", expected=b"1")])
+    assert (await store.read([A, B]), await store.lease_due("hooks", 9, 9)) == ([b"1", ABSENT], {})
+    assert await store.commit([Write(B, b"2"), Write(A, ABSENT, expected=b"1")])
+    assert await store.read([A, B]) == [ABSENT, b"2"]
 
 
 async def test_of_many_claims_one_wins(opened):
-    stores = [await opened(), await opened()]
-    claims = (stores[n % 2].claim("names", "k", b"%d" % n) for n in range(20))
+    replicas = [sealed(await opened()), sealed(await opened())]
+    claims = (replicas[n % 2].claim(("k",), n) for n in range(20))
     assert len(set(await asyncio.gather(*claims))) == 1
 
 
-async def test_all_expires_after_its_last_use(opened):
+async def test_no_update_is_lost(opened):
+    replicas = [sealed(await opened()), sealed(await opened())]
+    updates = (replicas[n % 2].update(("k",), lambda count: (count or 0) + 1) for n in range(20))
+    assert sorted(await asyncio.gather(*updates)) == list(range(1, 21))
+    assert await replicas[0].update(("k",), lambda _: None) is None
+    assert await replicas[1].count() == 0
+
+
+async def test_a_due_record_is_leased_to_one_replica(opened):
+    replicas = [await opened(), await opened()]
+    await replicas[0].commit([Write(Place("hooks", str(n)), b"v", due_in=0) for n in range(30)])
+    leases = await asyncio.gather(*(replicas[n % 2].lease_due("hooks", 4, 60) for n in range(10)))
+    assert sorted(int(key) for lease in leases for key in lease) == list(range(30))
+    assert max(map(len, leases)) == 4
+
+
+async def test_a_write_sets_keeps_or_clears_the_due_time(store):
+    c, d, e = (Place("hooks", key) for key in "cde")
+    await store.commit([Write(place, b"1", due_in=0) for place in (A, B, c, d)] + [Write(e, b"1")])
+    await store.commit([Write(A, b"2"), Write(B, b"2", due_in=60), Write(c, b"2", due_in=inf)])
+    await store.commit([Write(d, ABSENT)])
+    await store.commit([Write(d, b"2")])
+    assert await store.lease_due("other", 9, 60) == {}
+    assert await store.lease_due("hooks", 9, 60) == {"a": b"2"}
+
+
+async def test_a_lease_runs_out_and_only_the_first_holder_to_write_succeeds(store):
+    records = sealed(store)
+    await records.put(("k",), "new", due_in=0)
+    (first,) = await records.lease_due(9, 0.05)
+    await asyncio.sleep(0.06)
+    (second,) = await records.lease_due(9, 60)
+    assert await store.commit([second.replace("second")])
+    assert not await store.commit([first.replace("first", due_in=0)])
+    assert (await records.get(("k",)), await records.lease_due(9, 60)) == ("second", [])
+
+
+async def test_all_expires_after_its_last_use_or_its_own_lifetime(opened):
     store = await opened(retention=1.5)
+    hooks, brief, lasting = sealed(store), sealed(store, "brief", 1.2), sealed(store, "lasting", 60)
     await store.record([seen("a", 1), seen("b", 2)])
-    for key in ("used", "idle"):
-        await store.put("hooks", key, b"old")
+    await hooks.put(("idle",), "old")
+    for records in (hooks, brief, lasting):
+        await records.put(("used",), "old", due_in=0)
     await asyncio.sleep(0.8)
     await store.record([seen("b", 2, owner="")])
-    await store.get("hooks", "used")
+    for records in (hooks, brief, lasting):
+        await records.get(("used",))
     await asyncio.sleep(0.95)
     assert await ids(store) == "b"
-    assert await store.count("hooks") == 1
-    assert await store.claim("hooks", "used", b"new") == b"old"
-    assert await store.claim("hooks", "idle", b"new") == b"new"
+    assert [await records.count() for records in (hooks, brief, lasting)] == [1, 0, 1]
+    assert [len(await records.lease_due(9, 9)) for records in (hooks, brief, lasting)] == [1, 0, 1]
+    assert 30 < (await lasting.backlog()).expires_in < 58.5
+    assert await hooks.claim(("used",), "new") == "old"
+    assert await hooks.claim(("idle",), "new") == "new"
+
+
+async def test_writes_that_wait_together_share_one_commit(tmp_path):
+    store, statements = SqliteStore(tmp_path / "db", 1000), []
+    await store.open()
+    await store._writer.apply(lambda database: database.set_trace_callback(statements.append))
+    with closing(sqlite3.connect(tmp_path / "db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        writes = asyncio.gather(*(store.commit([Write(A, b"1", ABSENT)]) for _ in range(50)))
+        await asyncio.sleep(0.05)
+    assert await writes == [True] + [False] * 49
+    await store.close()
+    assert statements.count("COMMIT") == 1
 
 
 async def test_a_newer_format_is_refused(opened, tmp_path):
