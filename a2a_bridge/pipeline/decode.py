@@ -11,6 +11,8 @@ async def decode(exchange: Exchange, most_bytes: float = inf) -> None:
     limit = int(min(exchange.route.settings.limits.body_bytes, most_bytes))
     exchange.body = await exchange.edge.read_body(limit)
     open_envelope(exchange)
+    if exchange.request.operation:
+        exchange.note_ids(exchange.request.params)
 
 
 def open_envelope(exchange: Exchange) -> None:

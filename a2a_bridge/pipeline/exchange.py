@@ -12,6 +12,7 @@ from a2a_bridge.agent.transport import Reply
 from a2a_bridge.protocol.bindings import Request
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import Call
+from a2a_bridge.protocol.named_ids import ids_in
 from a2a_bridge.webhooks.urls import TILDE, conceal
 
 if TYPE_CHECKING:
@@ -72,6 +73,14 @@ class Exchange:
     is_answered: bool = False
     is_cut: bool = False
     error: A2AError | None = None
+    task_id: str = ""
+    context_id: str = ""
+
+    def note_ids(self, value: Any) -> None:
+        """Keeps for the record the first ids that the params, a result or an event name."""
+        if not (self.task_id and self.context_id):
+            task_id, context_id = ids_in(value)
+            self.task_id, self.context_id = self.task_id or task_id, self.context_id or context_id
 
     def cut(self) -> None:
         """Ends the call because the bridge is stopping: with its task if it has one."""

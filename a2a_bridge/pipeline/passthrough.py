@@ -116,6 +116,7 @@ class Passthrough:
             return await push.reveal(
                 call, self._dialect.read_result(operation, result, self._known)
             )
+        self._exchange.note_ids(result)
         is_native = self._is_native(result, wrapped=operation is Operation.SEND)
         if is_native and self._agent.traits.lists_tasks:
             return None
@@ -150,6 +151,8 @@ class Passthrough:
         is_native = False
         try:
             result = self._agent.open_event(data, labels)
+            if not self._exchange.task_id:
+                self._exchange.note_ids(result)
             is_native = self._is_native(result, wrapped=True)
             if is_native and self._agent.traits.lists_tasks:
                 return [unchanged]

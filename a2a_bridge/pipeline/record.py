@@ -31,6 +31,10 @@ def record(exchange: Exchange) -> None:
         user_agent=edge.headers.get(_USER_AGENT, "")[:120],
         address=route.proxies.client(edge.peer, edge.headers)[:64] if is_proxy else edge.peer,
         trace_id=trace[1] if trace else "",
+        caller_binding=request.binding.name,
+        agent_binding=agent.binding.name if agent else "",
+        task_id=exchange.task_id,
+        context_id=exchange.context_id,
     )
     if error := exchange.error:
         written.outcome = error.kind.name

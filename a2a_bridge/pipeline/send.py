@@ -33,11 +33,14 @@ async def send(exchange: Exchange) -> None:
         writer = StreamWriter(binding, exchange.request.id)
         async with aclosing(route.guarantees.stream(call, agent)) as batches:
             async for events in batches:
+                if events and not exchange.task_id:
+                    exchange.note_ids(events[0])
                 await exchange.send_events(writer.write(events))
                 events.clear()  # A quiet stream must not hold its last batch.
         await edge.end_stream()
         return
     result = await route.guarantees.answer(call, agent)
+    exchange.note_ids(result)
     if operation is Operation.EXTENDED_CARD:
         result = route.cards.written(result, edge, binding.version)
         call.reply_headers = {"Cache-Control": "no-store"}

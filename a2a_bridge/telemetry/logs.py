@@ -16,7 +16,16 @@ log = structlog.get_logger()
 
 
 def log_call(record: CallRecord) -> None:
-    details = {"error": record.error, "cause": record.cause, "trace_id": record.trace_id}
+    details = {
+        "caller": record.caller,
+        "caller_binding": record.caller_binding,
+        "agent_binding": record.agent_binding,
+        "task_id": record.task_id,
+        "context_id": record.context_id,
+        "error": record.error,
+        "cause": record.cause,
+        "trace_id": record.trace_id,
+    }
     log.info(
         "call",
         route=record.route,

@@ -23,6 +23,11 @@ class CallRecord:
     trace_id: str
     error: str = ""  # Only the bridge's own words are kept, since an agent's may quote a message.
     cause: str = ""
+    caller: str = ""  # It is blank unless the name is verified.
+    caller_binding: str = ""  # The bindings are spelled as in a card.
+    agent_binding: str = ""  # It is blank if the call ended before an interface was chosen.
+    task_id: str = ""  # The ids are those that the caller knows.
+    context_id: str = ""
 
 
 class Recorder:

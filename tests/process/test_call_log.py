@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.faults.harness.speakers import V0_3, V1_0
+from tests.faults.harness.speakers import REST_1_0, V0_3, V1_0
 
 TRACE_ID = "0123456789abcdef0123456789abcdef"
 TRACE = {"traceparent": f"00-{TRACE_ID}-0123456789abcdef-01", "tracestate": "vendor=1"}
@@ -19,6 +19,32 @@ def test_a_trace_passes_through_and_its_id_is_in_the_one_line_of_the_call(stage,
     expected = {"operation": "send", "caller_version": caller.version, "agent_version": "0.3"}
     assert line.items() >= (expected | {"outcome": "ok", "trace_id": TRACE_ID}).items()
     assert line["ms"] > 0
+
+
+@pytest.mark.parametrize("speaker", [V1_0, V0_3], ids=["1.0 agent", "0.3 agent"])
+@pytest.mark.parametrize("caller", [V1_0, V0_3, REST_1_0], ids=["1.0", "0.3", "1.0 REST"])
+def test_the_line_names_the_bindings_and_the_task_that_the_call_made(stage, caller, speaker):
+    route = stage.route(caller, speaker)
+
+    sent = route.round_trip()
+    call, streamed = route.open_stream()
+    streamed.finish_stream()
+    call.events()
+
+    for line, request in zip(route.logged_calls(2), (sent, streamed), strict=True):
+        assert (line["task_id"], line["context_id"]) == (request._task_id, "context-1")
+        assert line["caller_binding"] == ("HTTP+JSON" if caller is REST_1_0 else "JSONRPC")
+        assert line["agent_binding"] == "JSONRPC"
+
+
+def test_a_failed_call_names_the_task_that_it_asked_for_at_a_bounded_length(stage):
+    route = stage.route()
+
+    route.call(body=route.body("get", id="t" * 5000))
+    route.agent.expect().refuse(-32001, "No such task")
+
+    (line,) = route.logged_calls()
+    assert (line["outcome"], line["task_id"]) == ("task_not_found", "t" * 128)
 
 
 def test_a_stream_has_one_line_however_many_events_it_has(stage):
