@@ -8,6 +8,7 @@ from typing import Any
 from multidict import istr
 from yarl import URL
 
+from a2a_bridge.agent.observing import send_observed
 from a2a_bridge.agent.replies import WholeStream, bare_failure, mislabelled_events, stated_failure
 from a2a_bridge.agent.transport import EventSource, Reply, Transport
 from a2a_bridge.config import RouteConfig, exact_url
@@ -106,6 +107,8 @@ class AgentClient:
         """Sends a request that is already in the agent's dialect and binding."""
         if self._own_headers:
             call.headers.update(self._own_headers)
+        if call.observers:
+            return send_observed(self._transport, self, request, call)
         return self._transport.send(self.endpoint, request, call)
 
     def open_reply(self, reply: Reply) -> Any:

@@ -8,10 +8,12 @@ import structlog
 from aiohttp import web
 
 from a2a_bridge.agent.buffers import BUFFERS
+from a2a_bridge.app.observers import observing
 from a2a_bridge.app.routes import RunningRoute
 from a2a_bridge.config import Config
 from a2a_bridge.edge.admin.server import admin_handler
 from a2a_bridge.edge.http.server import JWKS_PATH, HttpServer
+from a2a_bridge.pipeline.observers import ObserverFactory
 from a2a_bridge.pipeline.route import Route
 from a2a_bridge.protocol.cards.signing import CardSigner
 from a2a_bridge.store import State
@@ -53,6 +55,7 @@ class Bridge:
 
     def __init__(self, config: Config) -> None:
         self.config = config
+        self.observers: list[ObserverFactory] = []
         self.stats = Stats()
         self.http = HttpServer(self.stats)
         self.admin = admin_handler(self.stats, self.http, self._shown_routes)
@@ -63,6 +66,7 @@ class Bridge:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
+            stack.enter_context(observing(self.config, self.observers))
             self._state = await State.open(self.config)
             stack.push_async_callback(self._state.close)
             stack.callback(self.stats.recorder.flush)
@@ -85,6 +89,8 @@ class Bridge:
         }
         self.config, BUFFERS.limit = config, config.limits.buffered_bytes
         routes = [running.route for running in self.routes.values()]
+        for route in routes:
+            route.observers = self.observers
         relays = {name: running.relay for name, running in self.routes.items()}
         self.http.configure(config, routes, relays, signer.jwks if signer else None)
         self.listen_at(self.address)

@@ -16,6 +16,7 @@ from a2a_bridge.protocol.named_ids import ids_in
 from a2a_bridge.webhooks.urls import TILDE, conceal
 
 if TYPE_CHECKING:
+    from a2a_bridge.pipeline.observers import CallObserver
     from a2a_bridge.pipeline.route import Route
 
 
@@ -75,6 +76,7 @@ class Exchange:
     error: A2AError | None = None
     task_id: str = ""
     context_id: str = ""
+    observers: tuple["CallObserver", ...] = ()
 
     def note_ids(self, value: Any) -> None:
         """Keeps for the record the first ids that the params, a result or an event name."""

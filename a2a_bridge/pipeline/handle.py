@@ -7,6 +7,7 @@ from a2a_bridge.pipeline.admit import admit
 from a2a_bridge.pipeline.authenticate import authenticate
 from a2a_bridge.pipeline.decode import decode
 from a2a_bridge.pipeline.exchange import Edge, Exchange
+from a2a_bridge.pipeline.observers import observe
 from a2a_bridge.pipeline.plan import plan
 from a2a_bridge.pipeline.record import record
 from a2a_bridge.pipeline.retry import retry
@@ -18,6 +19,8 @@ from a2a_bridge.protocol.errors import A2AError
 async def handle(route: Route, edge: Edge) -> None:
     """Answers one call through its edge. Raises only if the caller has left."""
     exchange = Exchange(route, edge, edge.request, asyncio.current_task(), perf_counter())
+    if route.observers:
+        observe(exchange)  # It is traced or tapped.
     try:
         await admit(exchange)  # Is there room for it?
         authenticate(exchange)  # Who makes it?

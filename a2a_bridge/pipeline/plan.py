@@ -37,6 +37,9 @@ def plan_with(exchange: Exchange, client: AgentClient) -> None:
     if call.extensions:
         call.headers[client.binding.dialect.extension_header] = ", ".join(call.extensions)
     exchange.passes_through = _passes_through(exchange.route.settings, client, request)
+    for observer in exchange.observers:
+        call.observers = exchange.observers
+        observer.planned(exchange)
 
 
 def task_named(request: Request) -> str:

@@ -41,6 +41,8 @@ def record(exchange: Exchange) -> None:
         if not error.from_agent:
             written.error, written.cause = error.message, error.cause
         _drop_tracebacks(error)
+    for observer in exchange.observers:
+        observer.ended(written)
     route.recorder.add(written)
 
 

@@ -8,6 +8,7 @@ from a2a_bridge.config import RouteConfig
 from a2a_bridge.guarantees.dispatch import Guarantees
 from a2a_bridge.pipeline.cards import Cards
 from a2a_bridge.pipeline.exchange import Exchange
+from a2a_bridge.pipeline.observers import ObserverFactory
 from a2a_bridge.protocol.negotiation import Negotiator
 from a2a_bridge.store import Keys
 from a2a_bridge.telemetry.records import Recorder
@@ -30,3 +31,4 @@ class Route:
         self.name, self.prefix = self.settings.name, self.settings.prefix
         self.negotiator = Negotiator(self.settings.versions, self.settings.rest_base64)
         self.exchanges: set[Exchange] = set()  # These are the calls under way.
+        self.observers: list[ObserverFactory] = []  # All routes of a bridge share one list.

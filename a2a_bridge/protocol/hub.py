@@ -147,6 +147,7 @@ class Call:
     stop_waiting: Callable[[], None] | None = None  # has it answered with its task as it stands
     artifact_ids: Json = field(default_factory=dict)  # as its latest read of the task left them
     caller: str = ""  # the verified caller's name, for people to read; `identity` tells them apart
+    observers: tuple[Any, ...] = ()  # They see its requests, while it is traced or tapped.
 
     def subcall(self, operation: Operation, params: Json) -> "Call":
         """A call of the bridge's own, made with this caller's credentials."""
@@ -157,6 +158,7 @@ class Call:
             _add_session(headers, self.reply_headers)
         call = Call(operation, params, self.traits, headers, self.query, self.identity, self.tenant)
         call.artifact_ids, call.caller = self.artifact_ids, self.caller
+        call.observers = self.observers
         return call
 
 

@@ -1,0 +1,26 @@
+"""The debug log's line for each plan."""
+
+import structlog
+
+from a2a_bridge.pipeline.exchange import Exchange
+from a2a_bridge.pipeline.observers import CallObserver
+
+log = structlog.get_logger()
+
+
+class PlanLog(CallObserver):
+    def planned(self, exchange: Exchange) -> None:
+        request, agent = exchange.request, exchange.agent
+        assert agent
+        log.debug(
+            "plan",
+            route=exchange.route.name,
+            operation=request.operation or "other",
+            plan="pass_through" if exchange.passes_through else "translate",
+            caller_version=request.binding.version,
+            caller_binding=request.binding.name,
+            agent_version=agent.binding.version,
+            agent_binding=agent.binding.name,
+            endpoint=str(agent.endpoint.with_query(None)),
+            **({"task_id": exchange.task_id} if exchange.task_id else {}),
+        )
