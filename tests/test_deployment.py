@@ -15,7 +15,7 @@ from yarl import URL
 
 from a2a_bridge import load_config
 from a2a_bridge.config import Config, host_and_port
-from a2a_bridge.config.models import sections
+from a2a_bridge.config.section import sections
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "config.example.yaml"

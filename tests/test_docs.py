@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from a2a_bridge import load_config
-from a2a_bridge.config.models import known_keys
+from a2a_bridge.config.section import known_keys
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -12,7 +12,8 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 
-from a2a_bridge.config.models import Config, is_blank, keys_under, with_plain_keys
+from a2a_bridge.config.models import Config, keys_under
+from a2a_bridge.config.section import is_blank, with_plain_keys
 from a2a_bridge.config.values import route_path
 
 Place = tuple[str | int, ...]
