@@ -12,6 +12,7 @@ from a2a_bridge.app.observers import observing
 from a2a_bridge.app.routes import RunningRoute
 from a2a_bridge.config import Config
 from a2a_bridge.edge.admin.server import admin_handler
+from a2a_bridge.edge.admin.tap.server import Taps
 from a2a_bridge.edge.http.server import JWKS_PATH, HttpServer
 from a2a_bridge.pipeline.observers import ObserverFactory
 from a2a_bridge.pipeline.route import Route
@@ -59,6 +60,7 @@ class Bridge:
         self.stats = Stats()
         self.http = HttpServer(self.stats)
         self.admin = admin_handler(self.stats, self.http, self._shown_routes)
+        self.taps = Taps(self.observers, lambda: self.config)
         self.routes: dict[str, RunningRoute] = {}
         self.address: tuple[str, int] | None = None
         self._retiring: dict[RunningRoute, asyncio.Task[None]] = {}

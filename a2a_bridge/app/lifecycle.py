@@ -33,7 +33,7 @@ async def serve(config: Config, path: Path | None) -> None:
         listener = await stack.enter_async_context(main)
         bridge.listen_at(listener.address)
         if config.admin.listen:
-            admin = listening(bridge.admin, config.admin.listen, timeout)
+            admin = listening(bridge.taps.beside(bridge.admin), config.admin.listen, timeout)
             log.info("admin", url=(await stack.enter_async_context(admin)).url + "/")
         for route in config.routes:
             log.info(

@@ -51,6 +51,7 @@ class Reloader:
         try:
             wanted = await asyncio.to_thread(load_config, self._path)
             fixed = {key: getattr(running, key) for key in _NEED_A_RESTART}
+            fixed["admin"] = wanted.admin.model_copy(update={"listen": running.admin.listen})
             config = wanted.model_copy(update=fixed)
             self._on_reload(config)
             self._bridge.reload(config)

@@ -21,4 +21,10 @@ def _checked_as(kind: Any) -> Callable[[str], str]:
     return check
 
 
+def count(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) < 1:
+        raise ArgumentTypeError("must be a whole number above 0")
+    return int(text)
+
+
 url, address = _checked_as(values.Url), _checked_as(values.Address)

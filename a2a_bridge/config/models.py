@@ -97,6 +97,8 @@ class Signing(Section):
 class Admin(Section):
     listen: v.Address | None = None
     """Where /metrics and the migration page are served. Off unless set."""
+    tap_content: bool = False
+    """Let `tap` show what messages hold, to whoever can reach the admin listener."""
 
 
 class Log(Section):

@@ -78,6 +78,11 @@ class Exchange:
     context_id: str = ""
     observers: tuple["CallObserver", ...] = ()
 
+    @property
+    def caller(self) -> str:
+        """The verified caller's name. A call that is turned away may not have got so far."""
+        return self.call.caller if hasattr(self, "call") else ""
+
     def note_ids(self, value: Any) -> None:
         """Keeps for the record the first ids that the params, a result or an event name."""
         if not (self.task_id and self.context_id):

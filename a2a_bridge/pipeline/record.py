@@ -10,6 +10,7 @@ from a2a_bridge.telemetry.records import CallRecord
 
 _TRACE_HEADER, _USER_AGENT = istr("traceparent"), istr("User-Agent")
 _TRACE = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-")
+_MAX_NAME_LENGTH = 200
 
 
 def record(exchange: Exchange) -> None:
@@ -31,6 +32,7 @@ def record(exchange: Exchange) -> None:
         user_agent=edge.headers.get(_USER_AGENT, "")[:120],
         address=route.proxies.client(edge.peer, edge.headers)[:64] if is_proxy else edge.peer,
         trace_id=trace[1] if trace else "",
+        caller=exchange.caller[:_MAX_NAME_LENGTH],
         caller_binding=request.binding.name,
         agent_binding=agent.binding.name if agent else "",
         task_id=exchange.task_id,

@@ -47,6 +47,16 @@ def test_a_failed_call_names_the_task_that_it_asked_for_at_a_bounded_length(stag
     assert (line["outcome"], line["task_id"]) == ("task_not_found", "t" * 128)
 
 
+def test_the_line_names_a_verified_caller_and_no_other(stage):
+    trusting = {"trusted_proxies": ["127.0.0.1"]}
+    route = stage.route(caller_header="X-User", top_level=trusting)
+
+    route.round_trip(headers={"X-User": "reports"})
+    route.round_trip(headers={"Authorization": "Bearer reports"})
+
+    assert [line.get("caller") for line in route.logged_calls(2)] == ["reports", None]
+
+
 def test_a_stream_has_one_line_however_many_events_it_has(stage):
     route = stage.route()
     call, request = route.open_stream()
