@@ -9,6 +9,16 @@ routes:
     # path: /agent                     # /<name> by default; / is allowed; the longest prefix wins
     # versions: ["1.0", "0.3", "0.1"]  # offered to callers
     # always_wait: false               # ignore a caller's wish not to wait
+    # auth:                            # who may call; or the word none, for anyone
+    #   jwt:
+    #     issuer: https://id.example   # exactly as tokens have it in `iss`
+    #     audience: https://agents.example
+    #     jwks_url: https://id.example/keys  # default: from the issuer's OpenID Connect metadata
+    #     claim: sub                   # names the caller
+    #     forward: false               # pass the verified token on to the agent
+    #   api_keys:
+    #     reports: ${REPORTS_KEY}      # a caller's name, and its key or a list of its keys
+    #   api_key_header: X-API-Key
     # caller_header: X-User            # names the caller; honoured from trusted_proxies only
     # list_anonymous_tasks: false      # let callers with no identity list every anonymous task
     # mend: false                      # check and repair calls in the agent's own version too
@@ -21,13 +31,33 @@ routes:
     #   endpoint: /rpc                 # where calls go, if the card is wrong or missing
     #   card_url: /card.json           # if the card is not at a well-known path
     #   rest_base64: auto              # files of a 0.3 HTTP+JSON agent; or once, twice
-    #   ## Headers and certificates set here are lent to whoever can reach the route.
+    #   caller_header: X-Caller        # tells the agent the verified caller's name
+    #   ## Credentials set here are lent to all who may call, so the route must say who they are.
     #   headers:
     #     Authorization: Bearer ${AGENT_TOKEN}
     #   tls:
     #     ca_file: agent-ca.pem        # trusted in place of the system's CAs
     #     cert_file: client.pem
     #     key_file: client.key
+
+  ## In place of a fixed Authorization header, the bridge can get a token, or read one.
+  # - name: payroll
+  #   upstream: http://payroll:9999
+  #   agent:
+  #     oauth:
+  #       token_url: https://id.example/token
+  #       client_id: bridge
+  #       client_secret: ${CLIENT_SECRET}
+  #       scope: payroll
+  # - name: search
+  #   upstream: http://search:9999
+  #   agent:
+  #     token_file: agent.token        # read again whenever it changes
+
+## Any key of a route but name, path, upstream and grpc. A route's own wins, key by key.
+# defaults:
+#   auth:
+#     jwt: {issuer: https://id.example, audience: https://agents.example}
 
 ## The image has its own defaults for these two, so leave them unset there.
 # listen: 127.0.0.1:8080

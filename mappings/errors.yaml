@@ -41,6 +41,8 @@ transport:
   agent_failed: {like: internal_error, status: 502, grpc: UNAVAILABLE}
   agent_unavailable: {like: internal_error, status: 503, grpc: UNAVAILABLE}
   agent_timeout: {like: internal_error, status: 504, grpc: DEADLINE_EXCEEDED}
+  credentials_failed: {like: internal_error, status: 502, grpc: UNAVAILABLE}  # the bridge's own
+  issuer_unavailable: {like: internal_error, status: 503, grpc: UNAVAILABLE}
   overloaded: {like: internal_error, status: 503, grpc: UNAVAILABLE}
   shutting_down: {like: internal_error, status: 503, grpc: UNAVAILABLE}
   store_unavailable: {like: internal_error, status: 503, grpc: UNAVAILABLE}

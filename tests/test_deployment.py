@@ -43,7 +43,8 @@ def keys_by_section(section, given):
         annotation = section.model_fields[key].annotation
         for inner in sections():
             if inner in (annotation, *get_args(annotation)):
-                yield from keys_by_section(inner, value[0] if isinstance(value, list) else value)
+                for one in value if isinstance(value, list) else [value]:
+                    yield from keys_by_section(inner, one)
 
 
 def key_and_certificate():
@@ -71,7 +72,9 @@ def test_the_example_mentions_every_key():
 
 
 def test_the_example_is_valid_with_every_key_switched_on(tmp_path, monkeypatch):
-    monkeypatch.setenv("AGENT_TOKEN", "token")
+    for name in ("AGENT_TOKEN", "REPORTS_KEY", "CLIENT_SECRET"):
+        monkeypatch.setenv(name, "token")
+    (tmp_path / "agent.token").write_text("token")
     monkeypatch.setenv("BRIDGE_SECRET", "sixteen characters")
     contents = key_and_certificate()
     for name, kind in re.findall(r"_file: (\S+\.(key|pem))", switched_on()):

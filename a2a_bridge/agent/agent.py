@@ -202,10 +202,10 @@ class Agent:
 
     def _warn_of_oauth(self) -> None:
         kinds = {scheme["type"] for scheme in self._card.schemes.values()} if self._card else set()
-        if kinds & {"oauth2", "openIdConnect"} and not self._route.caller_header:
+        if kinds & {"oauth2", "openIdConnect"} and not self._route.verifies_callers:
             log.warning(
-                "the agent takes OAuth tokens and the route has no caller_header, "
-                "so to ListTasks a refreshed token is a new caller",
+                "the agent takes OAuth tokens and the route has neither auth.jwt nor "
+                "caller_header, so the bridge cannot list a caller's tasks",
                 route=self._route.name,
             )
 

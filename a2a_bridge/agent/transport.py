@@ -32,7 +32,9 @@ class EventSource(Protocol):
 
 
 class Transport(Protocol):
-    failure: A2AError | None  # It says why the latest request got no answer.
+    @property
+    def failure(self) -> A2AError | None:
+        """Why the latest request got no answer."""
 
     async def send(self, endpoint: URL, request: AgentRequest, call: Call) -> Reply | EventSource:
         """The whole reply, or the start of a stream. `call` gives headers, query and operation."""

@@ -8,6 +8,7 @@ import structlog
 from aiohttp import web
 
 from a2a_bridge.agent.buffers import BUFFERS
+from a2a_bridge.app.issuers import Issuers
 from a2a_bridge.app.observers import observing
 from a2a_bridge.app.routes import RunningRoute
 from a2a_bridge.config import Config
@@ -53,6 +54,7 @@ def create_app(config: Config) -> web.Application:
 
 class Bridge:
     _state: State
+    _issuers: Issuers
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -72,6 +74,8 @@ class Bridge:
             self._state = await State.open(self.config)
             stack.push_async_callback(self._state.close)
             stack.callback(self.stats.recorder.flush)
+            self._issuers = Issuers(self._state.keys)
+            stack.push_async_callback(self._issuers.close)
             stack.push_async_callback(self._close_routes)
             self.reload(self.config)
             yield
@@ -86,7 +90,7 @@ class Bridge:
         signer, old, kept = _signer_for(config), self.routes, self._unchanged_in(config)
         self.routes = {
             one.name: kept.get(one.name)
-            or RunningRoute(config, one, self._state, self.stats, signer)
+            or RunningRoute(config, one, self._state, self.stats, signer, self._issuers)
             for one in config.routes
         }
         self.config, BUFFERS.limit = config, config.limits.buffered_bytes
@@ -142,7 +146,7 @@ def _signer_for(config: Config) -> CardSigner | None:
 
 def _warn_of_risks(config: Config) -> None:
     for route in config.routes:
-        if route.lends_credentials:
+        if route.lends_credentials and not (route.auth or route.caller_header):
             log.warning(
                 "the route lends the agent's credentials to whoever can reach the bridge",
                 route=route.name,

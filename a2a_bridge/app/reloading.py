@@ -8,7 +8,8 @@ from pathlib import Path
 import structlog
 
 from a2a_bridge.app.bridge import Bridge
-from a2a_bridge.config import Config, load_config
+from a2a_bridge.config import Config, ConfigError, load_config
+from a2a_bridge.config.lending import lending_faults
 
 log = structlog.get_logger()
 
@@ -53,6 +54,8 @@ class Reloader:
             fixed = {key: getattr(running, key) for key in _NEED_A_RESTART}
             fixed["admin"] = wanted.admin.model_copy(update={"listen": running.admin.listen})
             config = wanted.model_copy(update=fixed)
+            if faults := lending_faults(config):  # The listener is still the one that was started.
+                raise ConfigError(faults)
             self._on_reload(config)
             self._bridge.reload(config)
         except Exception as error:  # whatever it was, the next reload must still happen

@@ -4,10 +4,13 @@ import asyncio
 from contextlib import suppress
 
 from a2a_bridge.agent.agent import Agent
+from a2a_bridge.agent.credentials import with_credentials
 from a2a_bridge.agent.http.transport import HttpTransport
 from a2a_bridge.agent.via import new_via_entry
+from a2a_bridge.app.issuers import Issuers
 from a2a_bridge.callers.proxies import TrustedProxies
 from a2a_bridge.config import Config, RouteConfig
+from a2a_bridge.config.lending import open_address
 from a2a_bridge.guarantees.dispatch import Guarantees
 from a2a_bridge.guarantees.push import PushConfigs
 from a2a_bridge.pipeline.cards import Cards
@@ -33,9 +36,11 @@ class RunningRoute:
         state: State,
         stats: Stats,
         signer: CardSigner | None,
+        issuers: Issuers,
     ) -> None:
         via, own_stats, guard = new_via_entry(), stats.routes[settings.name], Guard(config.push)
-        agent = Agent(settings, HttpTransport(settings, via))
+        tokens = issuers.token_source(settings)
+        agent = Agent(settings, with_credentials(HttpTransport(settings, via), settings, tokens))
         registrations = Registrations(state.encrypted, state.keys, settings.name)
         self.relay_urls = RelayUrls(config, settings)
         self._sender = WebhookSender(guard, settings.timeouts)
@@ -52,6 +57,8 @@ class RunningRoute:
             cards=Cards(settings, agent, signer),
             stats=own_stats,
             recorder=stats.recorder,
+            authenticator=issuers.authenticator(settings),
+            admits_named_only=open_address(config, settings) is not None,
         )
 
     async def until_idle(self, seconds: float | None = None) -> None:

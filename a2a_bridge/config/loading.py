@@ -12,11 +12,12 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 
+from a2a_bridge.config.defaults import OWN_KEYS, Place, where_written, with_defaults
+from a2a_bridge.config.lending import lending_faults
 from a2a_bridge.config.models import Config, keys_under
 from a2a_bridge.config.section import is_blank, with_plain_keys
 from a2a_bridge.config.values import route_path
 
-Place = tuple[str | int, ...]
 Fault = tuple[Place, str]
 
 # An escape, or a variable, or else an opening that is neither.
@@ -81,16 +82,20 @@ def _describe_yaml(error: Exception) -> str:
 
 def _validated(content: Any, folder: Path) -> Config:
     expansion = _Expansion()
-    content = expansion.expand(content, ())
-    faults = expansion.faults
-    unexpanded = {place for place, _ in faults}
+    written = expansion.expand(content, ())
+    content, found = with_defaults(written), list[Fault]()
+    unexpanded = {_path(place).lower() for place, _ in expansion.faults}
     try:
         config = Config.model_validate(content, context={"folder": folder})
     except ValidationError as error:
-        faults += [_describe(one) for one in error.errors() if one["loc"] not in unexpanded]
-    faults += _conflicts(with_plain_keys(content))
-    if faults:
-        raise ConfigError([f"{_path(place)}: {problem}" for place, problem in faults])
+        found += map(_describe, error.errors())
+    found += _conflicts(with_plain_keys(content))
+    # A fault in `defaults` is one fault, however many routes have it.
+    found = [(where_written(place, written), problem) for place, problem in found]
+    found = [fault for fault in dict.fromkeys(found) if _path(fault[0]).lower() not in unexpanded]
+    faults = [f"{_path(place)}: {problem}" for place, problem in expansion.faults + found]
+    if faults := faults or lending_faults(config):
+        raise ConfigError(faults)
     return config
 
 
@@ -143,16 +148,27 @@ def _conflicts(content: dict[str, Any]) -> Iterator[Fault]:
         yield ("secret",), "is required with store, since every replica needs the same one"
     if not is_blank(content.get("signing")) and not content.get("public_url"):
         yield ("public_url",), "is required with signing: a request's Host must never be signed"
+    for key in with_plain_keys(content.get("defaults")):
+        if key in OWN_KEYS:
+            yield ("defaults", key), "cannot be shared; set it on each route"
     given = content.get("routes")
     routes = map(with_plain_keys, given if isinstance(given, list) else [])
     taken: dict[tuple[str, str], int] = {}
     for index, route in enumerate(routes):
+        if _names_no_credentials(route.get("auth")):
+            yield ("routes", index, "auth"), "needs jwt or api_keys; to let anyone call, write none"
         name = str(route.get("name") or "")
         claims = {"name": name, "path": route_path(str(route.get("path") or name))}
         for key, claim in claims.items() if name else ():
             if taken.setdefault((key, claim), index) != index:
                 yield ("routes", index, key), f"{claim} is also that of routes[{taken[key, claim]}]"
                 break
+
+
+def _names_no_credentials(auth: Any) -> bool:
+    """Such a section would count as not set, and leave open a route that was meant to be closed."""
+    keys = with_plain_keys(auth)
+    return isinstance(auth, dict) and is_blank(keys.get("jwt")) and is_blank(keys.get("api_keys"))
 
 
 def _path(place: Place) -> str:

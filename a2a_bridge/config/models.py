@@ -9,8 +9,9 @@ from platformdirs import user_state_path
 from pydantic import Field, model_validator
 
 from a2a_bridge.config import values as v
+from a2a_bridge.config.auth import Auth, OAuth, OrNone
 from a2a_bridge.config.keys import SigningKey, signing_key, with_files
-from a2a_bridge.config.section import Section
+from a2a_bridge.config.section import Section, with_plain_keys
 
 
 class Limits(Section):
@@ -130,6 +131,12 @@ class AgentConfig(Section):
     """Where the card is, if not at a well-known path."""
     headers: dict[v.HeaderName, v.HeaderValue] = Field(default={}, repr=False)
     """Sent to the agent on every request, in place of the caller's."""
+    oauth: OAuth | None = None
+    """Client credentials, with which the bridge gets its own token for the agent."""
+    token_file: v.File | None = None
+    """Holds a bearer token for the agent, which something else renews."""
+    caller_header: v.HeaderName | None = None
+    """Tells the agent the verified caller's name."""
     rest_base64: v.Base64Depth = "auto"
     """How often a 0.3 HTTP+JSON agent encodes files: once, or twice as the Python SDK does."""
     tls: AgentTls | None = None
@@ -139,6 +146,21 @@ class AgentConfig(Section):
         if (self.version, self.binding) == ("0.1", "http+json"):
             raise ValueError("version 0.1 has no http+json binding")
         return self
+
+    @model_validator(mode="after")
+    def _sets_each_header_once(self) -> Self:
+        names = [name.lower() for name in (*self.headers, self.caller_header) if name]
+        names += ["authorization" for source in (self.oauth, self.token_file) if source]
+        for name in ("authorization", (self.caller_header or "").lower()):
+            if names.count(name) > 1:
+                keys = "headers, oauth, token_file and caller_header"
+                raise ValueError(f"only one of {keys} may set the header {name}")
+        return self
+
+    @property
+    def lends_authorization(self) -> bool:
+        has_header = "authorization" in with_plain_keys(self.headers)
+        return bool(has_header or self.oauth or self.token_file)
 
 
 class RouteConfig(Section):
@@ -151,6 +173,8 @@ class RouteConfig(Section):
     """Offered to callers."""
     always_wait: bool = False
     """Ignore a caller's wish not to wait."""
+    auth: Annotated[Auth | None, OrNone] = None
+    """The credentials that callers must show, or the word none."""
     caller_header: v.HeaderName | None = None
     """Names the caller. Honoured from trusted_proxies only, else stripped."""
     list_anonymous_tasks: bool = False
@@ -167,6 +191,8 @@ class RouteConfig(Section):
     def _settle(self) -> Self:
         if self.path is None and self.name in ("healthz", "readyz"):
             raise ValueError(f"/{self.name} is one of the bridge's own paths; set another path")
+        if self.auth and self.auth.jwt and self.auth.jwt.forward and self.agent.lends_authorization:
+            raise ValueError("auth.jwt.forward cannot work, since agent sets Authorization itself")
         self.versions = sorted(set(self.versions), reverse=True)
         return self
 
@@ -178,12 +204,13 @@ class RouteConfig(Section):
     @property
     def verifies_callers(self) -> bool:
         """Whether callers have names. A call that a trusted proxy does not name has none."""
-        return self.caller_header is not None
+        return bool(self.caller_header or (self.auth and self.auth.is_required))
 
     @property
     def lends_credentials(self) -> bool:
         """Whether the agent sees the bridge's credentials, and so takes all callers for one."""
-        return bool(self.agent.headers or (self.agent.tls and self.agent.tls.cert_file))
+        agent, tls = self.agent, self.agent.tls
+        return bool(agent.headers or agent.lends_authorization or (tls and tls.cert_file))
 
 
 def default_listen() -> str:
@@ -219,6 +246,8 @@ class Config(Section):
     limits: ProcessLimits = ProcessLimits()
     timeouts: Timeouts = Timeouts()
     push: Push = Push()
+    defaults: dict[str, Any] = Field(default={}, repr=False)
+    """Any key of a route but name, path, upstream and grpc. A route's own wins, key by key."""
     routes: list[RouteConfig] = Field(min_length=1)
 
     @model_validator(mode="after")

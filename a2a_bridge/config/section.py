@@ -5,18 +5,18 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, model_validator
 
 
-def _allow_blanks_and_variables(schema: dict[str, Any]) -> None:
+def allow_blanks_and_variables(schema: dict[str, Any]) -> None:
     """An editor checks the file as it is typed, before its variables are expanded."""
     for key, field in schema["properties"].items():
         notes = {name: field.pop(name) for name in ("description", "default") if name in field}
-        others = [{"type": "null"}, {"type": "string", "pattern": r"\$\{"}]
+        others = [{"type": "null"}, {"type": "string", "pattern": r"\$\{|^none$"}]
         schema["properties"][key] = notes | {"anyOf": [field, *others]}
 
 
 class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
-        json_schema_extra=_allow_blanks_and_variables,
+        json_schema_extra=allow_blanks_and_variables,
         str_strip_whitespace=True,
         use_attribute_docstrings=True,
         validate_default=True,
@@ -46,6 +46,11 @@ def known_keys() -> set[str]:
 
 def sections(base: type[Section] = Section) -> list[type[Section]]:
     return [one for child in base.__subclasses__() for one in (child, *sections(child))]
+
+
+def is_none(value: Any) -> bool:
+    """The word that switches off `auth`, or anything that a route would get from `defaults`."""
+    return isinstance(value, str) and value.strip().lower() == "none"
 
 
 def is_blank(value: Any) -> bool:

@@ -83,6 +83,13 @@ def _base_url(text: str) -> str:
     return _url(text).rstrip("/")
 
 
+def is_base_url(text: str) -> bool:
+    try:
+        return bool(_base_url(text))
+    except ValueError:
+        return False
+
+
 def _origin(text: str) -> str:
     if text == "*":
         return text

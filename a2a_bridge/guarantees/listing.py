@@ -49,6 +49,11 @@ class Listing:
         self._refreshed_to: dict[str, Entry] = {}  # where the next refresh of a list goes on
 
     async def page(self, call: Call, agent: AgentClient) -> Json:
+        if call.identity_rotates:
+            raise errors.UNSUPPORTED_OPERATION(
+                "The bridge cannot tell which tasks were made with this caller's earlier tokens. "
+                "For ListTasks, the route needs auth.jwt or caller_header"
+            )
         params = call.params
         size = params.get("pageSize", DEFAULT_PAGE_SIZE)
         since = params.get("statusTimestampAfter")

@@ -1,44 +1,91 @@
 """Authenticate: who is calling, and what the agent may be told of that. No body is read yet.
 
-An identity is a keyed hash of a caller's name, or else of its credentials. Tokens are never read.
+An identity is a keyed hash of a verified caller's name, or else of the credentials as they came.
 """
 
 import re
+from string import punctuation
+from urllib.parse import quote
 
-from multidict import istr
+from multidict import CIMultiDict, istr
 
+from a2a_bridge.callers.credentials import bearer_token
 from a2a_bridge.pipeline.exchange import Edge, Exchange
 from a2a_bridge.pipeline.route import Route
+from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.hub import Call
 
 _AUTHORIZATION, _FORWARDED_FOR, _VIA = map(istr, ("Authorization", "X-Forwarded-For", "Via"))
 _FORWARDING = re.compile(r"forwarded$|x-forwarded-|x-real-ip$", re.IGNORECASE)
+_JWT = re.compile(r"ey[^.]+\.[^.]*\.")
+_TOKEN_SCHEMES = ("oauth2", "openIdConnect")
+_NEED_NO_ESCAPE = punctuation.replace("%", " ")
 
 
-def authenticate(exchange: Exchange) -> None:
+async def authenticate(exchange: Exchange) -> None:
+    route = exchange.route
+    if route.authenticator:
+        exchange.verified = await route.authenticator.verify(exchange.edge.headers)
+    start_call(exchange)
+    if route.admits_named_only and not exchange.call.caller:
+        raise errors.FORBIDDEN("This agent takes only calls whose caller a trusted proxy names")
+
+
+def start_call(exchange: Exchange) -> None:
+    """Makes the call anew, with its identity and the headers that the agent is to get."""
     route, edge, request = exchange.route, exchange.edge, exchange.request
-    headers, is_proxy = edge.headers_for_agent(), route.proxies.trusts(edge.peer)
-    if not is_proxy:  # Only a trusted proxy may say where a call comes from, or who makes it.
-        for name in (*filter(_FORWARDING.match, headers), route.settings.caller_header or ""):
-            headers.popall(name, None)
-    headers[_FORWARDED_FOR] = ", ".join([*headers.getall(_FORWARDED_FOR, ()), edge.peer])
-    if _VIA in headers:
-        headers[_VIA] = ", ".join([*headers.getall(_VIA), route.via])
+    verified, is_proxy = exchange.verified, route.proxies.trusts(edge.peer)
+    headers = _with_origin(edge.headers_for_agent(), route, edge.peer, is_proxy)
     call = exchange.call = Call(None, {}, request.binding.dialect.traits, headers, request.query)
     if is_proxy and route.settings.caller_header:
         call.caller = edge.headers.get(route.settings.caller_header, "")
     if call.caller:
         call.identity = route.keys.digest("name", call.caller)
+    elif verified:
+        call.caller, call.identity = verified.name, verified.identity
     else:
-        call.identity = _unverified_identity(route, edge, is_proxy)
+        _identify_by_credentials(call, route, edge, is_proxy)
+    if route.authenticator:
+        for name in route.authenticator.headers:
+            headers.popall(name, None)
+        if verified and verified.token:
+            headers[_AUTHORIZATION] = f"Bearer {verified.token}"
+    if route.settings.agent.caller_header:
+        _name_caller(headers, route.settings.agent.caller_header, call.caller)
 
 
-def _unverified_identity(route: Route, edge: Edge, is_proxy: bool) -> str:
-    """Blank for a caller with no credentials."""
+def _with_origin(
+    headers: CIMultiDict[str], route: Route, peer: str, is_proxy: bool
+) -> CIMultiDict[str]:
+    if not is_proxy:  # Only a trusted proxy may say where a call comes from, or who makes it.
+        for name in (*filter(_FORWARDING.match, headers), route.settings.caller_header or ""):
+            headers.popall(name, None)
+    headers[_FORWARDED_FOR] = ", ".join([*headers.getall(_FORWARDED_FOR, ()), peer])
+    if _VIA in headers:
+        headers[_VIA] = ", ".join([*headers.getall(_VIA), route.via])
+    return headers
+
+
+def _identify_by_credentials(call: Call, route: Route, edge: Edge, is_proxy: bool) -> None:
+    """Nothing here is verified. A caller with no credentials has no identity."""
     shown = edge.headers.getall(_AUTHORIZATION, [])
+    token = bearer_token(shown[0]) if shown else ""
+    call.identity_rotates = bool(token and _JWT.match(token))
     for scheme in route.agent.schemes.values():
         if scheme["type"] == "apiKey":
             shown.append(edge.api_key(scheme["in"], scheme["name"]))
         elif scheme["type"] == "mutualTLS" and not is_proxy:  # A proxy has one for all callers.
             shown.append(edge.certificate().hex())
-    return route.keys.digest("credentials", *filter(None, shown)) if any(shown) else ""
+        elif token and scheme["type"] in _TOKEN_SCHEMES:
+            call.identity_rotates = True
+    if any(shown):
+        call.identity = route.keys.digest("credentials", *filter(None, shown))
+
+
+def _name_caller(headers: CIMultiDict[str], header: str, caller: str) -> None:
+    """No caller may set this header, also not as X_Caller, which WSGI servers read as X-Caller."""
+    own = header.lower().replace("_", "-")
+    for name in [name for name in headers if name.lower().replace("_", "-") == own]:
+        headers.popall(name, None)
+    if caller:  # gRPC metadata and many HTTP servers take only ASCII.
+        headers[header] = quote(caller, _NEED_NO_ESCAPE, errors="surrogateescape")

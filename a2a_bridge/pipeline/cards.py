@@ -4,6 +4,7 @@ import time
 from typing import NamedTuple
 
 from a2a_bridge.agent.agent import Agent
+from a2a_bridge.callers.schemes import with_route_security
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.pipeline.exchange import Edge
 from a2a_bridge.protocol import errors, jsontext
@@ -43,9 +44,11 @@ class Cards:
             latest = card, base_url, jsontext.dumps(self.written(card, edge, version))
             self._latest |= {} if is_private else {form: latest}
         changed_at = max(self._agent.card_changed_at, self._configured_at)
-        return ServedCard(latest[2], is_private, bool(card.schemes), changed_at)
+        has_schemes = bool(card.schemes or self._route.auth)
+        return ServedCard(latest[2], is_private, has_schemes, changed_at)
 
     def written(self, card: Card, edge: Edge, version: str) -> Json:
+        card = with_route_security(card, self._route)
         interfaces = self._interfaces(edge.base_url() + (self._route.prefix or "/"), card)
         is_pure = self._is_pure(version)
         written = (pure_card if is_pure else combined_card)(card, interfaces)

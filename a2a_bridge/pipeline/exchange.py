@@ -9,6 +9,7 @@ from multidict import CIMultiDict, MultiMapping
 
 from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.agent.transport import Reply
+from a2a_bridge.callers.tokens import Caller
 from a2a_bridge.protocol.bindings import Request
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import Call
@@ -67,6 +68,7 @@ class Exchange:
     task: asyncio.Task[Any] | None
     started_at: float
     call: Call = field(init=False)  # `authenticate` makes it, and the next steps fill it in.
+    verified: Caller | None = None  # This is whose credentials the route's `auth` has accepted.
     body: bytes | None = None  # A large one is let go once it is sent, and so is never retried.
     agent: AgentClient | None = None
     passes_through: bool = False

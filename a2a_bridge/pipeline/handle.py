@@ -23,7 +23,7 @@ async def handle(route: Route, edge: Edge) -> None:
         observe(exchange)  # It is traced or tapped.
     try:
         await admit(exchange)  # Is there room for it?
-        authenticate(exchange)  # Who makes it?
+        await authenticate(exchange)  # Who makes it?
         await decode(exchange)  # What does it ask?
         await plan(exchange)  # To which interface of the agent, translated or passed through?
         try:

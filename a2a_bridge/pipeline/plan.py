@@ -2,7 +2,7 @@
 
 from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.config import RouteConfig
-from a2a_bridge.pipeline.authenticate import authenticate
+from a2a_bridge.pipeline.authenticate import start_call
 from a2a_bridge.pipeline.exchange import Exchange
 from a2a_bridge.protocol import errors, ids
 from a2a_bridge.protocol.bindings import JsonRpc, Request
@@ -15,7 +15,7 @@ async def plan(exchange: Exchange) -> None:
     schemes = agent.schemes
     client = await agent.client_for(binding, exchange.call)
     if agent.schemes != schemes:  # The card is new, and says where API keys are to be found.
-        authenticate(exchange)
+        start_call(exchange)
         client = await agent.client_for(binding, exchange.call)
     plan_with(exchange, client)
 

@@ -1,6 +1,6 @@
 """Retry: plans once more for a call that the agent did not act on, if there is a better way."""
 
-from a2a_bridge.pipeline.authenticate import authenticate
+from a2a_bridge.pipeline.authenticate import start_call
 from a2a_bridge.pipeline.decode import open_envelope
 from a2a_bridge.pipeline.exchange import Exchange
 from a2a_bridge.pipeline.plan import plan_with, task_named
@@ -18,7 +18,7 @@ async def retry(exchange: Exchange, refusal: A2AError) -> None:
     may_be_alias = may_be_alias and refusal.kind in _NOT_ITS_TASK
     if refused.is_accepted or not client or not (refusal.needs_rediscovery or may_be_alias):
         raise refusal
-    authenticate(exchange)  # The first try has changed the call's headers.
+    start_call(exchange)  # The first try has changed the call's headers.
     call = exchange.call
     call.operation, call.tenant = refused.operation, refused.tenant
     if refusal.needs_rediscovery:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from a2a_bridge.agent.agent import Agent
+from a2a_bridge.callers.credentials import Authenticator
 from a2a_bridge.callers.proxies import TrustedProxies
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.guarantees.dispatch import Guarantees
@@ -26,6 +27,8 @@ class Route:
     cards: Cards
     stats: RouteStats
     recorder: Recorder
+    authenticator: Authenticator | None = None
+    admits_named_only: bool = False  # Nothing but `caller_header` guards what it lends.
 
     def __post_init__(self) -> None:
         self.name, self.prefix = self.settings.name, self.settings.prefix

@@ -146,6 +146,7 @@ class Call:
     is_accepted: bool = False  # the agent has accepted it, so it must not be made again
     stop_waiting: Callable[[], None] | None = None  # has it answered with its task as it stands
     artifact_ids: Json = field(default_factory=dict)  # as its latest read of the task left them
+    identity_rotates: bool = False  # it comes from an unverified token, and ends with that token
     caller: str = ""  # the verified caller's name, for people to read; `identity` tells them apart
     observers: tuple[Any, ...] = ()  # They see its requests, while it is traced or tapped.
 

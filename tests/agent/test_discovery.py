@@ -259,4 +259,4 @@ async def test_an_oauth_card_with_no_caller_header_is_warned_of(world, logs):
     agent, caller = await world.pair("0.3")
     agent.set_card(card("0.3", securitySchemes={"id": {"type": "oauth2", "flows": {}}}))
     await caller.card()
-    assert [line["route"] for line in logs if "refreshed token" in line["event"]] == ["r"]
+    assert [line["route"] for line in logs if "takes OAuth tokens" in line["event"]] == ["r"]

@@ -11,6 +11,7 @@ from a2a_bridge import create_app, load_config
 
 from .agents import ScriptedAgent
 from .callers import Caller
+from .issuer import Issuer
 
 
 class Webhook:
@@ -38,10 +39,13 @@ class World(AsyncExitStack):
         self.push_async_callback(self.session.close)
 
     async def agent(self, version, port=0):
-        return await self._host(ScriptedAgent(version), port)
+        return await self.host(ScriptedAgent(version), port)
+
+    async def issuer(self):
+        return await self.host(Issuer(), 0)
 
     async def webhook(self):
-        return await self._host(Webhook(), 0)
+        return await self.host(Webhook(), 0)
 
     async def bridge(self, agent, /, settings=None, **route):
         """A caller of a new bridge, whose one route is at /r."""
@@ -61,7 +65,7 @@ class World(AsyncExitStack):
         """Posts as an agent does to a webhook, and gives the status."""
         return (await self.caller(url).http("POST", json=body)).status
 
-    async def _host(self, server, port):
+    async def host(self, server, port=0):
         app = web.Application(client_max_size=2**26)
         app.router.add_route("*", "/{path:.*}", server.handle)
         server.url = await self._serve(app, port)

@@ -48,7 +48,7 @@ def probe_result(error: A2AError | None) -> ProbeResult:
         return ProbeResult.CONFIRMED
     if error.kind in (errors.RATE_LIMITED, errors.AGENT_TIMEOUT):
         return ProbeResult.BUSY
-    if error.status in _WANTS_MORE:
+    if error.status in _WANTS_MORE or error.kind is errors.CREDENTIALS_FAILED:
         return ProbeResult.DENIED
     if not error.from_agent:
         return ProbeResult.NOTHING

@@ -1,0 +1,117 @@
+"""Gives any transport the bridge's own credentials, and keeps their refusal from the caller."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from time import monotonic
+
+from multidict import istr
+from yarl import URL
+
+from a2a_bridge.agent.buffers import BUFFERS, RETRIED_BYTES
+from a2a_bridge.agent.tokens import PAUSE_SECONDS, TokenSource
+from a2a_bridge.agent.transport import EventSource, Reply, Transport
+from a2a_bridge.config import RouteConfig
+from a2a_bridge.protocol import errors, jsontext
+from a2a_bridge.protocol.bindings import AgentRequest
+from a2a_bridge.protocol.errors import A2AError, Malformed
+from a2a_bridge.protocol.hub import Call
+from a2a_bridge.protocol.vocabulary import ERRORS
+
+_AUTHORIZATION = istr("Authorization")
+_CREDENTIAL_HEADER = re.compile("auth|key|token|secret", re.IGNORECASE)
+_USER_CHALLENGE = re.compile(r"\b(basic|bearer)\b", re.IGNORECASE)
+# The Go SDK's servers refuse credentials with this JSON-RPC code, under HTTP 200.
+[_GO_CODE] = (code for code, name in ERRORS.from_go.items() if name == errors.UNAUTHENTICATED.name)
+_GO_MARK, _MAX_ERROR_BYTES = b"%d" % _GO_CODE, 4096
+
+
+def with_credentials(
+    transport: Transport, route: RouteConfig, tokens: TokenSource | None
+) -> Transport:
+    if tokens:
+        return BearerTransport(transport, tokens)
+    if any(map(_CREDENTIAL_HEADER.search, route.agent.headers)):
+        return FixedCredentialsTransport(transport, route)
+    return transport
+
+
+class _Wrapper:
+    def __init__(self, inner: Transport) -> None:
+        self._inner = inner
+
+    @property
+    def failure(self) -> A2AError | None:
+        return self._inner.failure
+
+    async def close(self) -> None:
+        await self._inner.close()
+
+
+class BearerTransport(_Wrapper):
+    """Sends the token of `agent.oauth` or `agent.token_file`, and renews it once if refused."""
+
+    def __init__(self, inner: Transport, tokens: TokenSource) -> None:
+        super().__init__(inner)
+        self._tokens = tokens
+        self._next_renewal = 0.0
+
+    async def send(self, endpoint: URL, request: AgentRequest, call: Call) -> Reply | EventSource:
+        token, size = await self._tokens.current(), len(request.body or b"")
+        # Others let go of a large body once it is sent, but a second try needs it.
+        with BUFFERS.holding(size if size > RETRIED_BYTES else 0):
+            answer = await self._inner.send(endpoint, request, _bearing(call, token))
+            if not _is_unauthenticated(answer):
+                return answer
+            if monotonic() >= self._next_renewal:
+                if (renewed := await self._tokens.renewed(token)) != token:
+                    answer = await self._inner.send(endpoint, request, _bearing(call, renewed))
+                if not _is_unauthenticated(answer):
+                    return answer
+                # An agent that refuses every token must not turn each call into a fetch.
+                self._next_renewal = monotonic() + PAUSE_SECONDS
+        raise _refused("token")
+
+
+class FixedCredentialsTransport(_Wrapper):
+    """For credentials in `agent.headers`, which the call has already and nothing can renew."""
+
+    def __init__(self, inner: Transport, route: RouteConfig) -> None:
+        super().__init__(inner)
+        jwt = route.auth.jwt if route.auth else None
+        self._keeps_out_tokens = route.agent.lends_authorization or bool(jwt and not jwt.forward)
+
+    async def send(self, endpoint: URL, request: AgentRequest, call: Call) -> Reply | EventSource:
+        sending = self._inner.send(endpoint, request, call)
+        del request  # Its body may be large, and so may the reply.
+        answer = await sending
+        if _is_unauthenticated(answer) and not self._may_concern_caller(call, answer):
+            raise _refused("credentials (agent.headers)")
+        return answer
+
+    def _may_concern_caller(self, call: Call, answer: Reply | EventSource) -> bool:
+        """An agent may want the bridge's key and the caller's token, and refuse either."""
+        is_asked_for = _USER_CHALLENGE.search(answer.headers.get("WWW-Authenticate", ""))
+        return not self._keeps_out_tokens and bool(_AUTHORIZATION in call.headers or is_asked_for)
+
+
+def _refused(what: str) -> A2AError:
+    """The agent's own words stay behind, since they may quote the credentials."""
+    return errors.CREDENTIALS_FAILED(f"The agent refuses the bridge's own {what}")
+
+
+def _bearing(call: Call, token: str) -> Call:
+    """It is a copy, so that nothing which keeps a call's headers can keep the token."""
+    headers = call.headers.copy()
+    headers[_AUTHORIZATION] = f"Bearer {token}"
+    return replace(call, headers=headers)
+
+
+def _is_unauthenticated(answer: Reply | EventSource) -> bool:
+    if not isinstance(answer, Reply):
+        return False
+    if len(answer.body) <= _MAX_ERROR_BYTES and _GO_MARK in answer.body:
+        with suppress(Malformed, LookupError, TypeError):
+            if jsontext.loads(answer.body)["error"]["code"] == _GO_CODE:
+                return True
+    return answer.status == errors.UNAUTHENTICATED.status
