@@ -7,6 +7,7 @@ import pytest
 from a2a_bridge.agent import credentials, tokens
 from a2a_bridge.callers import issuer_keys
 
+from ..process.bridges import start  # noqa: F401
 from ..support.wire import V03, V10
 
 

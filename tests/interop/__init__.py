@@ -1,6 +1,6 @@
 """The bridge between real SDKs: nothing here is mocked.
 
-    pins/      the exact packages of each SDK, installed on first use under .cache/
+    pins/      the exact packages of each SDK and of an OAuth server, installed under .cache/
     peers/     an agent and a client on each SDK, run as child processes
     harness/   starts them, and gives the tests one vocabulary for all versions
 

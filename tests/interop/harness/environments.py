@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 INTEROP = Path(__file__).parents[1]
-CACHE = INTEROP.parents[1] / ".cache" / "interop"
+CACHE = (INTEROP.parents[1] / ".cache" / "interop").resolve()  # `npm ci` fails behind a symlink.
 NO_NODE = "The JavaScript SDKs were not tested: they need Node.js 20 or later on the PATH."
 
 

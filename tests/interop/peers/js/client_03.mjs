@@ -2,10 +2,18 @@
 
 import * as errorClasses from "@a2a-js/sdk/client";
 import { drive } from "./driving.mjs";
+import { headersFor } from "./signing_in.mjs";
 
 const call = (method) => (client, params) => client[method](params);
 
+async function sendSignedIn(client, { held, ...params }) {
+  const { security, securitySchemes } = client.agentCard;
+  const schemes = security.flatMap(Object.keys).map((name) => securitySchemes[name]);
+  return client.sendMessage(params, { serviceParameters: await headersFor(schemes, held) });
+}
+
 const operations = {
+  send_signed_in: sendSignedIn,
   send: call("sendMessage"),
   stream: call("sendMessageStream"),
   subscribe: call("resubscribeTask"),

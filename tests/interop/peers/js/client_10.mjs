@@ -3,6 +3,7 @@
 import * as sdk from "@a2a-js/sdk";
 import * as errorClasses from "@a2a-js/sdk/errors";
 import { drive } from "./driving.mjs";
+import { headersFor } from "./signing_in.mjs";
 
 const unary = (method, Request, Reply) => async (client, params) => {
   const reply = await client[method](Request.fromJSON(params));
@@ -31,9 +32,18 @@ async function verifyCard(_client, { card, jwks }) {
   return "verified";
 }
 
+async function sendSignedIn(client, { held, ...params }) {
+  const { securityRequirements, securitySchemes } = client.agentCard;
+  const names = securityRequirements.flatMap((one) => Object.keys(one.schemes));
+  const schemes = names.map((name) => securitySchemes[name].scheme.value);
+  const options = { serviceParameters: await headersFor(schemes, held) };
+  return SendReply.toJSON(await client.sendMessage(sdk.SendMessageRequest.fromJSON(params), options));
+}
+
 const PushConfig = sdk.TaskPushNotificationConfig;
 
 const operations = {
+  send_signed_in: sendSignedIn,
   send: unary("sendMessage", sdk.SendMessageRequest, SendReply),
   stream: streamed("sendMessageStream", sdk.SendMessageRequest),
   subscribe: streamed("resubscribeTask", sdk.SubscribeToTaskRequest),

@@ -1,9 +1,10 @@
 """A client on a2a-sdk 0.3."""
 
 from a2a import types
-from a2a.client import A2ACardResolver, ClientConfig, ClientFactory
+from a2a.client import A2ACardResolver, AuthInterceptor, ClientConfig, ClientFactory
 from a2a.client.errors import A2AClientHTTPError, A2AClientJSONRPCError
 from driving import Client, class_name, drive
+from signing_in import Credentials
 
 
 def as_json(model):
@@ -38,6 +39,17 @@ class Client03(Client):
 
     def send(self, params):
         return self.stream(params, streaming=False)
+
+    async def send_signed_in(self, params):
+        credentials = Credentials((await self.card({}))["securitySchemes"], params.pop("held"))
+        config = ClientConfig(
+            httpx_client=self.http, supported_transports=[self.binding], streaming=False
+        )
+        client = await ClientFactory.connect(
+            self.url, config, interceptors=[AuthInterceptor(credentials)]
+        )
+        async for event in client.send_message(types.Message(**params["message"])):
+            yield event_as_json(event)
 
     async def subscribe(self, params):
         client = await self.connect()

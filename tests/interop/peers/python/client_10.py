@@ -2,12 +2,13 @@
 
 import jwt
 from a2a import types
-from a2a.client import A2ACardResolver, ClientConfig, ClientFactory
+from a2a.client import A2ACardResolver, AuthInterceptor, ClientConfig, ClientFactory
 from a2a.client.card_resolver import parse_agent_card
 from a2a.client.transports import JsonRpcTransport, RestTransport
 from a2a.utils.signing import create_signature_verifier
 from driving import Client, drive
 from google.protobuf.json_format import MessageToDict, ParseDict
+from signing_in import Credentials
 
 TRANSPORTS = {"JSONRPC": JsonRpcTransport, "HTTP+JSON": RestTransport}
 
@@ -49,7 +50,7 @@ class Client10(Client):
     )
     extended_card = unary("get_extended_agent_card", types.GetExtendedAgentCardRequest)
 
-    async def connect(self, streaming=True):
+    async def connect(self, streaming=True, interceptors=None):
         config = ClientConfig(
             httpx_client=self.http, supported_protocol_bindings=[self.binding], streaming=streaming
         )
@@ -57,7 +58,15 @@ class Client10(Client):
         # The stock transports fall back to 0.3 unasked, and no setting stops them.
         transport = TRANSPORTS[self.binding]
         factory.register(self.binding, lambda card, url, _: transport(self.http, card, url))
-        return await factory.create_from_url(self.url)
+        return await factory.create_from_url(self.url, interceptors)
+
+    async def send_signed_in(self, params):
+        wrapped = (await self.card({}))["securitySchemes"]
+        schemes = {name: next(iter(wrapper.values())) for name, wrapper in wrapped.items()}
+        interceptor = AuthInterceptor(Credentials(schemes, params.pop("held")))
+        client = await self.connect(False, [interceptor])
+        async for event in client.send_message(ParseDict(params, types.SendMessageRequest())):
+            yield MessageToDict(event)
 
     async def card(self, _params):
         # The factory would add this header, but it does not hand out the card that it fetches.
