@@ -40,6 +40,15 @@ class TaskQuery(NamedTuple):
     since: str = ""
 
 
+class Known(NamedTuple):
+    """What the index holds of a task."""
+
+    task_id: str
+    owner: str
+    context_id: str
+    state: str
+
+
 class Entry(NamedTuple):
     """A task's place in a list. Entries compare by time, then by id."""
 
@@ -100,8 +109,15 @@ class Store(ABC):
     async def total(self, query: TaskQuery) -> int: ...
 
     @abstractmethod
-    async def last_known(self, scope: str, task_id: str) -> tuple[str, str] | None:
-        """A task's context id and state."""
+    async def last_known(self, scope: str, task_id: str) -> Known | None: ...
+
+    @abstractmethod
+    async def owner_of_context(self, scope: str, context_id: str) -> str:
+        """The owner of a task in it, or blank if it has none."""
+
+    @abstractmethod
+    async def scan(self, scope: str, cursor: int) -> tuple[list[Known], int]:
+        """Some of a scope's tasks, and where to go on. The first cursor is 0, as is the last."""
 
     @abstractmethod
     async def forget(self, scope: str, task_id: str) -> None: ...

@@ -1,11 +1,13 @@
 -- Every operation of the Redis store, so that each is atomic and costs one round trip.
 --
 --   task:SCOPE:ID     the task's owner
+--   context:SCOPE:ID  the owner of the first task in the context
 --   entries:OWNER     hash: task id -> [context, state, time]
 --   expiry:OWNER      sorted set: task id, scored by when it expires
 --   shelf:OWNER:...   sorted sets of TIME..ID in text order, one for each combination of filters
 --   record:BUCKET:KEY a sealed value;  records:BUCKET  its key, scored by when it expires
 --   schedule:BUCKET   sorted set: a record's key, scored by when it is due
+--   contexts          how far the tasks of an older store have been read for their contexts
 --   format, fingerprint  the version of this layout, and a keyed hash that tells the secret
 
 local PREFIX = "a2a-bridge:"
@@ -56,6 +58,34 @@ end
 local function sweep(owner, most)
   local expired = redis.call("ZRANGEBYSCORE", PREFIX .. "expiry:" .. owner, "-inf", clock, "LIMIT", 0, most)
   for _, id in ipairs(expired) do unlist(owner, id) end
+end
+
+local function known(scope, id)
+  local owner = redis.call("GET", PREFIX .. "task:" .. scope .. ":" .. id)
+  local entry = owner and redis.call("HGET", PREFIX .. "entries:" .. owner, id)
+  if not entry then return end
+  local context, state = unpack(cjson.decode(entry))
+  return {id, owner, context, state}
+end
+
+local function context_key(scope, context)
+  return PREFIX .. "context:" .. scope .. ":" .. context
+end
+
+local function keep_context(scope, context, owner)
+  local key = context_key(scope, context)
+  if not redis.call("SET", key, owner, "NX", "PX", retention) then redis.call("PEXPIRE", key, retention) end
+end
+
+-- One step of a scan. It calls `visit` for each task whose scope fits the pattern.
+local function each_task(scopes, cursor, visit)
+  local next_cursor, keys = unpack(redis.call("SCAN", cursor, "MATCH", PREFIX .. "task:" .. scopes .. ":*", "COUNT", 1000))
+  for _, key in ipairs(keys) do
+    local scope, id = key:match("^task:([^:]*):(.*)$", #PREFIX + 1)
+    local task = known(scope, id)
+    if task then visit(task, scope) end
+  end
+  return next_cursor
 end
 
 local function record_key(bucket, key)
@@ -125,6 +155,7 @@ function operations.record(batch)
       if old_time and old_time > time then time = old_time end
       context = old_context or context
       keep("SET", task, owner)
+      if context ~= "" then keep_context(scope, context, owner) end
       keep("HSET", PREFIX .. "entries:" .. owner, id, cjson.encode({context, state, time}))
       keep("ZADD", PREFIX .. "expiry:" .. owner, clock + retention, id)
       for _, key in ipairs(list_keys(owner, context, state)) do keep("ZADD", key, 0, time .. id) end
@@ -142,10 +173,20 @@ function operations.total(owner, context, state, since)
   return redis.call("ZLEXCOUNT", list_key(owner, context, state), "[" .. since, "+")
 end
 
-function operations.last_known(scope, id)
-  local owner = redis.call("GET", PREFIX .. "task:" .. scope .. ":" .. id)
-  local entry = owner and redis.call("HGET", PREFIX .. "entries:" .. owner, id)
-  return entry and cjson.decode(entry) or nil
+operations.last_known = known
+
+-- Older releases kept no key for a context. Until all their tasks have one, each call makes some
+-- and returns nothing.
+function operations.owner_of_context(scope, context)
+  local cursor = redis.call("GET", PREFIX .. "contexts") or "0"
+  if cursor == "done" then return redis.call("GET", context_key(scope, context)) or "" end
+  cursor = each_task("*", cursor, function(task, its_scope) keep_context(its_scope, task[3], task[2]) end)
+  redis.call("SET", PREFIX .. "contexts", cursor == "0" and "done" or cursor)
+end
+
+function operations.scan(scope, cursor)
+  local found = {}
+  return {found, each_task(scope, cursor, function(task) table.insert(found, task) end)}
 end
 
 function operations.forget(scope, id)

@@ -20,7 +20,7 @@ _COLUMN_TYPES = {
 # Between them, the indexes hold every column of a task. These are in the table's order.
 _TASK_FROM_INDEXES = {
     "sqlite_autoindex_tasks_1": "id, scope",
-    "by_context": "owner, context",
+    "in_context": "owner, context",
     "by_state": "state, time",
     "tasks_by_expiry": "expires",
 }

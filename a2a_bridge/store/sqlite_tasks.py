@@ -17,7 +17,8 @@ CREATE TABLE IF NOT EXISTS tasks (
 );
 CREATE INDEX IF NOT EXISTS by_owner ON tasks (owner, time, id);
 CREATE INDEX IF NOT EXISTS by_state ON tasks (owner, state, time, id);
-CREATE INDEX IF NOT EXISTS by_context ON tasks (owner, context, time, id);
+CREATE INDEX IF NOT EXISTS in_context ON tasks (context, owner, time, id);
+DROP INDEX IF EXISTS by_context;  -- It began with the owner, and so could not tell a context's.
 CREATE INDEX IF NOT EXISTS tasks_by_expiry ON tasks (expires);
 
 CREATE TABLE IF NOT EXISTS totals (
@@ -50,7 +51,7 @@ SET state = excluded.state, time = max(time, excluded.time), expires = excluded.
 
 def matching(query: TaskQuery) -> str:
     """The FROM and WHERE clauses of a query."""
-    index = "by_context" if query.context_id else "by_state" if query.state else "by_owner"
+    index = "in_context" if query.context_id else "by_state" if query.state else "by_owner"
     return (
         f"FROM tasks INDEXED BY {index} WHERE owner = :owner AND time >= :since"
         + (" AND context = :context_id" if query.context_id else "")

@@ -9,7 +9,15 @@ import pytest
 import redis
 
 from a2a_bridge.protocol.fields import sortable
-from a2a_bridge.store import EncryptedStore, Entry, Keys, StoreUnusable, TaskQuery, TaskUpdate
+from a2a_bridge.store import (
+    EncryptedStore,
+    Entry,
+    Keys,
+    Known,
+    StoreUnusable,
+    TaskQuery,
+    TaskUpdate,
+)
 from a2a_bridge.store.base import ABSENT, Place, Write
 from a2a_bridge.store.redis import RedisStore
 from a2a_bridge.store.sqlite import SqliteStore
@@ -99,11 +107,30 @@ async def test_time_never_goes_back_and_an_estimate_counts_only_with_a_new_state
         assert await store.page(ANN, None, 9) == [Entry(at(expected), "a")]
 
 
+async def test_a_context_is_whose_its_tasks_are(store):
+    await store.record([seen("a", 1), seen("b", 2, "bob", "x:y"), seen("c", 3, "", "unowned")])
+    owners = [await store.owner_of_context("scope", name) for name in ("c", "x:y", "x", "unowned")]
+    assert owners == ["ann", "bob", "", ""]
+    assert await store.owner_of_context("other scope", "c") == ""
+
+
+async def test_a_scan_meets_every_task_of_its_scope_and_no_other(store):
+    await store.record([seen(f"t:{n}", n)._replace(scope=f"s{n % 2}") for n in range(1200)])
+    found, cursor = await store.scan("s1", 0)
+    while cursor:
+        more, cursor = await store.scan("s1", cursor)
+        found += more
+    assert set(found) == {Known(f"t:{n}", "ann", "c", "done") for n in range(1, 1200, 2)}
+
+
 async def test_a_forgotten_task_leaves_every_list(store):
     await store.record([seen("a", 1), seen("b", 2)])
     await store.forget("scope", "a")
     await store.forget("other scope", "b")
-    assert [await store.last_known("scope", name) for name in "ab"] == [None, ("c", "done")]
+    assert [await store.last_known("scope", name) for name in "ab"] == [
+        None,
+        Known("b", "ann", "c", "done"),
+    ]
     assert await ids(store) == await ids(store, TaskQuery("ann", "c", "done")) == "b"
 
 
