@@ -20,6 +20,7 @@ routes:
     #     reports: ${REPORTS_KEY}      # a caller's name, and its key or a list of its keys
     #   api_key_header: X-API-Key
     # caller_header: X-User            # names the caller; honoured from trusted_proxies only
+    # ownership: auto                  # who keeps callers' tasks apart: bridge, or agent
     # list_anonymous_tasks: false      # let callers with no identity list every anonymous task
     # mend: false                      # check and repair calls in the agent's own version too
     # rest_base64: auto                # files of 0.3 HTTP+JSON callers; or once, twice
@@ -39,6 +40,12 @@ routes:
     #     ca_file: agent-ca.pem        # trusted in place of the system's CAs
     #     cert_file: client.pem
     #     key_file: client.key
+
+  ## Instances of one agent. New work goes by weight, and the rest to the instance that has it.
+  # - name: billing
+  #   upstream:
+  #     - http://billing-new:9999
+  #     - {url: "http://billing-old:9999", weight: 0}
 
   ## In place of a fixed Authorization header, the bridge can get a token, or read one.
   # - name: payroll

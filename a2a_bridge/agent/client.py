@@ -38,6 +38,7 @@ class AgentClient:
         tenant: str = "",
         later_version: str = "",
     ) -> None:
+        self.upstream = route.url  # This names its instance.
         self.endpoint = endpoint
         self.binding = binding
         self.card = card
@@ -200,7 +201,7 @@ class AgentClient:
                 if not unknown or self.binding.version != UNSTATED:
                     raise
             request = AgentRequest("GET", EXTENDED_CARD_0_2.template, "", None)
-            reply = await self._transport.send(exact_url(self._route.upstream), request, call)
+            reply = await self._transport.send(exact_url(self.upstream), request, call)
             assert isinstance(reply, Reply)
             if reply.status == 404:
                 raise errors.EXTENDED_CARD_NOT_CONFIGURED("The agent has no extended card")

@@ -5,7 +5,9 @@ from contextlib import suppress
 
 from a2a_bridge.agent.agent import Agent
 from a2a_bridge.agent.credentials import with_credentials
+from a2a_bridge.agent.draining import watch_draining
 from a2a_bridge.agent.http.transport import HttpTransport
+from a2a_bridge.agent.instances import Instances
 from a2a_bridge.agent.via import new_via_entry
 from a2a_bridge.app.issuers import Issuers
 from a2a_bridge.callers.proxies import TrustedProxies
@@ -16,7 +18,7 @@ from a2a_bridge.guarantees.push import PushConfigs
 from a2a_bridge.pipeline.cards import Cards
 from a2a_bridge.pipeline.route import Route
 from a2a_bridge.protocol.cards.signing import CardSigner
-from a2a_bridge.store import State
+from a2a_bridge.store import Places, State
 from a2a_bridge.telemetry.stats import Stats
 from a2a_bridge.webhooks.guard import Guard
 from a2a_bridge.webhooks.registrations import Registrations
@@ -40,7 +42,15 @@ class RunningRoute:
     ) -> None:
         via, own_stats, guard = new_via_entry(), stats.routes[settings.name], Guard(config.push)
         tokens = issuers.token_source(settings)
-        agent = Agent(settings, with_credentials(HttpTransport(settings, via), settings, tokens))
+
+        def new_agent(one: RouteConfig) -> Agent:
+            return Agent(one, with_credentials(HttpTransport(one, via), one, tokens))
+
+        instances, self._draining = None, None
+        if settings.instances:
+            instances = Instances(settings, Places(state.index, state.keys, settings), new_agent)
+            self._draining = asyncio.create_task(watch_draining(instances, settings))
+        agent = instances or new_agent(settings)
         registrations = Registrations(state.encrypted, state.keys, settings.name)
         self.relay_urls = RelayUrls(config, settings)
         self._sender = WebhookSender(guard, settings.timeouts)
@@ -52,7 +62,7 @@ class RunningRoute:
             keys=state.keys,
             agent=agent,
             guarantees=Guarantees(
-                settings, state, PushConfigs(registrations, self.relay_urls, guard.check)
+                settings, state, PushConfigs(registrations, self.relay_urls, guard.check), instances
             ),
             cards=Cards(settings, agent, signer),
             stats=own_stats,
@@ -79,6 +89,8 @@ class RunningRoute:
         await self.until_idle(_LAST_ANSWER_SECONDS)
 
     async def close(self) -> None:
+        if self._draining:
+            self._draining.cancel()
         for task in self._background():
             task.cancel()
         await self.route.agent.close()

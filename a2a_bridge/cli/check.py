@@ -58,7 +58,7 @@ def _report(route: RouteConfig, found: Diagnosis) -> dict[str, Any]:
         ],
         "fails_without_bridge": found.failing_callers(),
         "problems": found.problems,
-        "route": {"name": name, "upstream": route.upstream},
+        "route": {"name": name, "upstream": route.url},
     }
 
 

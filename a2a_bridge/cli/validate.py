@@ -14,6 +14,7 @@ def run(arguments: Namespace) -> int:
     config = load_config(arguments.config)
     print("The config is valid.")
     for route in config.routes:
-        upstream = route.upstream.partition("?")[0]
+        upstream = ", ".join(f"{one.address} (weight {one.weight})" for one in route.instances)
+        upstream = upstream or route.url.partition("?")[0]
         print(f"  {route.name}: {route.prefix}/ -> {upstream} (offers {', '.join(route.versions)})")
     return 0

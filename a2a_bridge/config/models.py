@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from a2a_bridge.config import values as v
 from a2a_bridge.config.auth import Auth, OAuth, OrNone
+from a2a_bridge.config.instances import Instance, Upstream
 from a2a_bridge.config.keys import SigningKey, signing_key, with_files
 from a2a_bridge.config.section import Section, with_plain_keys
 
@@ -165,8 +166,8 @@ class AgentConfig(Section):
 
 class RouteConfig(Section):
     name: v.RouteName
-    upstream: v.Url
-    """The agent's base URL. All else is discovered."""
+    upstream: Upstream
+    """The agent's base URL, or a list of its instances. All else is discovered."""
     path: v.RoutePath | None = None
     """Default: /<name>. The longest matching prefix wins."""
     versions: v.Versions = ["1.0", "0.3", "0.1"]
@@ -177,6 +178,8 @@ class RouteConfig(Section):
     """The credentials that callers must show, or the word none."""
     caller_header: v.HeaderName | None = None
     """Names the caller. Honoured from trusted_proxies only, else stripped."""
+    ownership: Annotated[Literal["auto", "bridge", "agent"], v.AnyCase] = "auto"
+    """Who keeps callers from each other's tasks. `auto` is the bridge if callers are verified."""
     list_anonymous_tasks: bool = False
     """Let callers with no identity list every anonymous task."""
     rest_base64: v.Base64Depth = "auto"
@@ -193,8 +196,38 @@ class RouteConfig(Section):
             raise ValueError(f"/{self.name} is one of the bridge's own paths; set another path")
         if self.auth and self.auth.jwt and self.auth.jwt.forward and self.agent.lends_authorization:
             raise ValueError("auth.jwt.forward cannot work, since agent sets Authorization itself")
+        for key in ("endpoint", "card_url") if len(self.instances) > 1 else ():
+            if not (getattr(self.agent, key) or "/").startswith("/"):
+                raise ValueError(f"agent.{key} must be a path, since each instance has its own")
         self.versions = sorted(set(self.versions), reverse=True)
         return self
+
+    @property
+    def instances(self) -> list[Instance]:
+        """Empty behind a single URL."""
+        return [] if isinstance(self.upstream, str) else self.upstream
+
+    @property
+    def url(self) -> str:
+        """The agent's base URL, or that of its first instance."""
+        return self.upstream if isinstance(self.upstream, str) else self.upstream[0].url
+
+    def for_instance(self, instance: Instance) -> Self:
+        return self.model_copy(update={"upstream": instance.url})
+
+    @property
+    def checks_owners(self) -> bool:
+        return self.ownership == "bridge" or (self.ownership == "auto" and self.verifies_callers)
+
+    @property
+    def lists_from_index(self) -> bool:
+        """An agent's own list would lack other instances' tasks, or hold other callers'."""
+        jwt = self.auth.jwt if self.auth else None
+        names_callers = self.agent.caller_header or self.caller_header or (jwt and jwt.forward)
+        takes_all_for_one = self.lends_credentials and not (
+            self.ownership == "agent" and names_callers
+        )
+        return self.checks_owners or takes_all_for_one or bool(self.instances)
 
     @property
     def prefix(self) -> str:
@@ -267,8 +300,9 @@ def keys_under(place: tuple[str | int, ...]) -> list[str]:
     section: Any = Config
     for step in place:
         if isinstance(step, str):
-            kind = section.model_fields[step].annotation
-            section = next(iter(get_args(kind)), kind)  # out of a list, or an optional
+            section = section.model_fields[step].annotation
+            while get_args(section):
+                section = get_args(section)[0]  # out of a list, or an optional
     return list(section.model_fields)
 
 

@@ -60,6 +60,11 @@ class Aliases:
             return await self._records.get((call.identity, alias)) is not None
         return False
 
+    async def task_of(self, call: Call, alias: str) -> str | None:
+        """The agent's id for it. Blank after a direct reply, and None for an unknown alias."""
+        record = await self._outcome((call.identity, alias))
+        return record.get("task_id", "") if record else None
+
     async def answer(self, call: Call, agent: AgentClient) -> Any:
         if call.operation is Operation.SEND:
             return _renamed(await self._send(call, agent), call.alias)

@@ -7,6 +7,7 @@ from time import monotonic
 from typing import Any
 
 from a2a_bridge.agent.client import AgentClient
+from a2a_bridge.agent.instances import Instances
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.guarantees import sending
 from a2a_bridge.guarantees.aliases import Aliases
@@ -51,11 +52,18 @@ class _Sent:
 class Guarantees:
     """`answer` and `stream` have the shape of an `AgentClient`'s calls, with promises kept."""
 
-    def __init__(self, route: RouteConfig, state: State, push: PushConfigs) -> None:
+    def __init__(
+        self,
+        route: RouteConfig,
+        state: State,
+        push: PushConfigs,
+        instances: Instances | None = None,
+    ) -> None:
         self.push = push
         self.aliases = Aliases(route, state.encrypted, self._answer, self._stream)
-        self._index = RouteIndex(state.index, state.keys, route.name)
-        self._listing = Listing(route, state, self._index)
+        self.route_index = RouteIndex(state.index, state.keys, route)
+        self._listing = Listing(route, state, self.route_index, instances)
+        self._lists_from_index = route.lists_from_index
         self._subscriptions = Subscriptions(route.limits.body_bytes)
         self._route = route
 
@@ -68,16 +76,24 @@ class Guarantees:
         _check_capabilities(call, agent)
         return (self.aliases.stream if _needs_alias(call, agent) else self._stream)(call, agent)
 
+    def indexes(self, agent: AgentClient) -> bool:
+        return self._lists_from_index or self._route.mend or not agent.traits.lists_tasks
+
     async def index(
         self, call: Call, agent: AgentClient, task: Task, *, created: bool = False
     ) -> None:
         """A new task is in the index before its caller hears of it."""
-        if agent.traits.lists_tasks and not self._route.mend:
+        if not self.indexes(agent):
             return
-        if created:
-            await self._index.add(call, task)
+        if created or self.route_index.is_new(call, task["id"]):
+            await self.route_index.add(call, task, agent.upstream)
         else:
-            self._index.note(call, task)
+            self.route_index.note(call, task)
+
+    async def index_ids(self, call: Call, agent: AgentClient, events: list[Event]) -> None:
+        """So is any other id in the answer to a send, where later calls will go by it."""
+        if self.route_index.keeps_ids:
+            await self.route_index.add_ids(call, events, agent.upstream)
 
     def _answer(self, call: Call, agent: AgentClient) -> Awaitable[Any]:
         operation = call.operation
@@ -87,7 +103,7 @@ class Guarantees:
             return self._one_task(call, agent)
         if operation in PUSH_CALLS:
             return self.push.answer(call, agent)
-        if operation is Operation.LIST and not agent.traits.lists_tasks:
+        if operation is Operation.LIST and (self._lists_from_index or not agent.traits.lists_tasks):
             return self._listing.page(call, agent)
         if operation is Operation.LIST and self._route.mend:
             return self._list_either_way(call, agent)
@@ -139,6 +155,8 @@ class Guarantees:
                 await self.index(call, agent, reply.value)
             if sent.history is not None:
                 trimmed(reply.value, sent.history)
+        else:
+            await self.index_ids(call, agent, [reply])
         return reply
 
     def _must_wait(self, call: Call, agent: AgentClient) -> bool:
@@ -166,6 +184,8 @@ class Guarantees:
                     if task and task["status"]["state"] != noted:
                         await self.index(call, agent, task, created=sent.creates and not noted)
                         noted = task["status"]["state"]
+                    if is_send and self.route_index.keeps_ids:
+                        await self.index_ids(call, agent, events)
                     if events:
                         yield events
         except A2AError as error:

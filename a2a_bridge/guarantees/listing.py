@@ -4,12 +4,15 @@ import asyncio
 import base64
 from collections.abc import Awaitable, Callable, Set
 from contextlib import suppress
+from time import monotonic
 from typing import TypeVar
 
 import structlog
 
 from a2a_bridge.agent.client import AgentClient
+from a2a_bridge.agent.instances import GATEWAY_ERRORS, Instances, client_for_task
 from a2a_bridge.config import RouteConfig
+from a2a_bridge.guarantees.misses import Misses
 from a2a_bridge.guarantees.reads import get_task
 from a2a_bridge.protocol import errors, jsontext
 from a2a_bridge.protocol.errors import A2AError, Malformed
@@ -41,11 +44,15 @@ _Item = TypeVar("_Item")
 
 
 class Listing:
-    def __init__(self, route: RouteConfig, state: State, own: RouteIndex) -> None:
+    def __init__(
+        self, route: RouteConfig, state: State, own: RouteIndex, instances: Instances | None
+    ) -> None:
         self._route = route
         self._index = state.index
         self._keys = state.keys
         self._own = own
+        self._instances = instances
+        self._misses = Misses()
         self._refreshed_to: dict[str, Entry] = {}  # where the next refresh of a list goes on
 
     async def page(self, call: Call, agent: AgentClient) -> Json:
@@ -58,7 +65,7 @@ class Listing:
         size = params.get("pageSize", DEFAULT_PAGE_SIZE)
         since = params.get("statusTimestampAfter")
         query = TaskQuery(
-            self._own.scope_and_owner(call)[1],
+            self._own.names(call.tenant, call.identity).owner,
             params.get("contextId", ""),
             params.get("status", ""),
             sortable(since) if since else "",
@@ -69,12 +76,13 @@ class Listing:
             return {"tasks": [], "nextPageToken": "", "pageSize": 0, "totalSize": 0}
         if cursor is None:
             await self._refresh_unfinished(call, agent, query, size)
-        found, cursor = await self._fill(call, agent, query, cursor, size)
+        found, cursor, missed = await self._fill(call, agent, query, cursor, size)
+        gone = sum(self._misses.has(query.owner, task_id) for task_id in missed)
         return {
             "tasks": found,
             "nextPageToken": self._write_token(cursor, query) if cursor else "",
             "pageSize": len(found),  # The Java client refuses any other number.
-            "totalSize": await self._index.total(query),
+            "totalSize": max(len(found), await self._index.total(query) - gone),
         }
 
     async def _refresh_unfinished(
@@ -104,13 +112,13 @@ class Listing:
             try:
                 task = await self._read(call, agent, entry.task_id, 0)
             except A2AError as error:
-                if _can_miss(query) and not _is_fault_of_a_task(error):
+                if _can_miss(query) and not self._is_fault_of_a_task(error):
                     raise
                 return
-            if not task or task["status"]["state"] != state:
+            if task and task["status"]["state"] != state:
                 moved.append(entry)
                 # With its owner, the update has to be written before this list can be read.
-                if task and _can_miss(query):
+                if _can_miss(query):
                     self._own.note(call, task, is_owner=True)
 
         for _ in range(MAX_REFRESHED // count):
@@ -140,12 +148,16 @@ class Listing:
 
     async def _fill(
         self, call: Call, agent: AgentClient, query: TaskQuery, cursor: Entry | None, size: int
-    ) -> tuple[list[Task], Entry | None]:
+    ) -> tuple[list[Task], Entry | None, list[str]]:
+        """The page, where the next begins, and the ids of the tasks that the agent did not find."""
         found: list[tuple[Entry, Task]] = []
+        missed: list[str] = []
 
         async def collect(entry: Entry) -> None:
             task = await self._listed(call, agent, query, entry.task_id)
-            if task and _fits(task, query):
+            if task is None:
+                missed.append(entry.task_id)
+            elif _fits(task, query):
                 found.append((_present_entry(entry, task), task))
 
         has_more, read = True, 0
@@ -156,7 +168,7 @@ class Listing:
             await _for_each(entries, collect)
             cursor, read = entries[-1] if entries else cursor, read + len(entries)
         found.sort(key=lambda pair: pair[0], reverse=True)
-        return [task for _, task in found], cursor if has_more else None
+        return [task for _, task in found], cursor if has_more else None, missed
 
     async def _listed(
         self, call: Call, agent: AgentClient, query: TaskQuery, task_id: str
@@ -165,7 +177,7 @@ class Listing:
         try:
             task = await self._read(call, agent, task_id, call.params.get("historyLength"))
         except A2AError as error:
-            if not _is_fault_of_a_task(error):
+            if not self._is_fault_of_a_task(error):
                 raise
             return await self._from_index(call, query, task_id, error)
         if task and call.params.get("includeArtifacts"):
@@ -178,16 +190,16 @@ class Listing:
         self, call: Call, query: TaskQuery, task_id: str, error: A2AError
     ) -> Task | None:
         """Stands in for a task that cannot be read, and says so."""
-        if not (known := await self._index.last_known(self._own.scope_and_owner(call)[0], task_id)):
+        if not (known := await self._own.find_task(call.tenant, task_id)):
             return None
-        context_id, state = known
+        context_id = "" if is_shortened(known.context_id) else known.context_id
         count_loss("list.task")
         reason = error.kind.name if error.from_agent else error.message
         log.warning("a task cannot be read, and is listed as last known", error=reason)
         return {
             "id": task_id,
             "contextId": query.context_id or context_id,
-            "status": {"state": state},
+            "status": {"state": known.state},
             "metadata": {PARKING_KEY: {"unreadable": error.message}},
         }
 
@@ -197,15 +209,29 @@ class Listing:
         """Asks the agent for a task, and brings the index up to date with its answer."""
         if is_shortened(task_id):
             raise errors.INTERNAL_ERROR("The task's id is too long to keep, and is shortened here")
+        owner = self._own.names(call.tenant, call.identity).owner
         try:
+            if self._instances:
+                agent = await client_for_task(self._instances, call, task_id)
             task = await get_task(call, agent, task_id, history)
         except A2AError as error:
             if error.kind is not errors.TASK_NOT_FOUND:
                 raise
-            await self._index.forget(self._own.scope_and_owner(call)[0], task_id)
+            self._own.note_missing(task_id)
+            if self._misses.add(owner, task_id, monotonic()):
+                with suppress(A2AError):
+                    await self._own.unlist(call, task_id)
             return None
+        self._misses.clear(owner, task_id)
         self._own.note(call, task)
         return task
+
+    def _is_fault_of_a_task(self, error: A2AError) -> bool:
+        """An instance that is down must not keep the tasks of the others from the list."""
+        if self._instances and error.kind in GATEWAY_ERRORS:
+            return True
+        is_of_agent = error.had_no_effect or error.needs_rediscovery
+        return error.kind in _FAULTS_OF_A_TASK and not is_of_agent
 
     def _write_token(self, cursor: Entry, query: TaskQuery) -> str:
         sealed = self._keys.seal(jsontext.dumps(list(cursor)), query.owner)
@@ -239,10 +265,6 @@ async def _for_each(items: list[_Item], read: Callable[[_Item], Awaitable[None]]
 def _can_miss(query: TaskQuery) -> bool:
     """Whether a task that has moved on unseen would be left out, and not only out of order."""
     return bool(query.state or query.since)
-
-
-def _is_fault_of_a_task(error: A2AError) -> bool:
-    return error.kind in _FAULTS_OF_A_TASK and not (error.had_no_effect or error.needs_rediscovery)
 
 
 def _present_entry(entry: Entry, task: Task) -> Entry:

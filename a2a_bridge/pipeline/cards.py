@@ -4,6 +4,7 @@ import time
 from typing import NamedTuple
 
 from a2a_bridge.agent.agent import Agent
+from a2a_bridge.agent.instances import Instances
 from a2a_bridge.callers.schemes import with_route_security
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.pipeline.exchange import Edge
@@ -24,7 +25,9 @@ class ServedCard(NamedTuple):
 
 
 class Cards:
-    def __init__(self, route: RouteConfig, agent: Agent, signer: CardSigner | None) -> None:
+    def __init__(
+        self, route: RouteConfig, agent: Agent | Instances, signer: CardSigner | None
+    ) -> None:
         self._route = route
         self._agent = agent
         self._signer = signer

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from multidict import CIMultiDict, MultiMapping
 
+from a2a_bridge.agent.agent import Agent
+from a2a_bridge.agent.buffers import RETRIED_BYTES
 from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.agent.transport import Reply
 from a2a_bridge.callers.tokens import Caller
@@ -14,6 +16,7 @@ from a2a_bridge.protocol.bindings import Request
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import Call
 from a2a_bridge.protocol.named_ids import ids_in
+from a2a_bridge.protocol.references import References
 from a2a_bridge.webhooks.urls import TILDE, conceal
 
 if TYPE_CHECKING:
@@ -70,6 +73,10 @@ class Exchange:
     call: Call = field(init=False)  # `authenticate` makes it, and the next steps fill it in.
     verified: Caller | None = None  # This is whose credentials the route's `auth` has accepted.
     body: bytes | None = None  # A large one is let go once it is sent, and so is never retried.
+    references: References | None = None  # They are read only for ownership and instances.
+    own_name: str = ""  # A 0.1 caller has chosen this id, and owns no task of the agent's by it.
+    instance: Agent = field(init=False)
+    is_new_work: bool = False  # Another instance could take it.
     agent: AgentClient | None = None
     passes_through: bool = False
     is_stream: bool = False
@@ -84,6 +91,17 @@ class Exchange:
     def caller(self) -> str:
         """The verified caller's name. A call that is turned away may not have got so far."""
         return self.call.caller if hasattr(self, "call") else ""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.route.agent, Agent):
+            self.instance = self.route.agent
+
+    def let_go_of_body(self) -> None:
+        """New work keeps even a large one, in case it has to go to another instance."""
+        if len(self.body or b"") > RETRIED_BYTES and (
+            self.call.is_accepted or not self.is_new_work
+        ):
+            self.body = None
 
     def note_ids(self, value: Any) -> None:
         """Keeps for the record the first ids that the params, a result or an event name."""
@@ -106,6 +124,8 @@ class Exchange:
 
     def send_events(self, events: list[bytes]) -> Awaitable[None]:
         self.route.stats.events += len(events)
+        if self.is_new_work:
+            self.let_go_of_body()
         for event in events:
             if TILDE in event:
                 return self.edge.send_events(list(map(conceal, events)))

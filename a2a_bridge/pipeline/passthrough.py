@@ -8,13 +8,13 @@ from typing import Any
 
 from multidict import CIMultiDict
 
-from a2a_bridge.agent.buffers import RETRIED_BYTES
 from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.agent.replies import WholeStream, mislabelled_events
 from a2a_bridge.agent.transport import EventSource, Reply
 from a2a_bridge.pipeline.exchange import Exchange
 from a2a_bridge.protocol import jsontext, sse, tasks
 from a2a_bridge.protocol.bindings import StreamWriter
+from a2a_bridge.protocol.dialects.outlines import read_outline
 from a2a_bridge.protocol.dialects.reading import KnownIds
 from a2a_bridge.protocol.dialects.shapes import possible_dialects
 from a2a_bridge.protocol.errors import A2AError, Malformed
@@ -50,8 +50,7 @@ class Passthrough:
             exchange.expect_stream()
         request = self._binding.forwarded(self._request, exchange.body or b"")
         sending = self._agent.forward(call, request)
-        if len(exchange.body or b"") > RETRIED_BYTES:
-            exchange.body = None
+        exchange.let_go_of_body()
         del request  # Its body may be large, and a stream may be long.
         answer = await sending
         call.reply_headers = answer.headers
@@ -96,6 +95,8 @@ class Passthrough:
         except Malformed as fault:
             if operation and not isinstance(fault, jsontext.HalfSurrogate):
                 raise fault.blame_agent() from None
+            if operation in SENDS and self._guarantees.indexes(self._agent):
+                await self._index_outline(self._result_in(fault))
             changed = None
         if changed is None or operation is None:
             await self._edge.pass_reply(_concealed(reply))
@@ -118,17 +119,14 @@ class Passthrough:
             )
         self._exchange.note_ids(result)
         is_native = self._is_native(result, wrapped=operation is Operation.SEND)
-        if is_native and self._agent.traits.lists_tasks:
+        if is_native:
+            if operation is not Operation.LIST and self._guarantees.indexes(self._agent):
+                await self._index_outline(result)
             return None
-        try:
-            hub = self._dialect.read_result(operation, result, self._known)
-        except Malformed:
-            if is_native:
-                return None
-            raise
+        hub = self._dialect.read_result(operation, result, self._known)
         if operation is not Operation.LIST:
             await self._index(hub if isinstance(hub, Event) else Event(TASK, hub))
-        return None if is_native else hub
+        return hub
 
     async def _stream(self, source: EventSource) -> None:
         self._exchange.expect_stream()
@@ -148,24 +146,23 @@ class Passthrough:
         unchanged = sse.frame(data, labels)
         if self._call.operation is None or sse.is_filler(data, labels):
             return [unchanged]
-        is_native = False
         try:
             result = self._agent.open_event(data, labels)
             if not self._exchange.task_id:
                 self._exchange.note_ids(result)
             is_native = self._is_native(result, wrapped=True)
-            if is_native and self._agent.traits.lists_tasks:
-                return [unchanged]
-            event = self._dialect.read_event(result, self._known)
+            event = None if is_native else self._dialect.read_event(result, self._known)
         except A2AError as error:
             raise error.mark(verbatim=conceal(unchanged)) from None
         except Malformed as fault:
-            if is_native or isinstance(fault, jsontext.HalfSurrogate):
-                return [unchanged]
-            raise fault.blame_agent() from None
-        await self._index(event)
-        if is_native:
+            if not isinstance(fault, jsontext.HalfSurrogate):
+                raise fault.blame_agent() from None
+            result, event = self._result_in(fault), None
+        if event is None:
+            if self._guarantees.indexes(self._agent):
+                await self._index_outline(result)
             return [unchanged]
+        await self._index(event)
         event.last |= event.kind == STATUS_UPDATE and event.value["status"]["state"] in FINAL
         self._writer = self._writer or StreamWriter(self._binding, self._request.id)
         return self._writer.write([event])
@@ -175,12 +172,26 @@ class Passthrough:
             return True
         return self._dialect.name in possible_dialects(result, wrapped=wrapped)
 
+    def _result_in(self, fault: Malformed) -> Any:
+        """A text that was cut in the middle of a character does not hide the ids beside it."""
+        with suppress(A2AError, Malformed):
+            if isinstance(fault, jsontext.HalfSurrogate):
+                return self._binding.open_reply(fault.outline, 200)
+        return None
+
+    async def _index_outline(self, result: Any) -> None:
+        """Content that only the caller can read must not cost a task its owner."""
+        if event := read_outline(result, self._dialect.reply_reader, self._known):
+            await self._index(event)
+
     async def _index(self, event: Event) -> None:
         if event.kind in (TASK, STATUS_UPDATE):
             task = tasks.blank(event.task_id, event.value["contextId"])
             task["status"] = event.value["status"]
             await self._guarantees.index(self._call, self._agent, task, created=self._creates)
             self._creates = False
+        elif self._call.operation in SENDS:
+            await self._guarantees.index_ids(self._call, self._agent, [event])
 
 
 def _concealed(reply: Reply) -> Reply:

@@ -11,7 +11,7 @@ from a2a_bridge.protocol.negotiation import extensions_in
 
 
 async def plan(exchange: Exchange) -> None:
-    agent, binding = exchange.route.agent, exchange.request.binding
+    agent, binding = exchange.instance, exchange.request.binding
     schemes = agent.schemes
     client = await agent.client_for(binding, exchange.call)
     if agent.schemes != schemes:  # The card is new, and says where API keys are to be found.
@@ -21,7 +21,7 @@ async def plan(exchange: Exchange) -> None:
 
 
 def plan_with(exchange: Exchange, client: AgentClient) -> None:
-    request, call, main = exchange.request, exchange.call, exchange.route.agent.main or client
+    request, call, main = exchange.request, exchange.call, exchange.instance.main or client
     if client is not main and not _is_fit(client, main, request):
         client = main
     exchange.agent = client
@@ -56,7 +56,7 @@ def _check_tenant(exchange: Exchange, client: AgentClient) -> None:
     """Any other path below a route's is no endpoint."""
     request = exchange.request
     named = request.params.get("tenant") if type(request.params) is dict else None
-    is_card_private = exchange.route.agent.schemes and not client.card
+    is_card_private = exchange.instance.schemes and not client.card
     if not is_card_private and request.path_tenant not in (client.tenant, named):
         raise errors.NO_SUCH_PATH("No route has this path")
 
@@ -68,13 +68,21 @@ def _passes_through(settings: RouteConfig, client: AgentClient, request: Request
         return True
     if request.binding is not client.binding or request.operation is Operation.EXTENDED_CARD:
         return False
+    if request.operation is Operation.LIST and settings.lists_from_index:
+        return False
     if not client.traits.is_conformant:
         return True
+    if settings.instances and client.tenant and not _names_tenant(request):
+        return False  # The route's card names none, since another instance has none.
     must_wait = settings.always_wait and request.operation is Operation.SEND
     if settings.mend or must_wait or request.path_tenant:
         return False
     needs_relay = client.traits.webhook_dialect != client.binding.dialect.traits.webhook_dialect
     return not (needs_relay and _concerns_webhook(request))
+
+
+def _names_tenant(request: Request) -> bool:
+    return type(request.params) is dict and bool(request.params.get("tenant"))
 
 
 def _concerns_webhook(request: Request) -> bool:

@@ -3,7 +3,8 @@
 from a2a_bridge.pipeline.authenticate import start_call
 from a2a_bridge.pipeline.decode import open_envelope
 from a2a_bridge.pipeline.exchange import Exchange
-from a2a_bridge.pipeline.plan import plan_with, task_named
+from a2a_bridge.pipeline.place import place_again
+from a2a_bridge.pipeline.plan import plan, plan_with, task_named
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
 
@@ -13,6 +14,11 @@ _NOT_ITS_TASK = (errors.TASK_NOT_FOUND, errors.INVALID_PARAMS, errors.INVALID_RE
 
 async def retry(exchange: Exchange, refusal: A2AError) -> None:
     """Raises the refusal, unless it has made a new plan."""
+    if exchange.route.instances and await place_again(exchange, refusal):
+        start_call(exchange)
+        open_envelope(exchange)
+        await plan(exchange)
+        return
     refused, client, request = exchange.call, exchange.agent, exchange.request
     may_be_alias = request.other_binding and request.other_binding.dialect.traits.callers_name_tasks
     may_be_alias = may_be_alias and refusal.kind in _NOT_ITS_TASK
@@ -22,7 +28,7 @@ async def retry(exchange: Exchange, refusal: A2AError) -> None:
     call = exchange.call
     call.operation, call.tenant = refused.operation, refused.tenant
     if refusal.needs_rediscovery:
-        client = await exchange.route.agent.rediscover(client, request.binding, call, refusal)
+        client = await exchange.instance.rediscover(client, request.binding, call, refusal)
     if not client or exchange.body is None:
         raise refusal
     open_envelope(exchange)

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from a2a_bridge.agent.agent import Agent
+from a2a_bridge.agent.instances import Instances
 from a2a_bridge.callers.credentials import Authenticator
+from a2a_bridge.callers.ownership import Ownership
 from a2a_bridge.callers.proxies import TrustedProxies
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.guarantees.dispatch import Guarantees
@@ -22,7 +24,7 @@ class Route:
     via: str  # This is its entry in the header of that name.
     proxies: TrustedProxies
     keys: Keys
-    agent: Agent
+    agent: Agent | Instances
     guarantees: Guarantees
     cards: Cards
     stats: RouteStats
@@ -33,5 +35,8 @@ class Route:
     def __post_init__(self) -> None:
         self.name, self.prefix = self.settings.name, self.settings.prefix
         self.negotiator = Negotiator(self.settings.versions, self.settings.rest_base64)
+        self.instances = self.agent if isinstance(self.agent, Instances) else None
+        index = self.guarantees.route_index
+        self.ownership = Ownership(index) if self.settings.checks_owners else None
         self.exchanges: set[Exchange] = set()  # These are the calls under way.
         self.observers: list[ObserverFactory] = []  # All routes of a bridge share one list.

@@ -6,7 +6,7 @@ from traceback import format_exception
 
 import structlog
 
-from a2a_bridge.agent.buffers import RETRIED_BYTES
+from a2a_bridge.pipeline.authorize import authorize_name
 from a2a_bridge.pipeline.exchange import Exchange
 from a2a_bridge.pipeline.passthrough import Passthrough
 from a2a_bridge.protocol import errors
@@ -22,6 +22,8 @@ log = structlog.get_logger()
 async def send(exchange: Exchange) -> None:
     route, edge, call, agent = exchange.route, exchange.edge, exchange.call, exchange.agent
     assert agent and exchange.body is not None
+    if exchange.own_name:
+        await authorize_name(exchange)
     if exchange.passes_through:
         await Passthrough(exchange, agent).run()
         return
@@ -54,8 +56,7 @@ def _read_params(exchange: Exchange) -> None:
     assert request.operation
     if request.untranslatable:
         raise request.untranslatable
-    if len(exchange.body or b"") > RETRIED_BYTES:
-        exchange.body = None
+    exchange.let_go_of_body()
     params, request.params = request.params, None
     try:
         call.params = request.binding.dialect.read_params(request.operation, params)

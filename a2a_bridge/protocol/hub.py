@@ -148,6 +148,7 @@ class Call:
     artifact_ids: Json = field(default_factory=dict)  # as its latest read of the task left them
     identity_rotates: bool = False  # it comes from an unverified token, and ends with that token
     caller: str = ""  # the verified caller's name, for people to read; `identity` tells them apart
+    stored_ids: tuple[str, ...] = ()  # Those in the agent's answer that have their owner and place.
     observers: tuple[Any, ...] = ()  # They see its requests, while it is traced or tapped.
 
     def subcall(self, operation: Operation, params: Json) -> "Call":

@@ -34,18 +34,23 @@ class HalfSurrogate(Malformed):
         self.outline = outline
 
 
-def loads(text: bytes) -> Any:
+def loads(text: bytes, *, refuse_duplicates: bool = False) -> Any:
     if len(text) > MAX_VALUES and has_too_many_values(text):
         raise Malformed("the JSON", f"is past the limit of {MAX_VALUES:,} values")
     try:
         return jiter.from_json(
-            text.removeprefix(BOM_UTF8), allow_inf_nan=False, float_mode="decimal"
+            text.removeprefix(BOM_UTF8),
+            allow_inf_nan=False,
+            float_mode="decimal",
+            catch_duplicate_keys=refuse_duplicates,
         )
     except (ValueError, ArithmeticError) as error:
         raise _explain(text, str(error)) from None
 
 
 def _explain(text: bytes, complaint: str) -> Malformed:
+    if complaint.startswith("Detected duplicate key"):
+        return Malformed("the JSON", "has the same member twice in one object")
     if "recursion limit" in complaint:
         return Malformed("the JSON", f"is nested past the limit of {MAX_DEPTH} levels")
     if "number out of range" in complaint or "decimal." in complaint:

@@ -11,11 +11,14 @@ from dataclasses import dataclass
 
 from a2a_bridge.config import Config
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.store.base import Entry, Store, StoreUnusable, TaskQuery, TaskUpdate, Write
+from a2a_bridge.store.base import Entry, Known, Store, StoreUnusable, TaskQuery, TaskUpdate, Write
 from a2a_bridge.store.encrypted import EncryptedStore, Records, Stored
 from a2a_bridge.store.ids import is_shortened
-from a2a_bridge.store.index import Journal, RouteIndex, TaskIndex
+from a2a_bridge.store.index import TaskIndex
+from a2a_bridge.store.journal import Journal
 from a2a_bridge.store.keys import Keys, kept_secret
+from a2a_bridge.store.places import LiveTasks, Places
+from a2a_bridge.store.route_index import RouteIndex
 from a2a_bridge.store.routes import RouteNames
 from a2a_bridge.store.secret_check import SecretCheck
 from a2a_bridge.store.sqlite import SqliteStore
@@ -24,6 +27,9 @@ __all__ = [
     "EncryptedStore",
     "Entry",
     "Keys",
+    "Known",
+    "LiveTasks",
+    "Places",
     "Records",
     "RouteIndex",
     "State",

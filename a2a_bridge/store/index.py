@@ -1,26 +1,19 @@
 """The task index. Updates reach the store in batches, but a new task is made safe at once."""
 
 import asyncio
-import secrets
-from collections.abc import Awaitable, Iterator
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from contextvars import Context
-from functools import lru_cache
-from io import FileIO
 from itertools import islice
 from math import inf
-from pathlib import Path
 from time import monotonic
 
-import orjson
 import structlog
 
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.protocol.fields import now, sortable
-from a2a_bridge.protocol.hub import Call, Task
-from a2a_bridge.store.base import Entry, Store, TaskQuery, TaskUpdate, unavailable
-from a2a_bridge.store.ids import MAX_ID_LENGTH, is_shortened, shortened
-from a2a_bridge.store.keys import Keys
+from a2a_bridge.store.base import Entry, Known, Store, TaskQuery, TaskUpdate, unavailable
+from a2a_bridge.store.ids import MAX_ID_LENGTH, shortened
+from a2a_bridge.store.journal import Journal
 from a2a_bridge.store.routes import RouteNames
 
 log = structlog.get_logger()
@@ -32,63 +25,13 @@ _SLOW_SECONDS = 1
 _NO_WAIT_SECONDS = 5
 
 
-class Journal:
-    """New tasks on their way into SQLite, in plain files beside it.
-
-    Like a commit in SQLite's WAL mode, an append outlives the process once the kernel has it. But
-    it needs no lock and no other thread, so a call does not have to wait for the index.
-    """
-
-    def __init__(self, database: Path) -> None:
-        self._prefix = f"{database}-tasks-"
-        self._closed = list(database.parent.glob(f"{database.name}-tasks-*"))
-        self._file: FileIO | None = None
-
-    def left_over(self) -> Iterator[tuple[str, TaskUpdate]]:
-        """What an earlier process did not get to write. A line that was cut short is skipped."""
-        for path in self._closed:
-            with suppress(FileNotFoundError), path.open("rb") as lines:
-                for line in lines:
-                    with suppress(ValueError, TypeError):
-                        route, *fields = orjson.loads(line)
-                        yield route, TaskUpdate(*fields)
-
-    def append(self, route: str, update: TaskUpdate) -> bool:
-        """False if the disk did not take it."""
-        line = b"\n" + orjson.dumps((route, *update))
-        try:
-            self._file = self._file or FileIO(self._prefix + secrets.token_hex(8), "a")
-            return self._file.write(line) == len(line)
-        except OSError:
-            return False
-
-    def before_write(self) -> None:
-        """Later tasks go to a new file, unless a failed write has left one waiting already."""
-        if not self._closed:
-            self.close_file()
-
-    def after_write(self, *, has_more: bool) -> None:
-        """Removes the files whose tasks are all in the index now."""
-        if not has_more:
-            self.close_file()
-        while self._closed:
-            with suppress(OSError):
-                self._closed.pop().unlink()
-
-    def close_file(self) -> None:
-        if file := self._file:
-            self._file = None
-            self._closed.append(Path(str(file.name)))
-            with suppress(OSError):
-                file.close()
-
-
 class TaskIndex:
     def __init__(self, store: Store, routes: RouteNames, journal: Journal | None) -> None:
         self._store = store
         self._routes = routes
         self._journal = journal
         self._pending: dict[tuple[str, str], TaskUpdate] = {}
+        self._pending_contexts: dict[tuple[str, str], str] = {}  # Each has its owner.
         self._pending_routes: set[str] = set()
         self._waiters: list[asyncio.Future[None]] = []
         self._write_now = asyncio.Event()
@@ -106,23 +49,41 @@ class TaskIndex:
             update = update._replace(task_id=task_id, context_id=context_id)
         key = update.scope, update.task_id
         if earlier := self._pending.get(key):
-            update = update._replace(owner=earlier.owner or update.owner)
+            if earlier.owner not in ("", update.owner):
+                update = update._replace(owner=earlier.owner)
+            if earlier.context_id != update.context_id:  # In the store, too, the first one stays.
+                update = update._replace(context_id=earlier.context_id)
         elif len(self._pending) >= _MAX_PENDING:
             self._dropped += 1
             return None
         self._pending[key] = update
+        if update.owner:
+            self._pending_contexts.setdefault((update.scope, update.context_id), update.owner)
         self._pending_routes.add(route)
         if self._writer is None:
             self._writer = asyncio.create_task(self._keep_writing(), context=Context())
         return update
 
-    async def add(self, route: str, update: TaskUpdate) -> None:
-        """Returns once it would outlive a crash, unless the store is down or slow."""
-        noted = self.note(route, update)
-        if not noted or (self._journal and self._journal.append(route, noted)):
+    async def add(self, route: str, updates: list[TaskUpdate], *, is_vital: bool = False) -> None:
+        """Returns once they would outlive a crash. They share one write.
+
+        If the store is down or slow, vital ones raise, and others are left to be written later.
+        """
+        noted = [one for update in updates if (one := self.note(route, update))]
+        if len(noted) < len(updates):
+            if is_vital:
+                raise unavailable(f"{_MAX_PENDING:,} tasks are waiting to be written")
+        elif self._journal and self._journal.append(route, noted):
             return
-        if self._is_worth_waiting():
+        elif is_vital or self._is_worth_waiting():
             await self._next_write()
+            if is_vital:
+                self.check_writable()
+
+    def check_writable(self) -> None:
+        """Raises if the latest write failed. It is being tried again, without any call's help."""
+        if self._failure:
+            raise unavailable(self._failure)
 
     async def settle(self) -> None:
         """Waits for one try at writing what is pending."""
@@ -143,16 +104,45 @@ class TaskIndex:
         await self._write_for(query.owner)
         return sum([await self._store.total(form) for form in _stored_forms(query)])
 
-    async def last_known(self, scope: str, task_id: str) -> tuple[str, str] | None:
-        """A task's context id, blank if it was too long to keep, and its state."""
-        known = await self._store.last_known(scope, task_id)
-        return ("", known[1]) if known and is_shortened(known[0]) else known
+    async def last_known(self, scope: str, task_id: str) -> Known | None:
+        """Its ids may be shortened. What is not yet written counts, but makes no second owner."""
+        key = scope, shortened(task_id)
+        before = self._pending.get(key)  # It may be written, and let go, during the read.
+        known = await self._store.last_known(*key)
+        update = self._pending.get(key) or before
+        if known and update:
+            return known._replace(state=update.state)
+        if update and update.owner:
+            return Known(update.task_id, update.owner, update.context_id, update.state)
+        return known
+
+    async def owner_of_context(self, scope: str, context_id: str) -> str:
+        key = scope, shortened(context_id)
+        before = self._pending_contexts.get(key, "")
+        return await self._store.owner_of_context(*key) or self._pending_contexts.get(key, before)
+
+    async def claim(self, route: str, update: TaskUpdate) -> bool:
+        """Adds a row that was just found missing. False if another owner has been quicker."""
+        await self.add(route, [update], is_vital=True)
+        known = await self.last_known(update.scope, update.task_id)
+        return known is not None and known.owner == update.owner
+
+    async def scan(self, scope: str) -> AsyncIterator[Known]:
+        await self.settle()
+        cursor = None
+        while cursor != 0:
+            found, cursor = await self._store.scan(scope, cursor or 0)
+            for known in found:
+                yield known
 
     async def forget(self, scope: str, task_id: str) -> None:
-        """If the store cannot do it now, the next list that meets the task asks again."""
+        """If the store cannot do it now, the next call that meets the task asks again."""
+        key = scope, shortened(task_id)
         if self._is_worth_waiting():
+            if key in self._pending:
+                await self._next_write()
             try:
-                await self._store.forget(scope, task_id)
+                await self._store.forget(*key)
             except A2AError:
                 self._no_wait_until = monotonic() + _NO_WAIT_SECONDS
 
@@ -225,42 +215,12 @@ class TaskIndex:
             for update in batch:
                 if self._pending[key := (update.scope, update.task_id)] is update:
                     del self._pending[key]
+                    self._pending_contexts.pop((update.scope, update.context_id), None)
         with suppress(A2AError):  # The route's next update tries again.
             while self._pending_routes:
                 await self._routes.mark(self._pending_routes.pop())
         if self._journal:
             self._journal.after_write(has_more=bool(self._pending))
-
-
-class RouteIndex:
-    """One route's part of the index, in terms of calls and hub tasks."""
-
-    def __init__(self, index: TaskIndex, keys: Keys, route: str) -> None:
-        self._index = index
-        self._keys = keys
-        self._route = route
-        self._cached_names = lru_cache(maxsize=1024)(self._new_names)
-
-    def note(self, call: Call, task: Task, *, is_owner: bool = False) -> None:
-        self._index.note(self._route, self._update(call, task, is_owner))
-
-    def add(self, call: Call, task: Task) -> Awaitable[None]:
-        """For a task that this call has made, which gives it its owner."""
-        return self._index.add(self._route, self._update(call, task, True))
-
-    def scope_and_owner(self, call: Call) -> tuple[str, str]:
-        """A tenant is the caller's own text, of any size, so no cache may hold it."""
-        return (self._new_names if call.tenant else self._cached_names)(call.tenant, call.identity)
-
-    def _new_names(self, tenant: str, identity: str) -> tuple[str, str]:
-        owner = self._keys.digest("owner", self._route, tenant, identity)
-        return self._keys.scope(self._route, tenant), owner
-
-    def _update(self, call: Call, task: Task, is_owner: bool) -> TaskUpdate:
-        state, stated = task["status"]["state"], task["status"].get("timestamp")
-        scope, owner = self.scope_and_owner(call)
-        time, owner = sortable(stated or now()), owner if is_owner else ""
-        return TaskUpdate(scope, task["id"], owner, task["contextId"], state, time, not stated)
 
 
 def _stored_forms(query: TaskQuery) -> set[TaskQuery]:

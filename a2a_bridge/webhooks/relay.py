@@ -10,6 +10,7 @@ import structlog
 
 from a2a_bridge.agent.agent import Agent
 from a2a_bridge.agent.buffers import BUFFERS
+from a2a_bridge.agent.instances import Instances, client_for_task
 from a2a_bridge.protocol import errors, ids, jsontext, registry, tasks
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.fields import PARKING_KEY
@@ -41,7 +42,7 @@ class Relay:
     def __init__(
         self,
         route: str,
-        agent: Agent,
+        agent: Agent | Instances,
         registrations: Registrations,
         sender: WebhookSender,
         outcomes: Counter[str],
@@ -176,6 +177,7 @@ class Relay:
             async with asyncio.timeout(_FETCH_SECONDS):
                 client = await self._agent.client_for(None, None)
                 call = Call(Operation.GET, params, client.traits, tenant=registration.tenant)
+                client = await client_for_task(self._agent, call, registration.task_id)
                 task: Task = await client.ask(call)
                 return task
         return None

@@ -86,7 +86,7 @@ class RelayUrls:
             )
         host, port = self.listener
         if host in ("0.0.0.0", "::"):
-            host = await _address_towards(URL(self._route.upstream))
+            host = await _address_towards(URL(self._route.url))
         base = str(URL.build(scheme="https" if self._config.tls else "http", host=host, port=port))
         log.warning(
             "neither push.relay_url nor public_url is set, so agents get the bridge's own address",

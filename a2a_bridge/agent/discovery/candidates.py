@@ -22,7 +22,7 @@ class Candidate(NamedTuple):
 
 
 def card_urls(route: RouteConfig) -> list[URL]:
-    upstream = exact_url(route.upstream)
+    upstream = exact_url(route.url)
     if route.agent.card_url:
         return [upstream.join(exact_url(route.agent.card_url))]
     bases = dict.fromkeys([upstream.raw_path.rstrip("/"), ""])
@@ -71,7 +71,7 @@ def names_endpoint_under(upstream: URL, card: Card) -> bool:
 
 
 def _places(route: RouteConfig, card: Card | None) -> Iterator[tuple[URL, Interface]]:
-    upstream = exact_url(route.upstream)
+    upstream = exact_url(route.url)
     pinned = upstream.join(exact_url(route.agent.endpoint)) if route.agent.endpoint else None
     usable = [one for one in card.interfaces if one.binding in _ORDER] if card else []
     usable.sort(key=lambda one: (_ORDER[one.binding], one.version != NEWEST, one.later_version))

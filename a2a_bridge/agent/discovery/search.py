@@ -63,7 +63,7 @@ class Discovery:
 
     async def card(self, caller: Call | None = None) -> tuple[URL, Card]:
         """With the credentials of `caller`, if there is one."""
-        upstream, reasons = exact_url(self._route.upstream), list[NoCard]()
+        upstream, reasons = exact_url(self._route.url), list[NoCard]()
         for url in card_urls(self._route):
             try:
                 card = await self._card_at(url, caller)

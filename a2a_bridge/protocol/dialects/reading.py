@@ -201,7 +201,7 @@ class Reader:
         _share_context(task, known)
 
     def event(self, value: Any, known: KnownIds) -> Event:
-        kind, value = _unwrapped(value)
+        kind, value = unwrapped(value)
         if kind == ARTIFACT_UPDATE:
             self.artifact_update(value, known)
         elif kind == STATUS_UPDATE:
@@ -241,7 +241,7 @@ def _fill_status(value: Json, id_field: str) -> None:
     require(value, "status")
 
 
-def _unwrapped(value: Any) -> tuple[str, Json]:
+def unwrapped(value: Any) -> tuple[str, Json]:
     """Which of the four kinds of event a value is, and the object itself."""
     if type(value) is not dict:
         raise Malformed("", "must be an object")

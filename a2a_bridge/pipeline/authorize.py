@@ -1,0 +1,80 @@
+"""Authorize: refuses a call that names a task or context which is not its caller's."""
+
+from a2a_bridge.callers.ownership import not_found
+from a2a_bridge.pipeline.authenticate import start_call
+from a2a_bridge.pipeline.exchange import Exchange
+from a2a_bridge.protocol import errors
+from a2a_bridge.protocol.errors import Malformed
+from a2a_bridge.protocol.hub import SENDS
+from a2a_bridge.protocol.references import References, all_references_in
+
+
+async def authorize(exchange: Exchange) -> None:
+    route, ownership = exchange.route, exchange.route.ownership
+    assert ownership
+    named = exchange.references = _references(exchange)
+    if route.agent.main is None:  # The card names the usual tenant, and where API keys are.
+        await route.agent.client_for(None, None)
+        start_call(exchange)
+    call, is_send = exchange.call, exchange.request.operation in SENDS
+    call.tenant = named.tenant
+    if is_send:
+        ownership.check_writable()
+    if named.tasks or named.mentioned:
+        usual_tenant = route.agent.main.tenant if route.agent.main else ""
+        for position, task_id in enumerate(dict.fromkeys(named.tasks + named.mentioned)):
+            if not await ownership.owns_task(call, task_id, usual_tenant):
+                is_subject = named.tasks and position == 0 and task_id not in named.mentioned
+                if not (is_subject and await _is_own_name(exchange, task_id)):
+                    raise not_found()
+                exchange.own_name = task_id
+        call.stored_ids = () if exchange.own_name else tuple(named.tasks)
+    for context_id in named.contexts:
+        if not await ownership.take_context(call, context_id):
+            raise not_found()
+
+
+async def authorize_name(exchange: Exchange) -> None:
+    """An id that a caller has chosen is only an alias, unless the plan shows it to the agent."""
+    call, agent, ownership = exchange.call, exchange.agent, exchange.route.ownership
+    assert agent and ownership
+    if call.traits.callers_name_tasks and not agent.traits.callers_name_tasks:
+        return
+    if not (call.operation in SENDS and await ownership.take_task(call, agent, exchange.own_name)):
+        raise not_found()
+    exchange.own_name = ""
+
+
+def _references(exchange: Exchange) -> References:
+    request = exchange.request
+    if request.operation is None:
+        raise errors.METHOD_NOT_FOUND(
+            "Method not found. The bridge cannot tell whose task it concerns, and so refuses it"
+        )
+    if request.untranslatable:  # Its strings are not known exactly.
+        raise request.untranslatable
+    content_type = ";".join(exchange.edge.headers.getall("Content-Type", ()))
+    try:
+        return all_references_in(request, exchange.body or b"", content_type)
+    except Malformed as fault:
+        raise fault.blame_caller() from None
+
+
+async def _is_own_name(exchange: Exchange, task_id: str) -> bool:
+    """Whether it is, or is about to be, a 0.1 caller's own name for a task."""
+    request = exchange.request
+    if request.operation in SENDS:
+        return request.binding.dialect.traits.callers_name_tasks
+    return await resolve_alias(exchange, task_id) is not None
+
+
+async def resolve_alias(exchange: Exchange, name: str) -> str | None:
+    """The agent's id for a task that the caller has named. Finding one settles its version."""
+    request = exchange.request
+    for binding in filter(None, (request.binding, request.other_binding)):
+        if binding.dialect.traits.callers_name_tasks:
+            task_id = await exchange.route.guarantees.aliases.task_of(exchange.call, name)
+            if task_id is not None:
+                request.binding, request.other_binding = binding, None
+            return task_id
+    return None
