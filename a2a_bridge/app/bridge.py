@@ -119,6 +119,7 @@ class Bridge:
         }
 
     async def _retire(self, running: RunningRoute) -> None:
+        running.relay.retire()
         # Card fetches and notifications that are still being read are not counted as calls.
         await asyncio.sleep(running.route.settings.timeouts.request)
         await running.until_idle()

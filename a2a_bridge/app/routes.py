@@ -23,7 +23,6 @@ from a2a_bridge.telemetry.stats import Stats
 from a2a_bridge.webhooks.guard import Guard
 from a2a_bridge.webhooks.registrations import Registrations
 from a2a_bridge.webhooks.relay import Relay
-from a2a_bridge.webhooks.sender import WebhookSender
 from a2a_bridge.webhooks.urls import RelayUrls
 
 _POLL_SECONDS = 0.05
@@ -53,8 +52,7 @@ class RunningRoute:
         agent = instances or new_agent(settings)
         registrations = Registrations(state.encrypted, state.keys, settings.name)
         self.relay_urls = RelayUrls(config, settings)
-        self._sender = WebhookSender(guard, settings.timeouts)
-        self.relay = Relay(settings.name, agent, registrations, self._sender, own_stats.webhooks)
+        self.relay = Relay(settings, agent, registrations, guard, stats.record_delivery)
         self.route = Route(
             settings=settings,
             via=via,
@@ -62,7 +60,7 @@ class RunningRoute:
             keys=state.keys,
             agent=agent,
             guarantees=Guarantees(
-                settings, state, PushConfigs(registrations, self.relay_urls, guard.check), instances
+                settings, state, PushConfigs(registrations, self.relay_urls, guard.admit), instances
             ),
             cards=Cards(settings, agent, signer),
             stats=own_stats,
@@ -72,7 +70,7 @@ class RunningRoute:
         )
 
     async def until_idle(self, seconds: float | None = None) -> None:
-        """Waits for the calls and deliveries under way, or until the time is up."""
+        """Waits for the calls under way, or until the time is up."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 # Polling spares each call the cost of an Event.
@@ -87,14 +85,15 @@ class RunningRoute:
         for task in self._background():
             task.cancel()
         await self.until_idle(_LAST_ANSWER_SECONDS)
+        await self.relay.drain()
 
     async def close(self) -> None:
         if self._draining:
             self._draining.cancel()
         for task in self._background():
             task.cancel()
+        await self.relay.close()
         await self.route.agent.close()
-        await self._sender.close()
 
     def _background(self) -> list[asyncio.Task[object]]:
-        return [*self.relay.deliveries, *self.route.guarantees.aliases.pending_sends]
+        return [*self.route.guarantees.aliases.pending_sends]

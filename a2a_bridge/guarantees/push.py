@@ -1,6 +1,6 @@
 """Push configs that are found by their id, with the relay standing in for the caller's webhook."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
@@ -19,11 +19,14 @@ _MAX_STORED_BYTES = 2**16
 
 class PushConfigs:
     def __init__(
-        self, registrations: Registrations, urls: RelayUrls, check: Callable[[Json], object]
+        self,
+        registrations: Registrations,
+        urls: RelayUrls,
+        admit: Callable[[Json], Awaitable[None]],
     ) -> None:
         self._registrations = registrations
         self._urls = urls
-        self._check = check  # It raises `Malformed` for a webhook that may not be called.
+        self._admit = admit  # It raises `Malformed` for a webhook that may not be called.
 
     async def answer(self, call: Call, agent: AgentClient) -> Any:
         match call.operation:
@@ -43,7 +46,7 @@ class PushConfigs:
         if call.traits.webhook_dialect == agent.traits.webhook_dialect:
             return None
         try:
-            self._check(config)
+            await self._admit(config)
         except Malformed as fault:
             raise fault.within("pushNotificationConfig").blame_caller() from None
         own = {name: item for name, item in config.items() if name not in ("taskId", "tenant")}
@@ -62,11 +65,13 @@ class PushConfigs:
         registration.agent_id = (
             earlier.agent_id if earlier else registration.config_id or ids.fresh()
         )
+        registration.queue = earlier.queue_name[0] if earlier else ""
         registration.relay = self._registrations.relay_for(call.identity, call.tenant, own["url"])
         url = await self._urls.url(registration.relay)
         message_id = "" if task_id else ids.derived(call.params["message"]["messageId"])
         await self._registrations.add(registration, message_id)
-        if task_id and call.traits.notifies_whole_tasks:
+        # A replacement goes on with the folded task. A new read could hold chunks that still wait.
+        if task_id and call.traits.notifies_whole_tasks and not earlier:
             await self._keep_task(call, agent, registration)
         config.clear()
         config.update(id=registration.agent_id, url=url, token=registration.token)
@@ -78,7 +83,7 @@ class PushConfigs:
             if task_id or registration.task_id:
                 await self._registrations.confirm(registration, task_id)
             else:
-                await self._registrations.withdraw(registration)  # a direct reply: there is no task
+                await self._registrations.withdraw(registration)  # A direct reply has no task.
 
     async def withdraw(self, registration: Registration | None, error: A2AError) -> None:
         """Unless the agent surely refused it, it may yet be used."""
@@ -90,7 +95,7 @@ class PushConfigs:
         await self._registrations.revoke(call.tenant, task_id, config_id)
 
     async def reveal(self, call: Call, result: Json) -> Json:
-        """For a result that the bridge did not ask for itself."""
+        """Shows the callers' own configs in a result that was passed through."""
         if call.operation is Operation.LIST_PUSH:
             return result | {"configs": await self._revealed(call, result["configs"])}
         return _first(await self._revealed(call, [result]))
@@ -133,9 +138,7 @@ class PushConfigs:
             raise
         if registration is None:
             return accepted
-        if accepted.get("id") not in (None, "", registration.agent_id):
-            registration.agent_id = accepted["id"]
-            await self._registrations.save(registration)
+        registration.agent_id = accepted.get("id") or registration.agent_id
         await self.confirm(registration, task_id)
         return registration.as_seen_by(call.identity)
 

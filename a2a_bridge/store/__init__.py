@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from a2a_bridge.config import Config
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.store.base import Entry, Known, Store, StoreUnusable, TaskQuery, TaskUpdate, Write
-from a2a_bridge.store.encrypted import EncryptedStore, Records, Stored
+from a2a_bridge.store.encrypted import EncryptedStore, Name, Records, Stored, attempts
 from a2a_bridge.store.ids import is_shortened
 from a2a_bridge.store.index import TaskIndex
 from a2a_bridge.store.journal import Journal
@@ -29,6 +29,7 @@ __all__ = [
     "Keys",
     "Known",
     "LiveTasks",
+    "Name",
     "Places",
     "Records",
     "RouteIndex",
@@ -39,6 +40,7 @@ __all__ = [
     "TaskQuery",
     "TaskUpdate",
     "Write",
+    "attempts",
     "is_shortened",
 ]
 

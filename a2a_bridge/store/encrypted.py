@@ -10,19 +10,19 @@ A record that is written with `due_in` joins its kind's due queue, and `lease_du
 replica at a time. `Stored.replace` then fails if another has taken over and written first.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from a2a_bridge.protocol import jsontext
-from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.store.base import ABSENT, Backlog, Place, Store, Write, unavailable
 from a2a_bridge.store.keys import Keys
 
 Name = tuple[str, ...]
 
 # Each conflict means that another writer has succeeded, so only a crowd can use these up.
-MAX_CONFLICTS = 200
+_MAX_CONFLICTS = 200
 
 
 class EncryptedStore:
@@ -39,21 +39,29 @@ class EncryptedStore:
         kinds = {records.place(name): records for records, name in wanted}
         renewed = [place for place, records in kinds.items() if records.lifetime is None]
         found = zip(kinds.items(), await self._store.read(list(kinds), renewed), strict=True)
-        return [records.opened(place, sealed) for (place, records), sealed in found]
+        return [Stored(records, place, sealed) for (place, records), sealed in found]
 
     async def commit(self, *writes: Write) -> bool:
         """Makes all the writes, or none if a record that one replaces has changed."""
         return await self._store.commit(writes)
 
 
-@dataclass(slots=True)
+@dataclass
 class Stored:
     """A record as it was read. Its value is None if there was none."""
 
     records: "Records"
     place: Place
     sealed: bytes
-    value: Any
+
+    @cached_property
+    def value(self) -> Any:
+        plain = self.sealed and self.records.keys.unseal(self.sealed, self.place.key)
+        return jsontext.loads(plain) if plain else None
+
+    def unchanged(self) -> Write:
+        """A write that only makes its commit depend on this record, and renews it."""
+        return Write(self.place, self.sealed, self.sealed, self.records.lifetime)
 
     def replace(self, value: Any, *, due_in: float | None = None) -> Write:
         """A write that holds only if the record is still as it was read. None deletes it."""
@@ -66,7 +74,7 @@ class Records:
     def __init__(self, store: Store, keys: Keys, bucket: str, lifetime: float | None) -> None:
         self.lifetime = lifetime
         self._store = store
-        self._keys = keys
+        self.keys = keys
         self._bucket = bucket
 
     async def get(self, name: Name) -> Any:
@@ -75,7 +83,7 @@ class Records:
     async def read(self, name: Name) -> Stored:
         place = self.place(name)
         (sealed,) = await self._store.read([place], () if self.lifetime else [place])
-        return self.opened(place, sealed)
+        return Stored(self, place, sealed)
 
     async def put(self, name: Name, value: Any, *, due_in: float | None = None) -> None:
         await self._store.commit([self.write(name, value, due_in=due_in)])
@@ -96,20 +104,19 @@ class Records:
 
         None stands for no record, on both sides. `change` may alter its argument and return it.
         """
-        for _ in range(MAX_CONFLICTS):
+        for _ in attempts():
             stored = await self.read(name)
             before = jsontext.dumps(stored.value)
             value = change(stored.value)
-            if due_in is None and jsontext.dumps(value) == before:
-                return value
-            if await self._store.commit([stored.replace(value, due_in=due_in)]):
-                return value
-        raise too_many_conflicts()
+            is_same = due_in is None and jsontext.dumps(value) == before
+            if is_same or await self._store.commit([stored.replace(value, due_in=due_in)]):
+                break
+        return value
 
     async def lease_due(self, most: int, seconds: float) -> list[Stored]:
         """Returns those that are due, and makes them due again only after `seconds`."""
         leased = await self._store.lease_due(self._bucket, most, seconds)
-        return [self.opened(Place(self._bucket, key), sealed) for key, sealed in leased.items()]
+        return [Stored(self, Place(self._bucket, key), sealed) for key, sealed in leased.items()]
 
     async def count(self) -> int:
         return (await self.backlog()).records
@@ -124,16 +131,18 @@ class Records:
     def write_at(
         self, place: Place, value: Any, expected: bytes | None, due_in: float | None = None
     ) -> Write:
-        sealed = ABSENT if value is None else self._keys.seal(jsontext.dumps(value), place.key)
+        sealed = ABSENT if value is None else self.keys.seal(jsontext.dumps(value), place.key)
         return Write(place, sealed, expected, self.lifetime, due_in)
 
     def place(self, name: Name) -> Place:
-        return Place(self._bucket, self._keys.digest(self._bucket, *name))
+        return Place(self._bucket, self.keys.digest(self._bucket, *name))
 
-    def opened(self, place: Place, sealed: bytes) -> Stored:
-        plain = sealed and self._keys.unseal(sealed, place.key)
-        return Stored(self, place, sealed, jsontext.loads(plain) if plain else None)
+    def after(self, write: Write) -> Stored:
+        """The record as a write has left it."""
+        return Stored(self, write.place, write.value)
 
 
-def too_many_conflicts() -> A2AError:
-    return unavailable(f"other writers changed a record {MAX_CONFLICTS} times in a row")
+def attempts() -> Iterator[int]:
+    """Bounds a loop that tries a commit again after each conflict."""
+    yield from range(_MAX_CONFLICTS)
+    raise unavailable(f"other writers changed a record {_MAX_CONFLICTS} times in a row")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.registry import NEWEST
+from a2a_bridge.telemetry.deliveries import DeliveryRecord, log_delivery
 from a2a_bridge.telemetry.logs import log_call
 from a2a_bridge.telemetry.records import CallRecord, Recorder
 
@@ -85,6 +86,14 @@ class Stats:
         self.routes: defaultdict[str, RouteStats] = defaultdict(RouteStats)
         self.reloads: Counter[str] = Counter({"ok": 0, "failed": 0})
         self.recorder = Recorder(self._count, log_call)
+
+    def record_delivery(self, record: DeliveryRecord) -> None:
+        """Every try at a notification ends here, and so does every post that is refused."""
+        # Anyone can post to a made-up route, whose name must not become a label.
+        self.routes[record.route if record.route in self.routes else ""].webhooks[
+            record.outcome
+        ] += 1
+        log_delivery(record)
 
     def _count(self, record: CallRecord) -> None:
         self.routes[record.route].count(record)

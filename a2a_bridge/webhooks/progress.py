@@ -1,7 +1,18 @@
 """Keeps a task from going backwards, when an agent's notifications come late or out of order."""
 
+from collections.abc import Iterable
+
 from a2a_bridge.protocol import tasks
-from a2a_bridge.protocol.hub import STATUS_UPDATE, TASK, TERMINAL, WORKING, Event, Status, Task
+from a2a_bridge.protocol.hub import (
+    STATUS_UPDATE,
+    TASK,
+    TERMINAL,
+    WORKING,
+    Event,
+    Message,
+    Status,
+    Task,
+)
 from a2a_bridge.protocol.vocabulary import ENUMS
 
 _SUBMITTED = ENUMS.states["submitted"].hub
@@ -34,12 +45,7 @@ def fold(task: Task, event: Event) -> Task:
     if event.kind == TASK:
         _add_artifacts(folded, event.value)
         messages[:0] = event.value.get("history", ())
-    known = [*task.get("history", ()), task["status"].get("message")]
-    seen = {message["messageId"] for message in known if message}
-    for message in messages:
-        if message and message["messageId"] not in seen:
-            seen.add(message["messageId"])
-            folded.setdefault("history", []).append(message)
+    _add_messages(folded, messages)
     return folded
 
 
@@ -50,6 +56,26 @@ def caught_up(task: Task, other: Task) -> Task:
     if is_behind(task["status"], other["status"]):
         task["status"] = other["status"]
     return task
+
+
+def never_less_than(task: Task, seen: Task) -> Task:
+    """A copy of a folded task, with all that the webhook has already seen in a read one."""
+    joined = tasks.detached(seen) | caught_up(task, seen)
+    if "history" in seen:
+        joined["history"] = list(seen["history"])
+        _add_messages(joined, task.get("history", ()))
+    if "metadata" in seen:
+        joined["metadata"] = seen["metadata"] | task.get("metadata", {})
+    return joined
+
+
+def _add_messages(task: Task, messages: Iterable[Message | None]) -> None:
+    known = [*task.get("history", ()), task["status"].get("message")]
+    seen = {message["messageId"] for message in known if message}
+    for message in messages:
+        if message and message["messageId"] not in seen:
+            seen.add(message["messageId"])
+            task.setdefault("history", []).append(message)
 
 
 def _add_artifacts(task: Task, other: Task) -> None:

@@ -5,40 +5,52 @@ those tasks is a registration with a token of its own, which most agents send ba
 For those that do not, a URL has a list of registrations for each task, and one of first sends.
 """
 
+import asyncio
 import time
-from dataclasses import asdict, dataclass, field
-from typing import NamedTuple, TypedDict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from a2a_bridge.protocol import jsontext
-from a2a_bridge.protocol.fields import PARKING_KEY
 from a2a_bridge.protocol.hub import Json, Task
-from a2a_bridge.store import EncryptedStore, Keys
-from a2a_bridge.webhooks.locks import Locks
+from a2a_bridge.store import EncryptedStore, Keys, Name, Records, Stored, Write, attempts
+from a2a_bridge.webhooks.queues import Queues, readdressed
 from a2a_bridge.webhooks.urls import derived_token, new_token
 
-MAX_KEPT_BYTES = 1024 * 1024
-TRUNCATED = {"truncated": True}
 # A send whose caller left is never told its task, and the agent may notify much later.
 _FIRST_SEND_SECONDS = 24 * 3600
-_MAX_FIRST_SENDS = 1000
+_MAX_LISTED = 1000
 _MAX_COUNTED = 200
 
 
 @dataclass
 class Registration:
-    config: Json  # as the caller gave it; with no id, it is the task's default one
-    agent_id: str  # the id under which the agent holds it
+    config: Json  # This is as the caller gave it. With no id, it is the task's default one.
+    agent_id: str  # The agent holds the config under this id.
     dialect: str
     tenant: str
-    task_id: str  # blank until the agent has named the task of a first send
+    task_id: str  # It is blank until the agent has named the task of a first send.
     alias: str
-    owner: str  # the caller's identity
+    owner: str  # This is the caller's identity.
     token: str = field(default_factory=new_token)
-    relay: str = ""  # the token in its relay URL; blank where that is its own, as in format 1
+    relay: str = ""  # This is the token in its relay URL, if that is not its own.
+    queue: str = ""  # A replacement goes on with the queue and folded task of the first.
 
     @property
     def config_id(self) -> str:
         return self.config.get("id") or self.task_id
+
+    @property
+    def name(self) -> Name:
+        return self.tenant, self.task_id, self.config_id
+
+    @property
+    def queue_name(self) -> Name:
+        return (self.queue or self.token,)
+
+    @property
+    def fields(self) -> Json:
+        return vars(self).copy()
 
     def as_seen_by(self, identity: str) -> Json:
         """A copy of the config. Only its own caller sees its secrets."""
@@ -53,53 +65,115 @@ class FirstSend(NamedTuple):
     """A message with a webhook, whose task the agent has not named yet."""
 
     token: str
-    message_id: str  # a digest of it
+    message_id: str  # This is a digest of the id.
     at: float
-
-
-class LastDelivery(TypedDict, total=False):
-    task: Task  # as the webhook saw it, where that was more than the updates gave
-    unheard: str  # the digest of a post that the agent was not told had succeeded
 
 
 class Registrations:
     def __init__(self, encrypted: EncryptedStore, keys: Keys, route: str) -> None:
-        self.locks = Locks(encrypted, route)
+        self.queues = Queues(encrypted, route)
+        # These two are named like a queue: the task as notified, and as last read from the agent.
+        self.folded = encrypted.records("relay-task", route)
+        self.fetched = encrypted.records("relay-fetched", route)
         self._route = route
         self._keys = keys
+        self._encrypted = encrypted
         self._registrations = encrypted.records("relay", route)
         self._tokens = encrypted.records("relay-name", route)
-        self._learned = encrypted.records("relay-task-id", route)
-        self._tasks = encrypted.records("relay-task", route)
-        self._deliveries = encrypted.records("relay-delivery", route)
         self._first_sends = encrypted.records("relay-first-sends", route)
         self._lists = encrypted.records("relay-list", route)
         self._copies = encrypted.records("relay-copies", route)
+        # Stores of the first release keep a first send's task id apart from its registration.
+        self._task_ids = encrypted.records("relay-task-id", route)
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def relay_for(self, owner: str, tenant: str, url: str) -> str:
         """It is derived from the secret, so that it outlasts `retention` and the store itself."""
         return derived_token(self._keys, self._route, owner, tenant, url)
 
-    async def add(self, registration: Registration, message_id: str) -> None:
-        await self.save(registration)
-        if registration.task_id:
-            await self._add_to_task(registration)
-        else:
-            send = FirstSend(registration.token, message_id, time.time())
-            await self._replace_first_send(registration, send)
+    def record_of(self, registration: Registration) -> tuple[Records, Name]:
+        return self._registrations, (registration.token,)
 
-    async def save(self, registration: Registration) -> None:
-        await self._registrations.put((registration.token,), asdict(registration))
+    def records_of(self, registration: Registration) -> list[tuple[Records, Name]]:
+        """Its own record, and those by which it is found."""
+        return [
+            self.record_of(registration),
+            (self._tokens, registration.name),
+            (self._first_sends, (registration.relay,)),
+            (self._lists, (registration.relay, registration.task_id)),
+        ]
+
+    async def add(self, registration: Registration, message_id: str) -> None:
+        """Stores one that is about to be offered to the agent."""
+        token, own = registration.token, self._write(registration)
+        async with self._lock(registration):
+            for _ in attempts():
+                sends, listed = await self._encrypted.read(*self.records_of(registration)[2:])
+                if registration.task_id:
+                    # A list of first sends, even if empty, says that the relay URL exists.
+                    writes = [
+                        _listing(listed, token),
+                        *([] if sends.sealed else [sends.replace([])]),
+                    ]
+                else:
+                    new = [*_live_sends(sends), FirstSend(token, message_id, time.time())]
+                    writes = [sends.replace([list(one) for one in new[-_MAX_LISTED:]])]
+                if await self._encrypted.commit(own, *writes):
+                    return
+
+    async def confirm(self, registration: Registration, task_id: str) -> None:
+        """Ties it to its task, and revokes the one that it replaces."""
+        is_first_send = not registration.task_id
+        registration.task_id = registration.task_id or task_id
+        async with self._lock(registration):
+            for _ in attempts():
+                own, named, sends, listed = await self._encrypted.read(
+                    *self.records_of(registration)
+                )
+                if not own.sealed:
+                    return  # A post named its task early, and it has been revoked since.
+                writes = [own.replace(registration.fields), named.replace(registration.token)]
+                if is_first_send and registration.relay:
+                    writes.append(_without_send(sends, registration.token))
+                if registration.relay:
+                    writes.append(_listing(listed, registration.token, without=named.value))
+                if named.value not in (None, registration.token):
+                    writes += await self._revocation(named.value, successor=registration)
+                if await self._encrypted.commit(*writes):
+                    return
+
+    async def withdraw(self, registration: Registration) -> None:
+        """Removes one that the agent did not accept, and that therefore replaced nothing."""
+        writes = [self._registrations.write((registration.token,), None)]
+        if not registration.queue:
+            writes.append(self.folded.write(registration.queue_name, None))
+        async with self._lock(registration):
+            for _ in attempts():
+                sends = await self._first_sends.read((registration.relay,))
+                if await self._encrypted.commit(*writes, _without_send(sends, registration.token)):
+                    return
+
+    async def revoke(self, tenant: str, task_id: str, config_id: str) -> None:
+        """Removes a deleted config, and in the same commit stops its deliveries."""
+        for _ in attempts():
+            named = await self._tokens.read((tenant, task_id, config_id))
+            if not named.value:
+                return
+            if await self._encrypted.commit(
+                named.replace(None), *await self._revocation(named.value)
+            ):
+                return
 
     async def knows(self, relay: str) -> bool:
-        is_shared = await self._first_sends.get((relay,)) is not None
-        return is_shared or await self.by_token(relay) is not None
+        wanted = (self._first_sends, (relay,)), (self._registrations, (relay,))
+        return any(stored.sealed for stored in await self._encrypted.read(*wanted))
 
     async def by_token(self, token: str) -> Registration | None:
         if not (fields := await self._registrations.get((token,))):
             return None
         registration = Registration(**fields)
-        registration.task_id = registration.task_id or await self._learned.get((token,)) or ""
+        if not (registration.task_id or registration.relay):
+            registration.task_id = await self._task_ids.get((token,)) or ""
         return registration
 
     async def by_name(self, tenant: str, task_id: str, config_id: str) -> Registration | None:
@@ -113,111 +187,67 @@ class Registrations:
         """
         if (tokens := await self._lists.get((relay, task_id))) is None:
             return None
+        found = await self._encrypted.read(*((self._registrations, (one,)) for one in tokens[::-1]))
+        live = [Registration(**stored.value) for stored in found if stored.value]
         accepted, offered = {}, {}
-        for one in await self._live(tokens[::-1], task_id):
-            if await self._tokens.get(_name(one)) == one.token:
+        for one in live:
+            if len(live) == 1 or await self._tokens.get(one.name) == one.token:
                 accepted[one.config_id] = one
             else:
                 offered[one.config_id] = one
         return [*accepted.values(), *(one for name, one in offered.items() if name not in accepted)]
 
     async def first_sends(self, relay: str) -> list[FirstSend]:
-        sends = map(FirstSend._make, await self._first_sends.get((relay,)) or ())
-        return [send for send in sends if send.at > time.time() - _FIRST_SEND_SECONDS]
+        return _live_sends(await self._first_sends.read((relay,)))
 
     async def next_copy_index(self, relay: str, task_id: str, digest: str, configs: int) -> int:
         """An agent posts a notification once for each config, so equal posts take turns."""
-        counts: dict[str, int] = await self._copies.get((relay, task_id)) or {}
-        turn = counts.pop(digest, 0) % configs
-        if turn + 1 < configs:
-            counts[digest] = turn + 1
-        await self._copies.put((relay, task_id), dict(list(counts.items())[-_MAX_COUNTED:]))
-        return turn
 
-    async def confirm(self, registration: Registration, task_id: str) -> None:
-        """Ties it to its task, and revokes the one that it replaces."""
-        if not registration.task_id:
-            if await self._registrations.get((registration.token,)) is None:
-                return  # a post named its task early, and it has been replaced or deleted since
-            registration.task_id = task_id
-            await self._learned.put((registration.token,), task_id)
-            if registration.relay:
-                await self._add_to_task(registration)
-                await self._replace_first_send(registration)
-        earlier = await self._tokens.claim(_name(registration), registration.token)
-        if earlier != registration.token:
-            await self._tokens.put(_name(registration), registration.token)
-            await self._remove(earlier)
+        def counted(counts: dict[str, int] | None) -> dict[str, int]:
+            counts = counts or {}
+            counts[digest] = counts.pop(digest, -1) + 1
+            return dict(list(counts.items())[-_MAX_COUNTED:])
 
-    async def keep_alive(self, registration: Registration) -> None:
-        await self._tokens.get(_name(registration))
-        await self._first_sends.get((registration.relay,))
+        return int((await self._copies.update((relay, task_id), counted))[digest] % configs)
 
-    async def withdraw(self, registration: Registration) -> None:
-        """For one that the agent did not accept, and that therefore replaced nothing."""
-        await self._remove(registration.token)
-        if not registration.task_id:
-            await self._replace_first_send(registration)
-
-    async def revoke(self, tenant: str, task_id: str, config_id: str) -> None:
-        if token := await self._tokens.get((tenant, task_id, config_id)):
-            await self._remove(token)
-            await self._tokens.delete((tenant, task_id, config_id))
+    async def keep_task(self, registration: Registration, task: Task) -> None:
+        """Sets the task that the agent's updates are folded into."""
+        await self.folded.put(registration.queue_name, task)
 
     async def count(self) -> int:
         return await self._registrations.count()
 
-    async def kept_task(self, registration: Registration) -> Task | None:
-        task: Task | None = await self._tasks.get((registration.token,))
-        return task if task and task["id"] == registration.task_id else None
+    async def _revocation(self, token: str, successor: Registration | None = None) -> list[Write]:
+        """The writes that remove a registration. What waits for it goes to its successor."""
+        if (revoked := await self.by_token(token)) is None:
+            return []
+        name = revoked.queue_name
+        writes = [
+            records.write((token,), None) for records in (self._registrations, self._task_ids)
+        ]
+        head = await self.queues.heads.read(name)
+        if successor and successor.queue_name == name:
+            return writes + readdressed(head, successor.fields)
+        writes += [records.write(name, None) for records in (self.folded, self.fetched)]
+        return writes + readdressed(head, None)
 
-    async def keep_task(self, registration: Registration, task: Task) -> None:
-        await self._tasks.put((registration.token,), capped(task))
+    def _write(self, registration: Registration) -> Write:
+        return self._registrations.write((registration.token,), registration.fields)
 
-    async def last_delivery(self, registration: Registration) -> LastDelivery:
-        last: LastDelivery | None = await self._deliveries.get((registration.token,))
-        return last or {}
-
-    async def keep_delivery(self, registration: Registration, last: LastDelivery) -> None:
-        await self._deliveries.put((registration.token,), last)
-
-    async def _add_to_task(self, registration: Registration) -> None:
-        relay, task_id = name = registration.relay, registration.task_id
-        await self._first_sends.claim((relay,), [])  # the record also says that the URL exists
-        async with self.locks.holding("list", *name):
-            live = await self._live(await self._lists.get(name) or [], task_id)
-            others = [one.token for one in live if one.token != registration.token]
-            await self._lists.put(name, [*others, registration.token])
-
-    async def _replace_first_send(self, registration: Registration, *new: FirstSend) -> None:
-        relay, token = registration.relay, registration.token
-        async with self.locks.holding("first sends", relay):
-            sends = [*(one for one in await self.first_sends(relay) if one.token != token), *new]
-            await self._first_sends.put((relay,), [list(one) for one in sends[-_MAX_FIRST_SENDS:]])
-
-    async def _live(self, tokens: list[str], task_id: str) -> list[Registration]:
-        found = [await self.by_token(token) for token in tokens]
-        return [one for one in found if one and one.task_id == task_id]
-
-    async def _remove(self, token: str) -> None:
-        for records in (self._registrations, self._learned, self._tasks, self._deliveries):
-            await records.delete((token,))
+    def _lock(self, registration: Registration) -> asyncio.Lock:
+        """All sends to one webhook change one record, so in one process they take turns."""
+        return self._locks.setdefault(registration.relay, asyncio.Lock())
 
 
-def capped(task: Task) -> Task:
-    """Past the cap only the state and its time are kept, and the task says so in its metadata."""
-    if len(jsontext.dumps(task)) <= MAX_KEPT_BYTES:
-        return task
-    status = task["status"].copy()
-    status.pop("message", None)
-    metadata = {PARKING_KEY: TRUNCATED}
-    return {
-        "id": task["id"],
-        "contextId": task["contextId"],
-        "status": status,
-        "metadata": metadata,
-    }
+def _live_sends(stored: Stored) -> list[FirstSend]:
+    oldest = time.time() - _FIRST_SEND_SECONDS
+    return [send for send in map(FirstSend._make, stored.value or ()) if send.at > oldest]
 
 
-def _name(registration: Registration) -> tuple[str, str, str]:
-    return registration.tenant, registration.task_id, registration.config_id
+def _without_send(stored: Stored, token: str) -> Write:
+    return stored.replace([list(send) for send in _live_sends(stored) if send.token != token])
+
+
+def _listing(listed: Stored, token: str, without: str | None = None) -> Write:
+    others = [one for one in listed.value or () if one not in (token, without)]
+    return listed.replace([*others, token][-_MAX_LISTED:])

@@ -1,220 +1,156 @@
-"""Turns what an agent posts to a relay URL into a delivery in the caller's version."""
+"""Takes what an agent posts to a relay URL, and puts it in the outbox for the right webhook."""
 
 import asyncio
-from collections import Counter
+import re
+import time
 from contextlib import suppress
-from hashlib import sha256
-from traceback import format_exception
-
-import structlog
 
 from a2a_bridge.agent.agent import Agent
 from a2a_bridge.agent.buffers import BUFFERS
-from a2a_bridge.agent.instances import Instances, client_for_task
-from a2a_bridge.protocol import errors, ids, jsontext, registry, tasks
+from a2a_bridge.agent.instances import Instances
+from a2a_bridge.config import RouteConfig
+from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.protocol.fields import PARKING_KEY
-from a2a_bridge.protocol.hub import ARTIFACT_UPDATE, TASK, TERMINAL, Call, Event, Operation, Task
-from a2a_bridge.protocol.losses import count_loss
+from a2a_bridge.protocol.hub import Event
 from a2a_bridge.protocol.notifications import read_notification
-from a2a_bridge.webhooks import progress
-from a2a_bridge.webhooks.matching import Post, registrations_for
-from a2a_bridge.webhooks.registrations import (
-    TRUNCATED,
-    LastDelivery,
-    Registration,
-    Registrations,
-    capped,
-)
+from a2a_bridge.telemetry.deliveries import DeliveryReader, DeliveryRecord
+from a2a_bridge.webhooks import matching
+from a2a_bridge.webhooks.delivery import Deliveries
+from a2a_bridge.webhooks.guard import Guard
+from a2a_bridge.webhooks.outbox import Outbox, Post, QueueFull, Revoked
+from a2a_bridge.webhooks.queues import MAX_AGE_SECONDS, Lease, notification_of
+from a2a_bridge.webhooks.registrations import Registration, Registrations
 from a2a_bridge.webhooks.sender import WebhookSender
-from a2a_bridge.webhooks.urls import conceal, is_token
+from a2a_bridge.webhooks.urls import is_token
+from a2a_bridge.webhooks.workers import Workers, pause_after
 
-log = structlog.get_logger()
-
-_FETCH_SECONDS = 1.5
-_MAX_QUEUED = 100
-
-# What the agent is to be told. It is cancelled when the agent no longer waits.
-Answer = asyncio.Future[A2AError | None]
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
+_DRAIN_SECONDS = 2
+_POLL_SECONDS = 0.05
+_HELD = "held"
 
 
 class Relay:
     def __init__(
         self,
-        route: str,
+        settings: RouteConfig,
         agent: Agent | Instances,
         registrations: Registrations,
-        sender: WebhookSender,
-        outcomes: Counter[str],
+        guard: Guard,
+        report: DeliveryReader,
     ) -> None:
-        self.deliveries: set[asyncio.Task[None]] = set()
-        self._route = route
-        self._agent = agent
+        name, limits = settings.name, settings.limits
         self.registrations = registrations
-        self._sender = sender
-        self._outcomes = outcomes
-        self._queues: dict[tuple[str, str], list[Answer]] = {}  # by relay URL and task
+        self._route = name
+        self._report = report
+        self._sender = WebhookSender(guard, settings.timeouts)
+        self._deliveries = Deliveries(settings, agent, registrations, self._sender, report)
+        self._posts: set[asyncio.Task[Post]] = set()
+        self._workers = Workers(name, registrations.queues, self._step, limits.concurrent_calls)
+        self.outbox = Outbox(name, registrations, self._workers, limits.body_bytes)
 
-    def accept(self, relay: str, token: str, body: bytes) -> Answer:
-        """Starts a delivery, which goes on when the agent no longer waits for the answer."""
-        answer: Answer = asyncio.get_running_loop().create_future()
-        delivery = asyncio.create_task(self._answer(relay, token, body, answer))
-        BUFFERS.hand_over(delivery)
-        self.deliveries.add(delivery)
-        delivery.add_done_callback(self.deliveries.discard)
-        return answer
+    async def accept(self, relay: str, token: str, body: bytes, traceparent: str) -> None:
+        """Returns once the notification is stored, and the agent must then be answered at once.
 
-    async def _answer(self, relay: str, token: str, body: bytes, answer: Answer) -> None:
-        try:
-            await self._deliver_in_order(await self._read(relay, token, body), answer)
-            _set_answer(answer, None)
-        except A2AError as error:
-            _set_answer(answer, error)
-        except Exception as error:
-            trace = "".join(format_exception(error))  # with no local variables
-            log.error("a delivery failed unexpectedly", route=self._route, exception=trace)
-            _set_answer(answer, errors.INTERNAL_ERROR("The bridge failed unexpectedly"))
-        finally:
-            answer.cancel()
+        It is stored even if the agent stops waiting, since the SDKs do not post again.
+        """
+        task = asyncio.create_task(self._store(relay, token, body, traceparent))
+        BUFFERS.hand_over(task)
+        self._posts.add(task)
+        task.add_done_callback(self._posts.discard)
+        self.outbox.note_answered(await asyncio.shield(task))
 
-    async def _read(self, relay: str, token: str, body: bytes) -> Post:
+    def retire(self) -> None:
+        """Leaves the deliveries to the relay that a reload has put in its place."""
+        self._workers.stop()
+
+    async def drain(self) -> None:
+        """Gives the deliveries under way a moment. What is left stays in the store."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_DRAIN_SECONDS):
+                while self._posts or self._workers.running:  # noqa: ASYNC110
+                    await asyncio.sleep(_POLL_SECONDS)
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._posts, return_exceptions=True)
+        await self._workers.close()
+        await self.outbox.close()
+        await self._sender.close()
+
+    async def _store(self, relay: str, token: str, body: bytes, traceparent: str) -> Post:
         token = token if is_token(token) else ""
         own = await self.registrations.by_token(token or relay)
-        if own and relay in (own.relay, own.token):
-            token, task_id = own.token, own.task_id
-        elif not token and await self.registrations.knows(relay):
-            task_id = ""
-        else:
-            raise unknown_webhook(self._route, self._outcomes)
-        return Post(relay, token, sha256(body).hexdigest(), read_notification(body, task_id))
-
-    async def _deliver_in_order(self, post: Post, answer: Answer) -> None:
-        """A webhook gets a task's notifications one at a time, from all replicas together."""
-        name = post.relay, post.event.task_id
-        queue = self._queues.setdefault(name, [])
-        if len(queue) >= _MAX_QUEUED:
-            raise errors.OVERLOADED(f"{_MAX_QUEUED} notifications already wait for this webhook")
-        queue.append(answer)
-
-        def answer_waiting_posts() -> None:
-            """The agent may not name the task until its posts are answered."""
-            for waiting in queue:
-                _set_answer(waiting, None)
-
+        if own and relay not in (own.relay, own.token):
+            own = None
+        if not own and (token or not await self.registrations.knows(relay)):
+            raise unknown_webhook(self._route, self._report)
+        event = read_notification(body, own.task_id if own else "")
+        traceparent = traceparent if _TRACEPARENT.fullmatch(traceparent) else ""
+        post = Post.of(notification_of(event, traceparent))
         try:
-            async with self.registrations.locks.holding("delivery", *name):
-                found = await registrations_for(self.registrations, post, answer_waiting_posts)
-                if not found:
-                    raise unknown_webhook(self._route, self._outcomes)
-                turn = 0
-                if len(found) > 1:
-                    turn = await self.registrations.next_copy_index(*name, post.digest, len(found))
-                await self._deliver(found[turn], post, answer)
-        finally:
-            queue.remove(answer)
-            if not queue:
-                del self._queues[name]
+            if own is None:
+                await self._store_without_token(relay, event, post)
+            elif await matching.for_task(self.registrations, own, event.task_id):
+                await self.outbox.accept(own, post)
+            else:
+                raise Revoked
+        except Revoked:
+            raise unknown_webhook(self._route, self._report) from None
+        except QueueFull:
+            record = DeliveryRecord(self._route, "full", time.time(), traceparent=traceparent)
+            record.task_id = own.task_id if own else ""
+            self._report(record)
+            raise
+        return post
 
-    async def _deliver(self, registration: Registration, post: Post, answer: Answer) -> None:
-        dialect = registry.DIALECTS[registration.dialect]
-        stored = await self.registrations.last_delivery(registration)
-        last = stored.copy()
-        event = await self._next_event(registration, post, last)
-        if last != stored:
-            await self.registrations.keep_delivery(registration, last)
-        outcome = "late"
-        if event:
-            # Writing respells a value in place, and `last` may share parts with it.
-            event.value = jsontext.loads(jsontext.dumps(event.value))
-            if event.kind == TASK:
-                event.value["id"] = registration.alias or event.value["id"]
-            written = dialect.write_event(event)
-            outcome = await self._sender.deliver(
-                registration.config, conceal(jsontext.dumps(written)), dialect.webhook_content_type
-            )
-        self._outcomes[outcome] += 1
-        log.info("webhook", route=self._route, version=dialect.version, outcome=outcome)
-        has_failed = outcome not in ("delivered", "late")
-        if event and (has_failed or answer.cancelled()):
-            await self.registrations.keep_delivery(registration, last | {"unheard": post.digest})
-        if has_failed:
-            raise errors.AGENT_FAILED(f"The webhook was not reached: {outcome}")
-
-    async def _next_event(
-        self, registration: Registration, post: Post, last: LastDelivery
-    ) -> Event | None:
-        """None for a post that is late and adds nothing. Brings `last` up to date."""
-        event, is_again = post.event, last.pop("unheard", "") == post.digest
-        wants_task = registry.DIALECTS[registration.dialect].traits.notifies_whole_tasks
-        if not registration.task_id:
-            return Event(TASK, tasks.from_message(event.value)) if wants_task else event
-        kept = await self.registrations.kept_task(registration)
-        is_late = kept is not None and progress.is_late(event, kept)
-        if kept and is_again and not _is_truncated(kept):
-            task = kept  # folding it again would double a chunk
+    async def _store_without_token(self, relay: str, event: Event, post: Post) -> None:
+        """The agent may not name a new task until its post is answered, so the post is held."""
+        held = (_HELD, relay, event.task_id)
+        # A post must not overtake those that are held already.
+        is_behind = await self.registrations.queues.heads.get(held) is not None
+        if is_behind or (webhook := await self._match(relay, event, post.digest, 0)) is None:
+            await self.outbox.hold(held, post)
         else:
-            task = _folded(kept, event, registration.task_id)
-            if is_late and task == kept:
-                return None
-            await self.registrations.keep_task(registration, task)
-        if not (wants_task or is_late or event.kind == TASK):
-            return event
-        fetched = None if event.kind == TASK else await self._fetch(registration)
-        if fetched:
-            task = _with_notified(fetched, task, event)
-        seen = last.get("task")
-        if seen and (not fetched or progress.is_behind(task["status"], seen["status"])):
-            task = progress.caught_up(task, seen)
-        if fetched:
-            last["task"] = capped(task)
-        if _is_truncated(task):
-            count_loss("webhook.task")
-        return Event(TASK, task)
+            await self.outbox.accept(webhook, post)
 
-    async def _fetch(self, registration: Registration) -> Task | None:
-        params = {"id": registration.task_id}
-        with suppress(A2AError, TimeoutError):
-            async with asyncio.timeout(_FETCH_SECONDS):
-                client = await self._agent.client_for(None, None)
-                call = Call(Operation.GET, params, client.traits, tenant=registration.tenant)
-                client = await client_for_task(self._agent, call, registration.task_id)
-                task: Task = await client.ask(call)
-                return task
+    async def _match(
+        self, relay: str, event: Event, digest: str, age: float
+    ) -> Registration | None:
+        found = await matching.without_token(self.registrations, relay, event, age)
+        if found is None:
+            return None
+        if not found:
+            raise Revoked
+        if len(found) == 1:
+            return found[0]
+        return found[
+            await self.registrations.next_copy_index(relay, event.task_id, digest, len(found))
+        ]
+
+    async def _step(self, lease: Lease) -> float | None:
+        if lease.queue.name[0] == _HELD:
+            return await self._pass_on_held(lease)
+        return await self._deliveries.step(lease)
+
+    async def _pass_on_held(self, lease: Lease) -> float | None:
+        notification, _ = await lease.first()
+        try:
+            if not notification or (age := notification.age) > MAX_AGE_SECONDS:
+                raise Revoked
+            digest, relay = Post.of(notification).digest, lease.queue.name[1]
+            if (webhook := await self._match(relay, notification.event, digest, age)) is None:
+                return min(30, max(0.1, age / 20))
+            # With its id for a digest, it counts as a repeat if a crash has it passed on twice.
+            await self.outbox.accept(webhook, Post(notification, notification.id))
+        except QueueFull:
+            return pause_after(lease.head["tries"])
+        except Revoked:
+            unknown_webhook(self._route, self._report)
+        await lease.remove_first(notification)
         return None
 
 
-def unknown_webhook(route: str, outcomes: Counter[str]) -> A2AError:
+def unknown_webhook(route: str, report: DeliveryReader) -> A2AError:
     """An unknown URL and another task's notification get the same answer."""
-    outcomes["unknown"] += 1
-    log.warning("webhook", route=route, outcome="unknown")
+    report(DeliveryRecord(route, "unknown", time.time()))
     return errors.NO_SUCH_PATH("There is no such webhook for this task")
-
-
-def _set_answer(answer: Answer, failure: A2AError | None) -> None:
-    if not answer.done():
-        answer.set_result(failure)
-
-
-def _folded(kept: Task | None, event: Event, task_id: str) -> Task:
-    is_whole = event.kind == TASK
-    if kept and not (is_whole and _is_truncated(kept) and not progress.is_late(event, kept)):
-        return progress.fold(kept, event)
-    task = tasks.blank(task_id, event.value.get("contextId") or ids.context_of(task_id))
-    tasks.apply(task, event)
-    return task
-
-
-def _with_notified(fetched: Task, folded: Task, event: Event) -> Task:
-    """An agent may notify before it has saved, and may save nothing once the task has ended."""
-    has_ended = fetched["status"]["state"] in TERMINAL
-    is_ahead = has_ended or progress.is_behind(folded["status"], fetched["status"])
-    if "status" in event.value and not is_ahead:
-        fetched["status"] = folded["status"]
-    is_after_end = event.kind == ARTIFACT_UPDATE and folded["status"]["state"] in TERMINAL
-    if is_after_end and not event.value.get("append"):
-        tasks.apply(fetched, event)
-    return progress.caught_up(fetched, folded)
-
-
-def _is_truncated(task: Task) -> bool:
-    return bool(task.get("metadata", {}).get(PARKING_KEY) == TRUNCATED)

@@ -1,23 +1,20 @@
 """Posts to callers' webhooks."""
 
 import asyncio
-from typing import Literal
 
 import aiohttp
 from yarl import URL
 
-from a2a_bridge.agent.buffers import BUFFERS
 from a2a_bridge.agent.http.failures import MAX_HEADER_BYTES
 from a2a_bridge.agent.http.proxies import OutboundProxies
 from a2a_bridge.config import Timeouts
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.hub import Json
+from a2a_bridge.telemetry.deliveries import Outcome
 from a2a_bridge.webhooks.guard import Forbidden, Guard
 
-Outcome = Literal["delivered", "rejected", "forbidden", "failed"]
-
-RETRY_PAUSES = (0.5, 2.0, 5.0)
 _TOKEN_HEADER = "X-A2A-Notification-Token"
+_FORBIDDEN = "its address is not in push.allow_hosts"
 
 
 class WebhookSender:
@@ -37,30 +34,23 @@ class WebhookSender:
         await self._proxied.close()
         await self.guard.close()
 
-    async def deliver(self, config: Json, body: bytes, content_type: str) -> Outcome:
-        with BUFFERS.holding(len(body)):
-            outcome = await self._post(config, body, content_type)
-            for pause in RETRY_PAUSES:
-                if outcome != "failed":
-                    break
-                await asyncio.sleep(pause)
-                outcome = await self._post(config, body, content_type)
-        return outcome
-
-    async def _post(self, config: Json, body: bytes, content_type: str) -> Outcome:
-        headers = {"Content-Type": content_type} | _credentials(config)
+    async def post(self, config: Json, body: bytes, headers: dict[str, str]) -> tuple[Outcome, str]:
+        """Makes one try. The cause that it returns quotes neither the URL nor the answer."""
+        headers = headers | _credentials(config)
         try:
-            url = self.guard.check(config)  # the allowed hosts may have changed since registration
+            url = self.guard.check(config)  # The allowed hosts may have changed since registration.
             url = url.with_user(None) if "Authorization" in headers else url
             async with await self._send(url, headers, body) as response:
                 status = response.status
-        except (Malformed, ValueError, Forbidden):
-            return "forbidden"
-        except (aiohttp.ClientError, OSError) as error:
-            return "forbidden" if isinstance(error.__cause__, Forbidden) else "failed"
-        if status >= 500 or status in (408, 429):
-            return "failed"
-        return "delivered" if status < 300 else "rejected"
+        except (Malformed, Forbidden):
+            return "forbidden", _FORBIDDEN
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            if isinstance(error.__cause__, Forbidden):
+                return "forbidden", _FORBIDDEN
+            return "failed" if _may_pass(error) else "forbidden", type(error).__name__
+        if status < 300:
+            return "delivered", ""
+        return "failed" if status >= 500 or status in (408, 429) else "rejected", f"HTTP {status}"
 
     async def _send(self, url: URL, headers: dict[str, str], body: bytes) -> aiohttp.ClientResponse:
         if (proxy := self._proxies.choose(url)) is None:
@@ -85,6 +75,11 @@ def _session(connector: aiohttp.TCPConnector, timeouts: Timeouts) -> aiohttp.Cli
         auto_decompress=False,
         max_field_size=MAX_HEADER_BYTES,
     )
+
+
+def _may_pass(error: Exception) -> bool:
+    """A bad certificate is a ValueError too, but unlike a bad URL it can be mended."""
+    return isinstance(error, OSError) or not isinstance(error, ValueError)
 
 
 def _credentials(config: Json) -> dict[str, str]:

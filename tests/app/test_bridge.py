@@ -8,6 +8,7 @@ from a2a_bridge.edge.http.listener import listening
 from a2a_bridge.telemetry.metrics import registry_for
 
 from ..support.wire import V03
+from ..support.world import eventually
 
 
 @pytest.fixture
@@ -60,6 +61,7 @@ async def test_deliveries_are_counted_by_outcome(world, agent, running):
     [given] = agent.got("tasks/pushNotificationConfig/set")
     for _ in range(3):
         await world.notify(given["pushNotificationConfig"]["url"], V03.task())
+    await eventually(lambda: bridge.stats.routes["r"].webhooks.total() == 3)
     metrics, name = registry_for(bridge.stats), "a2a_bridge_webhook_deliveries_total"
     for outcome, count in (("rejected", 1), ("delivered", 2)):
         assert metrics.get_sample_value(name, {"route": "r", "outcome": outcome}) == count

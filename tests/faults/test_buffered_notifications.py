@@ -1,4 +1,4 @@
-"""Notifications that wait for a webhook count toward `limits.buffered_bytes`."""
+"""A notification counts toward `limits.buffered_bytes` only while it is in memory."""
 
 from urllib.parse import urlsplit
 
@@ -9,7 +9,7 @@ from tests.faults.harness.speakers import V0_3
 MIB = 2**20
 
 
-def test_a_queued_notification_counts_after_the_agent_has_left(stage):
+def test_a_notification_counts_while_it_is_posted_and_not_while_it_waits(stage):
     route, webhook = stage.route(top_level={"limits": {"buffered_bytes": 5 * MIB}}), Agent(V0_3)
     webhook.open()
     push = {"taskPushNotificationConfig": {"url": webhook.url}, "returnImmediately": True}
@@ -25,9 +25,13 @@ def test_a_queued_notification_counts_after_the_agent_has_left(stage):
 
     notify("first")
     first = webhook.expect()
-    assert notify("x" * 3 * MIB).status == 504
+    assert notify("x" * 3 * MIB).status == 200
+    call = route.call(text="x" * 3 * MIB)
+    route.agent.expect().answer()
+    assert call.answer() == "pong"
 
-    assert route.call(text="x" * 3 * MIB).status == 503
     first.respond(200, {})
-    webhook.expect().respond(200, {})
+    second = webhook.expect()
+    assert route.call(text="x" * 3 * MIB).status == 503
+    second.respond(200, {})
     webhook.close()

@@ -16,6 +16,7 @@ from a2a_bridge.pipeline.route import Route
 from a2a_bridge.store import State
 from a2a_bridge.telemetry.records import Recorder
 from a2a_bridge.telemetry.stats import RouteStats
+from a2a_bridge.webhooks.guard import Guard
 from a2a_bridge.webhooks.registrations import Registrations
 from a2a_bridge.webhooks.urls import RelayUrls
 
@@ -97,7 +98,7 @@ async def open_route(folder, transport, on_record):
     state, [settings] = await State.open(config), config.routes
     agent = Agent(settings, transport)
     registrations = Registrations(state.encrypted, state.keys, "r")
-    push = PushConfigs(registrations, RelayUrls(config, settings), dict)
+    push = PushConfigs(registrations, RelayUrls(config, settings), Guard(config.push).admit)
     route = Route(
         settings=settings,
         via="1.1 test",

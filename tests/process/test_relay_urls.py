@@ -1,10 +1,6 @@
 """One relay URL serves all of a caller's tasks, and each webhook sees its task only move on."""
 
 import asyncio
-import signal
-import sqlite3
-from contextlib import closing
-from pathlib import Path
 
 import pytest
 from aiohttp import web
@@ -115,7 +111,7 @@ async def test_posts_that_come_before_the_replies_each_find_their_own_config(
     may_reply.set()
     await sends
     assert await heard(webhook, 2) == [(name, name) for name in names[:2]]
-    assert await world.notify(url, V03.task(id="never registered")) == 404
+    assert await world.notify(url, V03.task(id="nor this")) == 404
     assert webhook.received.empty()
 
 
@@ -172,16 +168,6 @@ async def test_a_post_to_an_unknown_url_is_logged_and_counted(world, start, old)
     assert b'webhook_deliveries_total{outcome="unknown",route=""} 1' in metrics.body
 
 
-async def test_a_relay_url_of_format_1_still_leads_to_its_webhook(world, start, old, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "bridge.sqlite3")) as database:
-        database.executescript((Path(__file__).parents[1] / "store/format_1.sql").read_text())
-    # Its webhook is refused by the guard, which shows that it was found and dials nothing.
-    settings = {"secret": "the secret of format 1", "push": {"allow_public": False}}
-    bridge, _ = await start(old, settings | {"state_dir": str(tmp_path)})
-    url = f"{bridge.url}/~relay/r/~a2ahook~XXsqmuCHML5YLKfJOqZwqnMQ03EccKWiRmk9Q8Wfxjo"
-    assert [await world.notify(url, V03.task(id=name)) for name in ("t", "other")] == [502, 404]
-
-
 @pytest.fixture
 async def replicas(start, redis_server):
     async def replicas(agent):
@@ -198,7 +184,7 @@ async def test_a_0_3_webhook_never_sees_its_task_go_back_and_gets_late_artifacts
     world, replicas, webhook
 ):
     agent = await world.agent("1.0")
-    agent.on[SET] = lambda config: config
+    agent.on[SET], agent.on[DELETE] = lambda config: config, {}
     caller, on_each = await replicas(agent)
 
     async def register(task):
@@ -214,9 +200,8 @@ async def test_a_0_3_webhook_never_sees_its_task_go_back_and_gets_late_artifacts
 
     one, other = await register(unreadable)
     posts = [V10.chunk("a"), V10.status("completed"), V10.status("working"), V10.chunk("b")]
-    assert [
-        await world.notify(url, body) for url, body in zip([one, other] * 2, posts, strict=True)
-    ] == [200] * 4
+    for url, body in zip([one, other] * 2, posts, strict=True):
+        assert await world.notify(url, body) == 200
     assert [(await webhook.next())[0] for _ in range(3)] == [
         V03.task("working", artifacts=[V03.artifact("a")]),
         V03.task(artifacts=[V03.artifact("a")]),
@@ -224,13 +209,15 @@ async def test_a_0_3_webhook_never_sees_its_task_go_back_and_gets_late_artifacts
     ]
 
     # A read may be ahead of the posts, and the next read may fail.
+    await caller.result("tasks/pushNotificationConfig/delete", id="t", pushNotificationConfigId="t")
     one, other = await register(V10.task("working"))
     agent.on["GetTask"] = V10.task(artifacts=[V10.artifact("a", "b")])
     await world.notify(one, V10.chunk("a"))
+    whole = V03.task(artifacts=[V03.artifact("a", "b")])
+    assert (await webhook.next())[0] == whole
     agent.on["GetTask"] = unreadable
     await world.notify(other, V10.status("working"))
-    whole = V03.task(artifacts=[V03.artifact("a", "b")])
-    assert [(await webhook.next())[0] for _ in range(2)] == [whole] * 2
+    assert (await webhook.next())[0] == whole
 
 
 async def test_a_1_0_webhook_never_sees_its_task_go_back(world, replicas, old, webhook):
@@ -254,20 +241,3 @@ async def test_a_1_0_webhook_never_sees_its_task_go_back(world, replicas, old, w
 
     await world.notify(one, V03.task("working", artifacts=[V03.artifact("late")]))
     assert (await webhook.next())[0] == {"task": V10.task(artifacts=[V10.artifact("late")])}
-
-
-async def test_a_process_killed_during_a_delivery_does_not_block_the_task(
-    world, start, old, webhook
-):
-    bridge, caller = await start(old)
-    await send(caller, "t", url=webhook.url)
-    url = offered(old.got("message/send")[0])["url"]
-    webhook.open.clear()
-    cut = asyncio.gather(world.notify(url, V03.task("working")), return_exceptions=True)
-    await webhook.next()
-    bridge.stop(signal.SIGKILL)
-    await cut
-    webhook.open.set()
-    await asyncio.to_thread(bridge.start)
-    await world.notify(url, V03.task())
-    assert (await webhook.next())[0] == {"task": V10.task()}

@@ -77,15 +77,39 @@ async def test_with_allow_public_off_an_unlisted_name_is_not_looked_up():
     assert resolver.asked == []
 
 
+@pytest.mark.parametrize(
+    ("push", "addresses"), [(Push(), NOT_PUBLIC), (Push(allow_public=False), PUBLIC)]
+)
+async def test_a_name_with_only_forbidden_addresses_is_refused_at_registration(push, addresses):
+    with pytest.raises(Malformed, match=r"push\.allow_hosts"):
+        await Guard(push, StandIn(*addresses)).admit({"url": "https://hooks.example/"})
+
+
+async def test_a_name_that_is_listed_or_public_or_not_found_is_admitted():
+    class Unanswered(StandIn):
+        async def resolve(self, host, *_):
+            self.asked.append(host)
+            raise socket.gaierror
+
+    for push, resolver, look_ups in [
+        (Push(allow_hosts=["hooks.example"]), StandIn("10.0.0.1"), 0),
+        (Push(), StandIn("10.0.0.1", *PUBLIC), 1),
+        (Push(), Unanswered(), 1),
+    ]:
+        guard = Guard(push, resolver)
+        for _ in range(2):
+            await guard.admit({"url": "https://hooks.example/"})
+        assert len(resolver.asked) == look_ups
+
+
 async def test_a_name_is_judged_at_each_delivery_on_the_address_dialled(world):
     webhook, resolver = await world.webhook(), StandIn("127.0.0.1")
     config = {"url": webhook.url.replace("127.0.0.1", "hooks.example")}
     outcomes = []
     for push in (Push(), Push(allow_hosts=["127.0.0.1"])):
         sender = WebhookSender(Guard(push, resolver), Timeouts())
-        outcomes.append(
-            (await sender.deliver(config, b"{}", "application/json"), webhook.received.qsize())
-        )
+        outcome, _ = await sender.post(config, b"{}", {})
+        outcomes.append((outcome, webhook.received.qsize()))
         await sender.close()
     assert outcomes == [("forbidden", 0), ("delivered", 1)]
     assert resolver.asked == ["hooks.example"] * 2  # so no second look-up could answer otherwise

@@ -30,7 +30,7 @@ async def test_the_proxy_gets_only_a_checked_address_or_a_listed_name(
     sender = WebhookSender(Guard(Push(allow_hosts=allowed), StandIn("127.0.0.2")), Timeouts())
     config = {"url": webhook.url.replace("127.0.0.1", "hooks.example")}
 
-    assert await sender.deliver(config, b"{}", "application/json") == outcome
+    assert (await sender.post(config, b"{}", {}))[0] == outcome
 
     await sender.close()
     assert [target for _, target, _ in proxy.asked] == [

@@ -3,18 +3,18 @@ import asyncio
 import pytest
 from aiohttp import web
 
-from a2a_bridge.edge.http import relay
-from a2a_bridge.webhooks import registrations, sender
+from a2a_bridge.webhooks import workers
 
 from ..support.agents import refusing
 from ..support.wire import V03, V10, moment
 
+BODY_BYTES = 3 * 2**20
 AUTHENTICATION = {"scheme": "Bearer", "schemes": ["Bearer"], "credentials": "key"}
 
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(sender, "RETRY_PAUSES", (0.01, 0.01))
+    monkeypatch.setattr(workers, "FIRST_PAUSE_SECONDS", 0.01)
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ async def upward(world, webhook):
 @pytest.fixture
 async def downward(world, webhook):
     """A 1.0 agent that lets only callers read its task, and the way to its 0.3 webhook."""
-    agent, caller = await world.pair("1.0")
+    agent, caller = await world.pair("1.0", limits={"body_bytes": BODY_BYTES})
     agent.tasks["t"] = V10.task("working", artifacts=[V10.artifact("a")])
     agent.on["CreateTaskPushNotificationConfig"] = lambda config: config
     await caller.result(
@@ -69,23 +69,21 @@ async def test_only_its_own_task_reaches_a_webhook(webhook, upward):
 
 
 @pytest.mark.parametrize(
-    ("answers", "heard", "attempts"),
-    [([503, 429], 200, 3), ([500, 500, 500], 502, 3), ([403], 502, 1), ([307], 502, 1)],
+    ("answers", "tries"), [([503, 429, 408, 500], 5), ([403], 1), ([307], 1), ([204], 1)]
 )
-async def test_the_agent_hears_2xx_only_if_the_webhook_said_so(
-    webhook, upward, answers, heard, attempts
-):
+async def test_only_a_failure_that_may_pass_is_tried_again(webhook, upward, answers, tries):
     webhook.statuses = answers
-    assert (await upward(V03.task()), webhook.received.qsize()) == (heard, attempts)
+    assert [await upward(V03.task(state)) for state in ("working", "completed")] == [200, 200]
+    *first, (last, its_headers) = [await webhook.next() for _ in range(tries + 1)]
+    assert [body for body, _ in first] == [{"task": V10.task("working")}] * tries
+    [same] = {headers["webhook-id"] for _, headers in first}
+    assert last == {"task": V10.task()} and its_headers["webhook-id"] != same
 
 
-async def test_a_slow_webhook_does_not_hold_the_agent_and_still_gets_all_in_order(
-    webhook, upward, monkeypatch
-):
-    monkeypatch.setattr(relay, "ANSWER_SECONDS", 0.1)
+async def test_a_slow_webhook_does_not_hold_the_agent_and_still_gets_all_in_order(webhook, upward):
     webhook.open.clear()
     states = ["submitted", "working", "completed"]
-    assert [await upward(V03.task(state)) for state in states] == [504] * 3
+    assert [await upward(V03.task(state)) for state in states] == [200] * 3
     webhook.open.set()
     assert [(await webhook.next())[0] for _ in states] == [{"task": V10.task(s)} for s in states]
 
@@ -107,22 +105,27 @@ async def test_else_it_gets_one_built_from_the_updates(downward):
     assert await delivered(V10.status("completed")) == V03.task(artifacts=[V03.artifact("a", "b")])
 
 
-async def test_a_notification_that_is_posted_again_after_a_failure_is_folded_once(
-    world, webhook, downward
-):
-    agent, delivered = downward
-    url = agent.got("CreateTaskPushNotificationConfig")[0]["url"]
-    for update in (V10.chunk("b"), V10.status("completed")):
-        webhook.statuses = [400]
-        assert await world.notify(url, update) == 502
-        await webhook.next()
-        assert (await delivered(update))["artifacts"] == [V03.artifact("a", "b")]
-
-
-async def test_a_task_that_outgrows_the_cap_says_so(downward, monkeypatch):
-    monkeypatch.setattr(registrations, "MAX_KEPT_BYTES", 300)
+async def test_a_chunk_is_folded_once_however_often_it_is_tried(webhook, downward):
     _, delivered = downward
-    assert (await delivered(V10.chunk("x" * 300)))["artifacts"] == [V03.artifact("a", "x" * 300)]
+    webhook.statuses = [503, 503]
+    tries = [await delivered(V10.chunk("b")), (await webhook.next())[0], (await webhook.next())[0]]
+    assert tries == [V03.task("working", artifacts=[V03.artifact("a", "b")])] * 3
+
+
+async def test_equal_chunks_are_all_folded(downward):
+    _, delivered = downward
+    await delivered(V10.chunk("ha"))
+    await asyncio.gather(*(delivered(V10.chunk("ha")) for _ in range(9)))
+    assert await delivered(V10.status("completed")) == V03.task(
+        artifacts=[V03.artifact("a", *["ha"] * 10)]
+    )
+
+
+async def test_a_folded_task_is_whole_up_to_the_limit_of_a_body_and_then_says_so(downward):
+    _, delivered = downward
+    large = "x" * (BODY_BYTES // 2)
+    await delivered(V10.chunk(large))
+    assert (await delivered(V10.chunk(large)))["artifacts"] == [V03.artifact("a", large, large)]
     truncated = {"a2a-bridge/parked": {"truncated": True}}
     assert await delivered(V10.status("completed")) == V03.task(metadata=truncated)
 

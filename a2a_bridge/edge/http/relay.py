@@ -1,6 +1,5 @@
 """The endpoint that agents post their notifications to."""
 
-import asyncio
 import re
 
 from aiohttp import web
@@ -11,9 +10,7 @@ from a2a_bridge.protocol import errors
 from a2a_bridge.telemetry.stats import Stats
 from a2a_bridge.webhooks.relay import Relay, unknown_webhook
 
-# The JavaScript 0.3 SDK gives up after five seconds, and Python's holds its stream back meanwhile.
-ANSWER_SECONDS = 3.5
-_TOKEN_HEADER = "X-A2A-Notification-Token"
+_HEADERS = ("X-A2A-Notification-Token", "traceparent")
 _ROUTE_NAME = re.compile(r"[\w.-]{1,100}")
 
 
@@ -30,19 +27,12 @@ async def notified(
     body = await read_body(
         request, route.settings.limits.body_bytes, route.settings.timeouts.request
     )
-    answer = relay.accept(token, request.headers.get(_TOKEN_HEADER, ""), body)
-    try:
-        await asyncio.wait([answer], timeout=ANSWER_SECONDS)
-    finally:
-        answer.cancel()
-    if answer.cancelled():
-        raise errors.AGENT_TIMEOUT("The webhook has not answered yet")
-    if failure := answer.result():
-        raise failure
+    own_token, traceparent = (request.headers.get(name, "") for name in _HEADERS)
+    await relay.accept(token, own_token, body, traceparent)
     return web.json_response({})
 
 
 def no_such_route(name: str, stats: Stats) -> errors.A2AError:
-    """For a relay URL whose route is not in the config. Anyone can make up a name for a label."""
+    """Refuses a relay URL whose route is not in the config. Anyone can make up such a name."""
     shown = name if _ROUTE_NAME.fullmatch(name) else ""
-    return unknown_webhook(shown, stats.routes[""].webhooks)
+    return unknown_webhook(shown, stats.record_delivery)

@@ -1,0 +1,203 @@
+"""One try at the first notification in a webhook's queue.
+
+The folded task is stored in the commit that removes the notification. So however often a try is
+repeated, and on whichever replica, each notification is folded once.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from contextlib import suppress
+
+from yarl import URL
+
+from a2a_bridge.agent.agent import Agent
+from a2a_bridge.agent.buffers import BUFFERS, SMALL_BYTES
+from a2a_bridge.agent.instances import Instances, client_for_task
+from a2a_bridge.config import RouteConfig
+from a2a_bridge.protocol import ids, jsontext, registry, tasks
+from a2a_bridge.protocol.errors import A2AError, Malformed
+from a2a_bridge.protocol.hub import TASK, Call, Event, Operation, Task
+from a2a_bridge.protocol.losses import count_loss
+from a2a_bridge.store import Stored, Write
+from a2a_bridge.telemetry.deliveries import DeliveryReader, DeliveryRecord, Outcome
+from a2a_bridge.webhooks import folding, progress
+from a2a_bridge.webhooks.queues import MAX_AGE_SECONDS, Lease, Notification, depth
+from a2a_bridge.webhooks.registrations import Registration, Registrations
+from a2a_bridge.webhooks.sender import WebhookSender
+from a2a_bridge.webhooks.urls import conceal
+from a2a_bridge.webhooks.workers import pause_after
+
+# One URL that hangs, with many tasks behind it, must not take every worker and socket.
+MAX_TRIES_AT_ONE_URL = 200
+_FETCH_SECONDS = 1.5
+_FIRST_RENEWAL_SECONDS = 0.5
+_LONGEST_RENEWAL_SECONDS = 4
+
+
+class Deliveries:
+    def __init__(
+        self,
+        settings: RouteConfig,
+        agent: Agent | Instances,
+        registrations: Registrations,
+        sender: WebhookSender,
+        report: DeliveryReader,
+    ) -> None:
+        self._route = settings.name
+        self._body_bytes = settings.limits.body_bytes
+        self._agent = agent
+        self._registrations = registrations
+        self._sender = sender
+        self._report = report
+        self._under_way: Counter[str] = Counter()  # The keys are the webhooks' URLs.
+
+    async def step(self, lease: Lease) -> float | None:
+        """Returns the pause before the next try, or None if the notification is done with."""
+        webhook = Registration(**lease.head["recipient"] or {})
+        url = webhook.config["url"]
+        if self._under_way[url] >= MAX_TRIES_AT_ONE_URL:
+            return pause_after(lease.head["tries"])
+        self._under_way[url] += 1
+        try:
+            is_done = await self._try(lease, webhook)
+        finally:
+            self._under_way[url] -= 1
+            if not self._under_way[url]:
+                del self._under_way[url]
+        return None if is_done else pause_after(lease.head["tries"])
+
+    async def _try(self, lease: Lease, webhook: Registration) -> bool:
+        name, records, started = webhook.queue_name, self._registrations, time.time()
+        notification, (kept, seen) = await lease.first(
+            (records.folded, name), (records.fetched, name)
+        )
+        record = self._new_record(lease, webhook, notification)
+        writes: list[Write] = []
+        if notification:
+            size = len(notification.text) + len(kept.sealed) + len(seen.sealed)
+            if size > SMALL_BYTES and BUFFERS.used and 0 < BUFFERS.limit < BUFFERS.used + size:
+                return False
+            with BUFFERS.holding(size if size > SMALL_BYTES else 0):
+                event, writes = await self._event_for(lease, webhook, notification, kept, seen)
+                if event is None:
+                    record.outcome = "late"
+                elif notification.age < MAX_AGE_SECONDS:
+                    record.outcome, record.cause = await self._post(
+                        lease, webhook, notification, event
+                    )
+        record.ended_at = time.time()
+        record.seconds = record.ended_at - started
+        self._report(record)
+        if record.outcome != "failed":
+            await lease.remove_first(notification, *writes)
+        return record.outcome != "failed"
+
+    async def _event_for(
+        self,
+        lease: Lease,
+        webhook: Registration,
+        notification: Notification,
+        kept: Stored,
+        seen: Stored,
+    ) -> tuple[Event | None, list[Write]]:
+        """What to post, or None if it is late and adds nothing, and what to store afterwards."""
+        event = notification.event
+        wants_task = registry.DIALECTS[webhook.dialect].traits.notifies_whole_tasks
+        if not webhook.task_id:
+            return Event(TASK, tasks.from_message(event.value)) if wants_task else event, []
+        before = _task_in(kept, webhook.task_id)
+        is_late = before is not None and progress.is_late(event, before)
+        task = folding.folded(before, event, webhook.task_id)
+        if is_late and task == before:
+            return None, []
+        to_keep = folding.within_limits(task, self._body_bytes)
+        writes = [self._registrations.folded.write(webhook.queue_name, to_keep)]
+        if wants_task or is_late or event.kind == TASK:
+            task = await self._whole_task(lease, webhook, notification.id, event, task, seen)
+            if folding.is_truncated(task):
+                count_loss("webhook.task")
+            event = Event(TASK, task)
+        return event, writes
+
+    async def _whole_task(
+        self,
+        lease: Lease,
+        webhook: Registration,
+        webhook_id: str,
+        event: Event,
+        folded: Task,
+        seen: Stored,
+    ) -> Task:
+        shown_with, shown = seen.value or ("", "")
+        earlier: Task | None = jsontext.loads(shown.encode()) if shown else None
+        if earlier and shown_with == webhook_id:
+            return earlier
+        # A read shows the present, so only the newest notification is worth one. The others keep
+        # the statuses that the task has passed through.
+        is_newest = depth(lease.head) == 1
+        needs_read = event.kind != TASK and (is_newest or folding.is_truncated(folded))
+        if not (fetched := await self._fetch(webhook) if needs_read else None):
+            return progress.never_less_than(folded, earlier) if earlier else folded
+        task = folding.with_notified(fetched, folded, event)
+        if earlier and progress.is_behind(task["status"], earlier["status"]):
+            task = progress.caught_up(task, earlier)
+        # The webhook may get it though this process dies, and must then get nothing older.
+        text = jsontext.dumps(folding.within_limits(task, self._body_bytes)).decode()
+        await lease.renew(self._registrations.fetched.write(webhook.queue_name, [webhook_id, text]))
+        return task
+
+    async def _fetch(self, webhook: Registration) -> Task | None:
+        params = {"id": webhook.task_id}
+        with suppress(A2AError, TimeoutError):
+            async with asyncio.timeout(_FETCH_SECONDS):
+                client = await self._agent.client_for(None, None)
+                call = Call(Operation.GET, params, client.traits, tenant=webhook.tenant)
+                client = await client_for_task(self._agent, call, webhook.task_id)
+                task: Task = await client.ask(call)
+                return task
+        return None
+
+    async def _post(
+        self, lease: Lease, webhook: Registration, notification: Notification, event: Event
+    ) -> tuple[Outcome, str]:
+        """Keeps the lease meanwhile. If that is lost, the post is broken off."""
+        dialect = registry.DIALECTS[webhook.dialect]
+        if event.kind == TASK:
+            event.value["id"] = webhook.alias or event.value["id"]
+        body = conceal(jsontext.dumps(dialect.write_event(event)))
+        headers = {"Content-Type": dialect.webhook_content_type, "webhook-id": notification.id}
+        post = asyncio.create_task(self._sender.post(webhook.config, body, headers))
+        try:
+            pause = _FIRST_RENEWAL_SECONDS
+            while not (await asyncio.wait([post], timeout=pause))[0]:
+                # Renewals grow rarer, so that many webhooks that hang cost the store little.
+                pause = min(2 * pause, _LONGEST_RENEWAL_SECONDS)
+                with suppress(A2AError):
+                    await lease.renew(after=pause)
+            return post.result()
+        finally:
+            post.cancel()
+
+    def _new_record(
+        self, lease: Lease, webhook: Registration, notification: Notification | None
+    ) -> DeliveryRecord:
+        return DeliveryRecord(
+            self._route,
+            "expired",
+            ended_at=0,
+            task_id=webhook.task_id,
+            version=registry.DIALECTS[webhook.dialect].version,
+            host=URL(webhook.config["url"]).host or "",
+            webhook_id=notification.id if notification else "",
+            attempt=lease.head["tries"] + 1,
+            traceparent=notification.traceparent if notification else "",
+        )
+
+
+def _task_in(kept: Stored, task_id: str) -> Task | None:
+    try:
+        task: Task | None = kept.value
+    except Malformed:  # Folding has nested a part past JSON's limit.
+        return folding.truncated(tasks.blank(task_id, ids.context_of(task_id)))
+    return task if task and task["id"] == task_id else None
