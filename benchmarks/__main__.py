@@ -9,7 +9,18 @@ from pathlib import Path
 import uvloop
 
 from benchmarks.contenders import CONTENDERS
-from benchmarks.parts import index, profile, ratios, replicas, scale, soak, stages, stall, streams
+from benchmarks.parts import (
+    callers,
+    index,
+    profile,
+    ratios,
+    replicas,
+    scale,
+    soak,
+    stages,
+    stall,
+    streams,
+)
 from benchmarks.peers.versions import DIRECTIONS
 from benchmarks.processes import CHECKOUT, prepare_to_load
 from benchmarks.report import machine
@@ -20,6 +31,7 @@ PARTS = {
     "stages": stages,
     "scale": scale,
     "replicas": replicas,
+    "callers": callers,
     "index": index,
     "stall": stall,
     "streams": streams,

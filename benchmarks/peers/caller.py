@@ -41,6 +41,9 @@ class Caller:
             "Content-Type": "application/json",
         } | ({"A2A-Version": NEW.name} if version is NEW else {})
 
+    def present(self, token: str) -> None:
+        self._headers["Authorization"] = f"Bearer {token}"
+
     async def send(self, script: Script = PLAIN, file: str = "") -> str:
         """Returns the id of the new task."""
         params = self._send_params(file)
