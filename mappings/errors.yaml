@@ -41,7 +41,8 @@ transport:
   agent_failed: {like: internal_error, status: 502, grpc: UNAVAILABLE}
   agent_unavailable: {like: internal_error, status: 503, grpc: UNAVAILABLE}
   agent_timeout: {like: internal_error, status: 504, grpc: DEADLINE_EXCEEDED}
-  credentials_failed: {like: internal_error, status: 502, grpc: UNAVAILABLE}  # the bridge's own
+  credentials_refused: {like: internal_error, status: 502, grpc: UNAVAILABLE}  # the bridge's own
+  token_unavailable: {like: internal_error, status: 502, grpc: UNAVAILABLE}  # likewise
   issuer_unavailable: {like: internal_error, status: 503, grpc: UNAVAILABLE}
   overloaded: {like: internal_error, status: 503, grpc: UNAVAILABLE}
   shutting_down: {like: internal_error, status: 503, grpc: UNAVAILABLE}

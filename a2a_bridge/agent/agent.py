@@ -25,6 +25,7 @@ log = structlog.get_logger()
 
 CARD_SECONDS = 60
 REDISCOVERY_SECONDS = 5  # Callers can set off a new search no more often than this.
+_PASSING_REFUSALS = (errors.RATE_LIMITED, errors.CREDENTIALS_REFUSED)
 
 
 class Agent:
@@ -189,8 +190,8 @@ class Agent:
             self._no_card = "it does not answer"
         except NoCard as reason:
             self._no_card = str(reason)
-            # While the agent is only busy, the card that it showed to all stays good.
-            if reason.refusal and not (self._card and reason.refusal.kind is errors.RATE_LIMITED):
+            # While the agent is only busy, or refuses the bridge, the card that it showed stays.
+            if reason.refusal and not (self._card and reason.refusal.kind in _PASSING_REFUSALS):
                 self._card, self._is_card_private = None, True
         except A2AError as error:
             self._no_card = error.message

@@ -1,6 +1,7 @@
 """Gives any transport the bridge's own credentials, and keeps their refusal from the caller."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from time import monotonic
@@ -20,19 +21,23 @@ from a2a_bridge.protocol.vocabulary import ERRORS
 
 _AUTHORIZATION = istr("Authorization")
 _CREDENTIAL_HEADER = re.compile("auth|key|token|secret", re.IGNORECASE)
-_USER_CHALLENGE = re.compile(r"\b(basic|bearer)\b", re.IGNORECASE)
+_TOKEN_CHALLENGE = re.compile(r"\b(basic|bearer)\b", re.IGNORECASE)
 # The Go SDK's servers refuse credentials with this JSON-RPC code, under HTTP 200.
 [_GO_CODE] = (code for code, name in ERRORS.from_go.items() if name == errors.UNAUTHENTICATED.name)
 _GO_MARK, _MAX_ERROR_BYTES = b"%d" % _GO_CODE, 4096
 
 
 def with_credentials(
-    transport: Transport, route: RouteConfig, tokens: TokenSource | None
+    transport: Transport,
+    route: RouteConfig,
+    tokens: TokenSource | None,
+    wants_callers_own: Callable[[], bool],
 ) -> Transport:
+    """`wants_callers_own` says whether the agent's card asks for more than the bridge lends."""
     if tokens:
-        return BearerTransport(transport, tokens)
-    if any(map(_CREDENTIAL_HEADER.search, route.agent.headers)):
-        return FixedCredentialsTransport(transport, route)
+        transport = BearerTransport(transport, tokens)
+    if tokens or any(map(_CREDENTIAL_HEADER.search, route.agent.headers)):
+        transport = RefusalTransport(transport, route, wants_callers_own)
     return transport
 
 
@@ -61,43 +66,38 @@ class BearerTransport(_Wrapper):
         # Others let go of a large body once it is sent, but a second try needs it.
         with BUFFERS.holding(size if size > RETRIED_BYTES else 0):
             answer = await self._inner.send(endpoint, request, _bearing(call, token))
-            if not _is_unauthenticated(answer):
+            if not _is_unauthenticated(answer) or monotonic() < self._next_renewal:
                 return answer
-            if monotonic() >= self._next_renewal:
-                if (renewed := await self._tokens.renewed(token)) != token:
-                    answer = await self._inner.send(endpoint, request, _bearing(call, renewed))
-                if not _is_unauthenticated(answer):
-                    return answer
-                # An agent that refuses every token must not turn each call into a fetch.
-                self._next_renewal = monotonic() + PAUSE_SECONDS
-        raise _refused("token")
+            if (renewed := await self._tokens.renewed(token)) != token:
+                answer = await self._inner.send(endpoint, request, _bearing(call, renewed))
+        if _is_unauthenticated(answer):  # Renewal is no cure, so not every call may cause one.
+            self._next_renewal = monotonic() + PAUSE_SECONDS
+        return answer
 
 
-class FixedCredentialsTransport(_Wrapper):
-    """For credentials in `agent.headers`, which the call has already and nothing can renew."""
+class RefusalTransport(_Wrapper):
+    """Turns a 401 that the caller could do nothing about into a gateway error."""
 
-    def __init__(self, inner: Transport, route: RouteConfig) -> None:
+    def __init__(
+        self, inner: Transport, route: RouteConfig, wants_callers_own: Callable[[], bool]
+    ) -> None:
         super().__init__(inner)
         jwt = route.auth.jwt if route.auth else None
-        self._keeps_out_tokens = route.agent.lends_authorization or bool(jwt and not jwt.forward)
+        self._passes_tokens = not (route.agent.lends_authorization or (jwt and not jwt.forward))
+        self._wants_callers_own = wants_callers_own
 
     async def send(self, endpoint: URL, request: AgentRequest, call: Call) -> Reply | EventSource:
         sending = self._inner.send(endpoint, request, call)
         del request  # Its body may be large, and so may the reply.
         answer = await sending
-        if _is_unauthenticated(answer) and not self._may_concern_caller(call, answer):
-            raise _refused("credentials (agent.headers)")
-        return answer
-
-    def _may_concern_caller(self, call: Call, answer: Reply | EventSource) -> bool:
-        """An agent may want the bridge's key and the caller's token, and refuse either."""
-        is_asked_for = _USER_CHALLENGE.search(answer.headers.get("WWW-Authenticate", ""))
-        return not self._keeps_out_tokens and bool(_AUTHORIZATION in call.headers or is_asked_for)
-
-
-def _refused(what: str) -> A2AError:
-    """The agent's own words stay behind, since they may quote the credentials."""
-    return errors.CREDENTIALS_FAILED(f"The agent refuses the bridge's own {what}")
+        if not _is_unauthenticated(answer):
+            return answer
+        challenge = answer.headers.get("WWW-Authenticate", "")
+        concerns_token = _AUTHORIZATION in call.headers or _TOKEN_CHALLENGE.search(challenge)
+        if (self._passes_tokens and concerns_token) or self._wants_callers_own():
+            return answer
+        # The agent's own words stay behind, since they may quote the bridge's credentials.
+        raise errors.CREDENTIALS_REFUSED("The agent refuses the bridge's own credentials")
 
 
 def _bearing(call: Call, token: str) -> Call:

@@ -171,4 +171,4 @@ def _lifetime(stated: Any) -> float:
 
 def _no_token(key: str, cause: str) -> A2AError:
     message = f"The bridge cannot get its own token for the agent ({key})"
-    return errors.CREDENTIALS_FAILED(message).mark(cause=cause)
+    return errors.TOKEN_UNAVAILABLE(message).mark(cause=cause)

@@ -2,15 +2,18 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 
 from a2a_bridge.agent.agent import Agent
 from a2a_bridge.agent.credentials import with_credentials
 from a2a_bridge.agent.draining import watch_draining
 from a2a_bridge.agent.http.transport import HttpTransport
 from a2a_bridge.agent.instances import Instances
+from a2a_bridge.agent.tokens import TokenSource
 from a2a_bridge.agent.via import new_via_entry
 from a2a_bridge.app.issuers import Issuers
 from a2a_bridge.callers.proxies import TrustedProxies
+from a2a_bridge.callers.schemes import wants_callers_own
 from a2a_bridge.config import Config, RouteConfig
 from a2a_bridge.config.lending import open_address
 from a2a_bridge.guarantees.dispatch import Guarantees
@@ -40,11 +43,7 @@ class RunningRoute:
         issuers: Issuers,
     ) -> None:
         via, own_stats, guard = new_via_entry(), stats.routes[settings.name], Guard(config.push)
-        tokens = issuers.token_source(settings)
-
-        def new_agent(one: RouteConfig) -> Agent:
-            return Agent(one, with_credentials(HttpTransport(one, via), one, tokens))
-
+        new_agent = partial(_new_agent, via=via, tokens=issuers.token_source(settings))
         instances, self._draining = None, None
         if settings.instances:
             instances = Instances(settings, Places(state.index, state.keys, settings), new_agent)
@@ -97,3 +96,12 @@ class RunningRoute:
 
     def _background(self) -> list[asyncio.Task[object]]:
         return [*self.route.guarantees.aliases.pending_sends]
+
+
+def _new_agent(settings: RouteConfig, via: str, tokens: TokenSource | None) -> Agent:
+    def card_wants_more() -> bool:
+        return wants_callers_own(agent.main.card if agent.main else None, settings)
+
+    transport = with_credentials(HttpTransport(settings, via), settings, tokens, card_wants_more)
+    agent: Agent = Agent(settings, transport)
+    return agent

@@ -16,9 +16,7 @@ def with_route_security(card: Card, route: RouteConfig) -> Card:
     auth, agent = route.auth or Auth(), route.agent
     if not (auth.is_required or agent.oauth or agent.token_file):
         return card
-    lent = _schemes_in(card, _lent_places(route))
-    forwarded = {"authorization"} if auth.jwt and auth.jwt.forward else set()
-    withheld = _schemes_in(card, auth.headers - forwarded) - lent
+    lent, withheld = _lent(card, route), _withheld(card, route)
     schemes = {name: one for name, one in card.schemes.items() if name not in lent | withheld}
     own: list[Requirement] = []
     for name, scheme in _own_schemes(auth).items():
@@ -28,9 +26,7 @@ def with_route_security(card: Card, route: RouteConfig) -> Card:
         own.append({name: []})
 
     def for_callers(requirements: list[Requirement]) -> list[Requirement]:
-        possible = [one for one in requirements if not one.keys() & withheld]
-        left = [{name: one[name] for name in one if name not in lent} for one in possible]
-        left = left if left and all(left) else [{}]
+        left = _left_to_callers(requirements, lent, withheld) or [{}]
         return [ours | theirs for ours in own or [{}] for theirs in left if ours or theirs]
 
     # A 0.1 card's `authentication` is written anew from the requirements.
@@ -40,6 +36,22 @@ def with_route_security(card: Card, route: RouteConfig) -> Card:
         if "security" in skill and (needed := for_callers(skill.pop("security"))):
             skill["security"] = needed
     return replace(card, about=about, schemes=schemes, requirements=for_callers(card.requirements))
+
+
+def wants_callers_own(card: Card | None, route: RouteConfig) -> bool:
+    """Whether the agent needs credentials of the caller's, beside those that the bridge lends."""
+    if card is None:
+        return False
+    return bool(_left_to_callers(card.requirements, _lent(card, route), _withheld(card, route)))
+
+
+def _left_to_callers(
+    requirements: list[Requirement], lent: set[str], withheld: set[str]
+) -> list[Requirement]:
+    """What remains of the agent's alternatives. Nothing does if the bridge meets one of them."""
+    possible = [one for one in requirements if not one.keys() & withheld]
+    left = [{name: one[name] for name in one if name not in lent} for one in possible]
+    return left if all(left) else []
 
 
 def _own_schemes(auth: Auth) -> dict[str, Json]:
@@ -56,11 +68,20 @@ def _own_schemes(auth: Auth) -> dict[str, Json]:
     return schemes
 
 
-def _lent_places(route: RouteConfig) -> set[str]:
+def _lent(card: Card, route: RouteConfig) -> set[str]:
+    """The agent's schemes that the bridge has credentials for."""
     agent = route.agent
     places = {name.lower() for name in agent.headers}
     places |= {"authorization"} if agent.lends_authorization else set()
-    return places | ({_CERTIFICATE} if agent.tls and agent.tls.cert_file else set())
+    places |= {_CERTIFICATE} if agent.tls and agent.tls.cert_file else set()
+    return _schemes_in(card, places)
+
+
+def _withheld(card: Card, route: RouteConfig) -> set[str]:
+    """The agent's schemes that nobody can meet, since `auth` takes their header for itself."""
+    auth = route.auth or Auth()
+    forwarded = {"authorization"} if auth.jwt and auth.jwt.forward else set()
+    return _schemes_in(card, auth.headers - forwarded) - _lent(card, route)
 
 
 def _schemes_in(card: Card, places: set[str]) -> set[str]:

@@ -9,7 +9,8 @@ from aiohttp import web
 from a2a_bridge.agent.buffers import BUFFERS
 from a2a_bridge.agent.tokens import PAUSE_SECONDS
 
-from ..support.agents import streaming
+from ..support.agents import answering, streaming
+from ..support.cards import SECURED_0_3
 from ..support.wire import V03, V10
 from ..support.world import eventually
 from .conftest import bearing, listed, made_task, send, status, statuses
@@ -143,7 +144,7 @@ async def test_an_agent_that_refuses_every_token_gives_502(
 
         assert (response.status, "WWW-Authenticate" in response.headers) == (502, False)
         error = json.loads(response.body)["error"]
-        assert error["message"] == "The agent refuses the bridge's own token"
+        assert error["message"] == "The agent refuses the bridge's own credentials"
         assert b"granted-" not in response.body
     assert 2 <= len(issuer.granted) <= 2 + (clock() - began) // PAUSE_SECONDS
 
@@ -244,3 +245,46 @@ async def test_a_401_passes_on_only_if_the_caller_might_mend_it(
     guard.refusal = lambda _: web.Response(status=401, headers={"WWW-Authenticate": challenge})
 
     assert await status(caller) == expected
+
+
+@pytest.mark.parametrize(
+    ("security", "expected"),
+    [([{"bearer": [], "key": []}], 401), ([{"bearer": []}, {"key": []}], 502)],
+    ids=["both", "either"],
+)
+async def test_a_401_passes_on_where_the_card_also_wants_the_callers_key(
+    caller, guard, agent, security, expected
+):
+    agent.set_card(SECURED_0_3 | {"security": security})
+    assert await status(caller) == 200
+
+    guard.accepts = lambda _: False
+
+    assert await status(caller) == expected
+
+
+async def test_credentials_that_do_not_open_the_card_still_make_calls(caller, agent):
+    agent.set_card(answering(401, {}))
+
+    assert await status(caller) == 200
+    assert (await caller.http("GET", "/.well-known/agent-card.json")).status == 502
+
+
+async def test_the_card_outlasts_a_refusal_of_the_bridge(caller, guard, monkeypatch):
+    monkeypatch.setattr("a2a_bridge.agent.agent.CARD_SECONDS", 0)
+    served = await caller.card()
+
+    guard.accepts, guard.shown = lambda _: False, []
+
+    assert await caller.card() == served
+    assert guard.shown
+
+
+async def test_every_instance_gets_the_one_token(world, agent, issuer):
+    guards = [await world.host(Guard(agent)) for _ in range(2)]
+    caller = await world.bridge([one.url for one in guards], agent={"oauth": issuer.oauth})
+
+    assert await statuses([caller] * 10) == {200}
+
+    assert [set(one.shown) for one in guards] == [set(issuer.granted)] * 2
+    assert len(issuer.granted) == 1

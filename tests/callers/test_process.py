@@ -1,10 +1,15 @@
 """What the real process writes of credentials, and what it keeps of them over a reload."""
 
 import asyncio
+import json
 import signal
 from base64 import b64encode
 
 from aiohttp import web
+
+from a2a_bridge import load_config
+from a2a_bridge.app.bridge import Bridge
+from a2a_bridge.app.reloading import Reloader
 
 from ..support.agents import streaming
 from ..support.issuer import CLIENT_SECRET, new_key
@@ -60,7 +65,7 @@ async def test_no_secret_is_logged_shown_or_stored(world, start, agent, issuer):
     answers += [await admin.http("GET", path) for path in ("/", "/metrics")]
     answers.append(await ann.http("GET", "/.well-known/agent-card.json"))
     tapped = b""
-    while b"credentials_failed" not in tapped.partition(task.encode())[2]:
+    while b"credentials_refused" not in tapped.partition(task.encode())[2]:
         tapped += await tap.content.readany()
     tap.close()
     await asyncio.to_thread(bridge.stop, signal.SIGKILL)
@@ -94,3 +99,18 @@ async def test_a_reload_changes_api_keys_and_keeps_what_issuers_gave(start, agen
     assert await status(caller.having(X_API_Key="first")) == 401
     assert await listed(caller.having(X_API_Key="second")) == [task]
     assert await status(bearing(caller, issuer.token())) == 200
+
+
+async def test_a_reload_is_held_to_the_listener_that_is_running(tmp_path, logs):
+    route = {"name": "r", "upstream": "http://127.0.0.1:1"}
+    bridge = Bridge(load_config({"listen": "192.0.2.1:80", "routes": [route]}))  # It never starts.
+    lending = route | {"agent": {"headers": {"Authorization": "Bearer lent"}}}
+    (path := tmp_path / "bridge.yaml").write_text(json.dumps({"listen": 80, "routes": [lending]}))
+    reloader = Reloader(path, bridge, print)
+    reloader.requested.set()
+
+    watching = asyncio.create_task(reloader.watch())
+    await eventually(lambda: logs)
+    watching.cancel()
+
+    assert "whoever can reach 192.0.2.1:80" in logs[0]["faults"][0]

@@ -13,6 +13,7 @@ from a2a_bridge.protocol.hub import Call, Json, Operation
 
 _WRONG_VERSION = (errors.METHOD_NOT_FOUND, errors.VERSION_NOT_SUPPORTED, errors.INVALID_REQUEST)
 _WANTS_MORE = (401, 402, 403)
+_LACKS_CREDENTIALS = (errors.CREDENTIALS_REFUSED, errors.TOKEN_UNAVAILABLE)
 
 
 class ProbeResult(IntEnum):
@@ -48,7 +49,7 @@ def probe_result(error: A2AError | None) -> ProbeResult:
         return ProbeResult.CONFIRMED
     if error.kind in (errors.RATE_LIMITED, errors.AGENT_TIMEOUT):
         return ProbeResult.BUSY
-    if error.status in _WANTS_MORE or error.kind is errors.CREDENTIALS_FAILED:
+    if error.status in _WANTS_MORE or error.kind in _LACKS_CREDENTIALS:
         return ProbeResult.DENIED
     if not error.from_agent:
         return ProbeResult.NOTHING

@@ -70,6 +70,13 @@ class Discovery:
             except (NoCard, Malformed) as reason:
                 reasons.append(reason if isinstance(reason, NoCard) else NoCard(str(reason)))
                 continue
+            except A2AError as error:
+                if error.kind is not errors.CREDENTIALS_REFUSED:
+                    raise
+                # Credentials that do not open the card may still be good for calls.
+                reasons.append(refused := NoCard("it refuses the bridge's own credentials"))
+                refused.refusal, refused.may_exist = error, True
+                continue
             # The card at the origin may be a neighbour's.
             is_below = url.raw_path.startswith(upstream.raw_path.rstrip("/") + "/")
             is_withheld = any(reason.may_exist for reason in reasons)
