@@ -150,6 +150,15 @@ async def test_an_issuer_that_cannot_be_reached_leaves_keys_and_the_card_working
     assert (await ann.card())["name"] == "Ledger"
 
 
+async def test_an_issuer_that_never_answers_gives_503(world, agent, issuer, monkeypatch, logs):
+    monkeypatch.setattr("a2a_bridge.agent.http.issuers._SECONDS", 0.05)
+    caller = await world.bridge(agent, auth={"jwt": issuer.jwt})
+    issuer.open.clear()
+
+    assert await status(bearing(caller, issuer.token())) == 503
+    assert any("does not answer within" in line.get("cause", "") for line in logs)
+
+
 async def test_a_caller_who_leaves_does_not_end_the_fetch_for_others(caller, issuer):
     issuer.open.clear()
     leaving, staying = (
