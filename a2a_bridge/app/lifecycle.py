@@ -46,7 +46,8 @@ async def serve(config: Config, path: Path | None) -> None:
         log.info("stopping")
         if watcher:
             watcher.cancel()
-        listener.server.close()
+        # The port stays open, because the agents of calls under way still post to the relay.
+        bridge.http.connections_at_stop = set(listener.server.connections)
         await bridge.drain()
 
 

@@ -2,9 +2,12 @@
 
 import signal
 import time
+from urllib.parse import urlsplit
 
+from tests.faults.harness.agent import Agent
+from tests.faults.harness.messages import whole
 from tests.faults.harness.speakers import V0_3, V1_0
-from tests.support.process import is_listening, wait_until
+from tests.support.process import wait_until
 
 PAIRINGS = [(V1_0, V0_3), (V0_3, V1_0), (V0_3, V0_3)]
 
@@ -22,7 +25,8 @@ def test_calls_under_way_finish_and_no_new_one_starts(own_stage):
 
     begin_to_stop(own_stage)
 
-    assert not is_listening(own_stage.bridge.port)
+    late = routes[0].call()
+    assert (late.status, late.headers["Retry-After"]) == (503, "1")
     assert own_stage.admin("/healthz")[0] == 200
     for call, request in calls:
         request.answer()
@@ -32,6 +36,26 @@ def test_calls_under_way_finish_and_no_new_one_starts(own_stage):
         request.finish_stream()
         assert call.events() == ["completed"]
     assert own_stage.bridge.process.wait(15) == 0
+
+
+def test_the_relay_answers_and_delivers_throughout_a_drain(own_stage):
+    route, webhook = own_stage.route(timeouts={"drain": 600}), Agent(V0_3)
+    webhook.open()
+    push = {"taskPushNotificationConfig": {"url": webhook.url}}
+    call, request = route.call(body=route.body(configuration=push)), route.agent.expect()
+    config = request.params["configuration"]["pushNotificationConfig"]
+    headers = {"Host": "bridge.test", "X-A2A-Notification-Token": config["token"]}
+    start = f"POST {urlsplit(config['url']).path} HTTP/1.1"
+
+    begin_to_stop(own_stage)
+
+    task = V0_3.tagged("task", V0_3.task("t", "working", "so far"))
+    assert route.connect(whole(start, headers, task)).status == 200
+    webhook.expect().respond(200, {})
+    request.answer()
+    assert call.answer() == "pong"
+    assert own_stage.bridge.process.wait(15) == 0
+    webhook.close()
 
 
 def test_what_outlasts_the_drain_ends_with_an_error(own_stage):

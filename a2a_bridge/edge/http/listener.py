@@ -31,7 +31,7 @@ Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 
 class Listener(NamedTuple):
-    server: asyncio.Server
+    server: web.Server
     address: tuple[str, int]
     url: str
 
@@ -66,7 +66,7 @@ async def listening(
     try:
         port = server.sockets[0].getsockname()[1]
         url = URL.build(scheme="https" if tls else "http", host=host, port=port)
-        yield Listener(server, (host, port), str(url))
+        yield Listener(connections, (host, port), str(url))
     finally:
         server.close()
         await runner.cleanup()

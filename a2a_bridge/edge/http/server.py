@@ -34,6 +34,7 @@ _SLASHES = re.compile("//+")
 class HttpServer:
     def __init__(self, stats: Stats) -> None:
         self.is_stopping = False
+        self.connections_at_stop: set[web.RequestHandler] = set()
         self._stats = stats
 
     def configure(
@@ -56,6 +57,8 @@ class HttpServer:
                 log.warning("request failed", error=error.message, cause=error.cause)
             status, body = REST_1_0.error(None, error)
             response = web.Response(status=status, body=body, content_type="application/json")
+            if status == 503:
+                response.headers[hdrs.RETRY_AFTER] = "1"
         if not response.prepared:  # The others have left already.
             self._finish(request, response)
         return response
@@ -79,6 +82,9 @@ class HttpServer:
                 return await notified(*self._relays[name], token, request)
             if request.method == "POST":
                 raise no_such_route(name, self._stats)
+        # A load balancer that has dropped this replica may still send a call on an old connection.
+        if self.is_stopping and request.protocol not in self.connections_at_stop:
+            raise errors.SHUTTING_DOWN("The bridge is stopping")
         route, path = self._route_of(path)
         is_card = path.endswith(WELL_KNOWN) and request.method in ("GET", "HEAD")
         verb, below = ("POST", "") if is_card else (request.method, path)
