@@ -44,7 +44,8 @@ def wheel(tmp_path_factory):
 
 def test_the_wheel_holds_the_files_that_are_not_python(wheel):
     tables = {f"a2a_bridge/mappings/{path.name}" for path in ROOT.glob("mappings/*.yaml")}
-    others = {f"a2a_bridge/{n}" for n in ("store/redis.lua", "server/migration.html", "py.typed")}
+    names = ("store/redis.lua", "edge/admin/templates/style.css", "py.typed")
+    others = {f"a2a_bridge/{name}" for name in names}
 
     with ZipFile(wheel) as archive:
         assert tables

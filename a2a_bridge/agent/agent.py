@@ -11,6 +11,7 @@ import structlog
 from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.agent.discovery.candidates import candidates
 from a2a_bridge.agent.discovery.interfaces import Interfaces
+from a2a_bridge.agent.discovery.probes import ask_about_nothing
 from a2a_bridge.agent.discovery.search import Discovery, NoCard, no_agent
 from a2a_bridge.agent.transport import Transport
 from a2a_bridge.config import RouteConfig
@@ -26,6 +27,7 @@ log = structlog.get_logger()
 CARD_SECONDS = 60
 REDISCOVERY_SECONDS = 5  # Callers can set off a new search no more often than this.
 _PASSING_REFUSALS = (errors.RATE_LIMITED, errors.CREDENTIALS_REFUSED)
+_OUT_OF_REACH = (errors.AGENT_FAILED, errors.AGENT_UNAVAILABLE, errors.AGENT_TIMEOUT)
 
 
 class Agent:
@@ -105,9 +107,26 @@ class Agent:
 
     async def check_health(self) -> None:
         """Raises unless the agent answers now."""
-        await asyncio.shield(self._searching())
+        interfaces = await asyncio.shield(self._searching())
         if self._transport.failure:
             raise self._transport.failure
+        if self._no_card:  # That may be the answer of a proxy with no agent behind it.
+            error = await ask_about_nothing(interfaces.main, None)
+            if error and error.kind in _OUT_OF_REACH and not error.from_agent:
+                raise error
+
+    def speaks(self) -> list[tuple[str, str]]:
+        """The versions and bindings in which a caller could do without the bridge."""
+        if not self._interfaces:
+            return []
+        found = {one.client.binding for one in self._interfaces.chosen.values()}
+        spoken = {(binding.version, binding.name) for binding in found}
+        versions = {binding.version for binding in found}
+        # A card is believed about bindings, but not about versions.
+        for one in self._card.interfaces if self._card else ():
+            if (version := one.version or self._interfaces.main.binding.version) in versions:
+                spoken.add((version, one.binding))
+        return sorted(spoken, reverse=True)
 
     async def _confirm_with(self, caller: Call, interfaces: Interfaces) -> Interfaces:
         """An agent that refuses anonymous probes may answer those with a caller's credentials."""
@@ -199,7 +218,7 @@ class Agent:
                 raise
         else:
             self._card = self._card if card == self._card else card
-            self._is_card_private, self._private_card = False, None
+            self._is_card_private, self._private_card, self._no_card = False, None, ""
 
     def _warn_of_oauth(self) -> None:
         kinds = {scheme["type"] for scheme in self._card.schemes.values()} if self._card else set()

@@ -8,19 +8,21 @@ import structlog
 from aiohttp import web
 
 from a2a_bridge.agent.buffers import BUFFERS
+from a2a_bridge.app.evidence import EvidenceKeeper
 from a2a_bridge.app.issuers import Issuers
+from a2a_bridge.app.monitor import RunningMonitor
 from a2a_bridge.app.observers import observing
 from a2a_bridge.app.routes import RunningRoute
 from a2a_bridge.config import Config
 from a2a_bridge.edge.admin.server import admin_handler
 from a2a_bridge.edge.admin.tap.server import Taps
+from a2a_bridge.edge.http.listener import Handler
 from a2a_bridge.edge.http.server import JWKS_PATH, HttpServer
 from a2a_bridge.pipeline.observers import ObserverFactory
-from a2a_bridge.pipeline.route import Route
 from a2a_bridge.protocol.cards.signing import CardSigner
 from a2a_bridge.store import State
+from a2a_bridge.telemetry.evidence.stored import StoredEvidence
 from a2a_bridge.telemetry.stats import Stats
-from a2a_bridge.webhooks.registrations import Registrations
 
 log = structlog.get_logger()
 
@@ -55,13 +57,14 @@ def create_app(config: Config) -> web.Application:
 class Bridge:
     _state: State
     _issuers: Issuers
+    _evidence: EvidenceKeeper
+    admin: Handler
 
     def __init__(self, config: Config) -> None:
         self.config = config
         self.observers: list[ObserverFactory] = []
         self.stats = Stats()
         self.http = HttpServer(self.stats)
-        self.admin = admin_handler(self.stats, self.http, self._shown_routes)
         self.taps = Taps(self.observers, lambda: self.config)
         self.routes: dict[str, RunningRoute] = {}
         self.address: tuple[str, int] | None = None
@@ -73,6 +76,12 @@ class Bridge:
             stack.enter_context(observing(self.config, self.observers))
             self._state = await State.open(self.config)
             stack.push_async_callback(self._state.close)
+            stored = StoredEvidence(self._state.encrypted, self.config.retention)
+            self._evidence = EvidenceKeeper(stored, self.stats.recorder)
+            stack.push_async_callback(self._evidence.close)
+            monitor = RunningMonitor(lambda: self.config, self._state, self._evidence)
+            self.admin = admin_handler(self.stats, self.http, monitor)
+            self.http.is_agent_up = self._evidence.is_agent_up
             stack.callback(self.stats.recorder.flush)
             self._issuers = Issuers(self._state.keys)
             stack.push_async_callback(self._issuers.close)
@@ -103,6 +112,7 @@ class Bridge:
         self._state.check_routes(list(self.routes))
         for running in set(old.values()) - set(self.routes.values()):
             self._retiring[running] = asyncio.create_task(self._retire(running))
+        self._tell_evidence_of_routes()
         _warn_of_risks(config)
 
     async def drain(self) -> None:
@@ -125,6 +135,7 @@ class Bridge:
         await running.until_idle()
         await running.close()
         del self._retiring[running]
+        self._tell_evidence_of_routes()
 
     async def _close_routes(self) -> None:
         for task in self._retiring.values():
@@ -134,8 +145,9 @@ class Bridge:
     def _all_routes(self) -> list[RunningRoute]:
         return [*self.routes.values(), *self._retiring]
 
-    def _shown_routes(self) -> list[tuple[Route, Registrations]]:
-        return [(running.route, running.relay.registrations) for running in self.routes.values()]
+    def _tell_evidence_of_routes(self) -> None:
+        configured = [running.route for running in self.routes.values()]
+        self._evidence.follow(configured, [running.route for running in self._retiring])
 
 
 def _signer_for(config: Config) -> CardSigner | None:

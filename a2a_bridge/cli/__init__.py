@@ -6,11 +6,11 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from a2a_bridge.cli import check, demo, healthcheck, schema, serve, tap, translate, validate
+from a2a_bridge.cli import check, demo, healthcheck, report, schema, serve, tap, translate, validate
 from a2a_bridge.config import ConfigError
 from a2a_bridge.store import StoreUnusable
 
-_COMMANDS = (serve, demo, check, tap, validate, translate, schema, healthcheck)
+_COMMANDS = (serve, demo, check, report, tap, validate, translate, schema, healthcheck)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

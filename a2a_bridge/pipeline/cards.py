@@ -22,6 +22,7 @@ class ServedCard(NamedTuple):
     is_private: bool  # It is for this caller only.
     varies_by_client: bool
     changed_at: float
+    own: Card  # This is the agent's.
 
 
 class Cards:
@@ -48,7 +49,7 @@ class Cards:
             self._latest |= {} if is_private else {form: latest}
         changed_at = max(self._agent.card_changed_at, self._configured_at)
         has_schemes = bool(card.schemes or self._route.auth)
-        return ServedCard(latest[2], is_private, has_schemes, changed_at)
+        return ServedCard(latest[2], is_private, has_schemes, changed_at, card)
 
     def written(self, card: Card, edge: Edge, version: str) -> Json:
         card = with_route_security(card, self._route)

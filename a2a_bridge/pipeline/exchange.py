@@ -79,6 +79,7 @@ class Exchange:
     is_new_work: bool = False  # Another instance could take it.
     agent: AgentClient | None = None
     passes_through: bool = False
+    is_repaired: bool = False  # It was to pass through, but the answer could not pass as it was.
     is_stream: bool = False
     is_answered: bool = False
     is_cut: bool = False

@@ -57,6 +57,7 @@ class Passthrough:
         if not isinstance(answer, Reply):
             await self._stream(answer)
         elif call.operation in STREAMS and (frames := mislabelled_events(answer)):
+            exchange.is_repaired = True
             await self._stream(WholeStream(answer.headers, frames))
         else:
             await self._reply(answer)
@@ -81,6 +82,7 @@ class Passthrough:
             result = self._agent.open_reply(reply)
             call.is_accepted = True
             if operation in STREAMS:  # It is one JSON document, which its clients cannot read.
+                self._exchange.is_repaired = True
                 await self._stream(WholeStream(reply.headers, [(reply.body.strip(), b"")]))
                 return
             changed = await self._changed(operation, result, reply.body) if operation else None
@@ -101,6 +103,7 @@ class Passthrough:
         if changed is None or operation is None:
             await self._edge.pass_reply(_concealed(reply))
         else:
+            self._exchange.is_repaired = True
             written = self._dialect.write_result(operation, changed)
             body = conceal(self._binding.reply(self._request.id, written))
             await self._edge.send_reply(body, reply.headers)
@@ -163,6 +166,7 @@ class Passthrough:
                 await self._index_outline(result)
             return [unchanged]
         await self._index(event)
+        self._exchange.is_repaired = True
         event.last |= event.kind == STATUS_UPDATE and event.value["status"]["state"] in FINAL
         self._writer = self._writer or StreamWriter(self._binding, self._request.id)
         return self._writer.write([event])

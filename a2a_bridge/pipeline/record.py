@@ -6,6 +6,7 @@ import time
 from multidict import istr
 
 from a2a_bridge.pipeline.exchange import Exchange
+from a2a_bridge.pipeline.needs import need_of
 from a2a_bridge.telemetry.records import CallRecord
 
 _TRACE_HEADER, _USER_AGENT = istr("traceparent"), istr("User-Agent")
@@ -37,6 +38,7 @@ def record(exchange: Exchange) -> None:
         agent_binding=agent.binding.name if agent else "",
         task_id=exchange.task_id,
         context_id=exchange.context_id,
+        need=need_of(exchange),
     )
     if error := exchange.error:
         written.outcome = error.kind.name

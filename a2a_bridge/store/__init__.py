@@ -58,7 +58,8 @@ class State:
     _route_check: asyncio.Task[None] | None = None
 
     @classmethod
-    async def open(cls, config: Config) -> "State":
+    async def open(cls, config: Config, *, serves: bool = True) -> "State":
+        """A process that serves no calls leaves the journal to the one that does."""
         secret = config.secret.get_secret_value() if config.secret else None
         keys = Keys(secret or kept_secret(config.state_dir, config.state_dir / _DATABASE))
         store, check = _back_end(config), SecretCheck(config, keys)
@@ -69,8 +70,20 @@ class State:
             raise
         encrypted = EncryptedStore(store, keys)
         routes = RouteNames(store, encrypted, check, config.retention)
-        journal = None if config.store else Journal(config.state_dir / _DATABASE)
+        journal = None if config.store or not serves else Journal(config.state_dir / _DATABASE)
         return cls(store, keys, TaskIndex(store, routes, journal), encrypted, routes)
+
+    @staticmethod
+    def exists(config: Config) -> bool:
+        """False if opening it would make a new database."""
+        try:
+            return bool(config.store) or (config.state_dir / _DATABASE).exists()
+        except OSError:  # Opening it will say what is wrong.
+            return True
+
+    async def other_routes(self, configured: Collection[str]) -> list[str]:
+        """Those that have live data, and are not among these."""
+        return await self._routes.missing(configured)
 
     def check_routes(self, configured: Collection[str]) -> None:
         """Logs each other route that has live data, as soon as the store answers."""

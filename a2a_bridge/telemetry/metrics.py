@@ -1,6 +1,6 @@
 """The tallies as Prometheus metrics. They are built when scraped, so a call pays for no lock."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector
@@ -8,20 +8,55 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from a2a_bridge.protocol.losses import LOSSES
-from a2a_bridge.telemetry.stats import LATENCY_BUCKETS, Labels, Stats
+from a2a_bridge.telemetry.evidence.health import Health
+from a2a_bridge.telemetry.evidence.report import RouteReport
+from a2a_bridge.telemetry.evidence.tally import FAULTS
+from a2a_bridge.telemetry.evidence.verdict import Verdict
+from a2a_bridge.telemetry.stats import CALL_LABELS, LATENCY_BUCKETS, Stats
 
 _BOUNDS = [*map(str, LATENCY_BUCKETS), "+Inf"]
 
 
-def registry_for(stats: Stats) -> CollectorRegistry:
+def registry_for(stats: Stats, reports: Sequence[RouteReport] = ()) -> CollectorRegistry:
     registry = CollectorRegistry()
     registry.register(_Tallies(stats))
+    registry.register(_Conclusions(reports))
     ProcessCollector(registry=registry)
     return registry
 
 
 def _counter(name: str, meaning: str, *labels: str) -> CounterMetricFamily:
     return CounterMetricFamily(f"a2a_bridge_{name}", meaning, labels=labels)
+
+
+def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"a2a_bridge_{name}", meaning, labels=labels)
+
+
+class _Conclusions(Collector):
+    """These come from the store, so every replica gives the same."""
+
+    def __init__(self, reports: Sequence[RouteReport]) -> None:
+        self._reports = reports
+
+    def collect(self) -> Iterator[Metric]:
+        verdicts = _gauge("route_verdict", "1 for the route's verdict", "route", "verdict")
+        healths = _gauge("route_health", "1 for the route's health", "route", "health")
+        clients = _gauge("dependent_clients", "Clients that would break without it", "route")
+        depth = _gauge("outbox_depth", "Notifications that wait for delivery", "route")
+        age = _gauge("outbox_oldest_seconds", "How long the oldest of them has waited", "route")
+        store = _gauge("store_up", "1 if the store answered this scrape")
+        read = [route for route in self._reports if not route.reliance.unread]
+        for route in read:
+            depth.add_metric([route.name], route.reliance.deliveries)
+            age.add_metric([route.name], route.reliance.oldest_delivery_seconds)
+            for verdict in Verdict:
+                verdicts.add_metric([route.name, verdict], verdict is route.verdict)
+            for health in Health:
+                healths.add_metric([route.name, health], health is route.health)
+            clients.add_metric([route.name], len(route.clients) + route.cut.clients)
+        store.add_metric([], len(read) == len(self._reports))
+        yield from (verdicts, healths, clients, depth, age, store)
 
 
 class _Tallies(Collector):
@@ -40,16 +75,19 @@ class _Tallies(Collector):
             yield family
 
     def _by_route(self) -> list[Metric]:
-        calls = _counter("calls", "Calls that have ended", "route", *Labels._fields)
+        calls = _counter("calls", "Calls that have ended", "route", *CALL_LABELS)
         translated = _counter("translated_calls", "Calls that needed the bridge", "route")
+        # Prometheus misses the first count of a series, so the one for alerts starts at 0.
+        faults = _counter("faults", "Calls that failed through no fault of their caller", "route")
         events = _counter("events", "Stream events sent to callers", "route")
         webhooks = _counter("webhook_deliveries", "Relayed notifications", "route", "outcome")
-        streams = GaugeMetricFamily("a2a_bridge_open_streams", "Open streams", labels=["route"])
+        streams = _gauge("open_streams", "Open streams", "route")
         latency = HistogramMetricFamily(
             "a2a_bridge_call_seconds", "From request to end of reply", labels=["route", "operation"]
         )
         for route, seen in self._stats.routes.items():
             translated.add_metric([route], seen.translated)
+            faults.add_metric([route], sum(n for key, n in seen.calls.items() if key[-1] in FAULTS))
             events.add_metric([route], seen.events)
             streams.add_metric([route], seen.open_streams)
             for labels, count in seen.calls.items():
@@ -59,4 +97,4 @@ class _Tallies(Collector):
             for operation, spread in seen.latency.items():
                 buckets = list(zip(_BOUNDS, accumulate(spread.counts), strict=True))
                 latency.add_metric([route, operation], buckets, spread.seconds)
-        return [calls, translated, latency, streams, events, webhooks]
+        return [calls, translated, faults, latency, streams, events, webhooks]

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from contextvars import Context
 from dataclasses import dataclass
 
+from a2a_bridge.telemetry.evidence.model import Need
+
 _BATCH_SECONDS = 0.05
 
 
@@ -28,6 +30,7 @@ class CallRecord:
     agent_binding: str = ""  # It is blank if the call ended before an interface was chosen.
     task_id: str = ""  # The ids are those that the caller knows.
     context_id: str = ""
+    need: Need | None = None  # It says why the call could not have done without the bridge.
 
 
 class Recorder:

@@ -19,14 +19,16 @@ MISSING_ROUTE = "the store holds live data of a route that is not in the config"
 
 
 def as_first_released(site):
-    """Takes out what format 1 did not hold at first: the fingerprint and the routes' marks."""
+    """Takes out what format 1 did not hold at first: the fingerprint, the marks, the evidence."""
     if url := site.settings.get("store"):
         with redis.from_url(url) as client:
-            client.delete("a2a-bridge:fingerprint", *client.keys("a2a-bridge:record*:tasks:*"))
+            later = (client.keys(f"a2a-bridge:record*:{kind}:*") for kind in ("tasks", "evidence"))
+            client.delete("a2a-bridge:fingerprint", *(key for keys in later for key in keys))
     else:
         with closing(sqlite3.connect(site.database)) as database:
             database.executescript(
-                "DROP TABLE IF EXISTS fingerprint; DELETE FROM records WHERE bucket LIKE 'tasks:%'"
+                "DROP TABLE IF EXISTS fingerprint;"
+                "DELETE FROM records WHERE bucket LIKE 'tasks:%' OR bucket = 'evidence:'"
             )
 
 

@@ -1,6 +1,7 @@
 """Looks for an agent's card, and then for its main interface."""
 
 import uuid
+from dataclasses import replace
 
 from multidict import CIMultiDict
 from yarl import URL
@@ -81,7 +82,7 @@ class Discovery:
             is_below = url.raw_path.startswith(upstream.raw_path.rstrip("/") + "/")
             is_withheld = any(reason.may_exist for reason in reasons)
             if not is_withheld or is_below or names_endpoint_under(upstream, card):
-                return url, card
+                return url, replace(card, path=url.path)
         raise min(reasons, key=lambda reason: (reason.refusal is None, "404" in str(reason)))
 
     async def _card_at(self, url: URL, caller: Call | None) -> Card:

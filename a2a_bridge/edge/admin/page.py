@@ -1,95 +1,80 @@
-"""The migration page: who still needs the bridge, as far as this process has seen."""
+"""The migration page: an overview of all routes, and a page for each."""
 
-import asyncio
-import math
-import os
-import socket
 import time
-from collections import Counter
-from contextlib import suppress
-from itertools import starmap
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from a2a_bridge.pipeline.route import Route
-from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.protocol.registry import JSONRPC
-from a2a_bridge.telemetry.stats import CHART_MINUTES, RouteStats, Stats
-from a2a_bridge.webhooks.registrations import Registrations
+from a2a_bridge.edge.admin import charts
+from a2a_bridge.telemetry.evidence import wording
+from a2a_bridge.telemetry.evidence.health import Health
+from a2a_bridge.telemetry.evidence.model import HOUR, MAX_CLIENTS, MINUTE, WINDOW
+from a2a_bridge.telemetry.evidence.report import RouteReport
+from a2a_bridge.telemetry.evidence.traffic import traffic_of
+from a2a_bridge.telemetry.evidence.verdict import Verdict
 
-MAX_BARS = 48
-_HEALTH_SECONDS = 2
+ROUTE_PATH = "/routes/"
+_OVERVIEW_CLIENTS, _ROUTE_CLIENTS = 2, 200
+_TROUBLED = (Health.DOWN, Health.FAILING, Health.DEGRADED)
+_GROUPS: dict[str, Callable[[RouteReport], bool]] = {
+    "Need attention": lambda route: route.health in _TROUBLED,
+    "Can do without the bridge": lambda route: route.verdict is Verdict.NOT_NEEDED,
+    "Still need the bridge": lambda route: route.verdict is Verdict.NEEDED,
+    "Too early to tell": lambda route: True,
+}
 
 _templates = Environment(
-    loader=PackageLoader("a2a_bridge.edge.admin", "."),
+    loader=PackageLoader("a2a_bridge.edge.admin"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
+    lstrip_blocks=True,
 )
-_templates.filters["utc"] = lambda at, form="%Y-%m-%d %H:%M:%S": time.strftime(
-    form, time.gmtime(at)
+_templates.filters.update(
+    ago=wording.ago,
+    counted=wording.counted,
+    duration=wording.duration,
+    explained=wording.explained,
+    number="{:,}".format,
+    spoken=wording.spoken,
+    utc=wording.utc,
 )
+_templates.globals.update(HEIGHT=charts.HEIGHT, VERSIONS=charts.VERSIONS, MAX_CLIENTS=MAX_CLIENTS)
 
 
-async def render_page(shown: list[tuple[Route, Registrations]], stats: Stats) -> str:
-    stats.recorder.flush()
-    now = time.time()
-    this_minute = int(now // 60)
-    first = max(int(stats.started_at // 60), this_minute + 1 - CHART_MINUTES)
-    minutes_a_bar = math.ceil((this_minute + 1 - first) / MAX_BARS)
-    starts = range(first, this_minute + 1, minutes_a_bar)
-    routes = await asyncio.gather(*starmap(_describe, shown))
-    for route in routes:
-        route["bars"] = _bars(route["stats"], starts)
-    return _templates.get_template("page.html").render(
-        routes=routes,
-        versions=list(JSONRPC),
-        process=f"{os.getpid()} on {socket.gethostname()}",
-        started_at=stats.started_at,
+def render_overview(routes: list[RouteReport]) -> str:
+    now, groups = time.time(), {title: list[RouteReport]() for title in _GROUPS}
+    for route in sorted(routes, key=_urgency):
+        groups[next(title for title, fits in _GROUPS.items() if fits(route))].append(route)
+    return _render(
+        "overview.html",
         now=now,
-        minutes_a_bar=minutes_a_bar,
+        routes=routes,
+        groups={title: members for title, members in groups.items() if members},
+        most_clients=_OVERVIEW_CLIENTS,
+        week_of=partial(charts.chart_of, step=12 * HOUR, width=WINDOW // (12 * HOUR), now=now),
     )
 
 
-async def _describe(route: Route, registrations: Registrations) -> dict[str, Any]:
-    problem, relays = await asyncio.gather(_problem(route), _count_relays(registrations))
-    calls: Counter[str] = Counter()
-    for labels, count in route.stats.calls.items():
-        calls[labels.caller_version] += count
-    return {
-        "name": route.name,
-        "path": f"{route.prefix}/",
-        "agent": route.agent.main,
-        "problem": problem,
-        "relays": relays,
-        "calls": calls,
-        "stats": route.stats,
-    }
+def render_route(route: RouteReport) -> str:
+    now = time.time()
+    return _render(
+        "route.html",
+        now=now,
+        route=route,
+        traffic_of=traffic_of,
+        most_clients=_ROUTE_CLIENTS,
+        hour=charts.chart_of(route.minutes, MINUTE, HOUR // MINUTE, now),
+        week=charts.chart_of(route.hours, 3 * HOUR, WINDOW // (3 * HOUR), now),
+    )
 
 
-async def _problem(route: Route) -> str:
-    """Why the agent cannot be reached at this moment, or blank."""
-    try:
-        async with asyncio.timeout(_HEALTH_SECONDS):
-            await route.agent.check_health()
-    except A2AError as error:
-        return error.message
-    except TimeoutError:
-        return f"The agent did not answer within {_HEALTH_SECONDS} s"
-    return ""
+def _urgency(route: RouteReport) -> tuple[int, str]:
+    rank = _TROUBLED.index(route.health) if route.health in _TROUBLED else len(_TROUBLED)
+    return rank, route.name
 
 
-async def _count_relays(registrations: Registrations) -> int | None:
-    with suppress(A2AError):
-        return await registrations.count()
-    return None
-
-
-def _bars(stats: RouteStats, starts: range) -> list[tuple[int, Counter[str]]]:
-    """Each bar's start in seconds, and its calls by version."""
-    bars: list[Counter[str]] = [Counter() for _ in starts]
-    for minute, calls in stats.minutes.items():
-        if starts.start <= minute < starts.stop:
-            bars[(minute - starts.start) // starts.step].update(calls)
-    return [(60 * start, calls) for start, calls in zip(starts, bars, strict=True)]
+def _render(template: str, **values: Any) -> str:
+    return _templates.get_template(template).render(values)

@@ -1,43 +1,61 @@
 """Finds what a request to the admin listener is for. It has health for probes without TLS."""
 
-from collections.abc import Callable
+from collections.abc import Collection
+from typing import Protocol
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from a2a_bridge.edge.admin.page import render_page
+from a2a_bridge.edge.admin.page import ROUTE_PATH, render_overview, render_route
 from a2a_bridge.edge.http.listener import Handler
 from a2a_bridge.edge.http.server import HEALTH_PATHS, HttpServer
-from a2a_bridge.pipeline.route import Route
+from a2a_bridge.telemetry.evidence.report import RouteReport
 from a2a_bridge.telemetry.metrics import registry_for
 from a2a_bridge.telemetry.stats import Stats
-from a2a_bridge.webhooks.registrations import Registrations
 
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
     "Cache-Control": "no-store",
-    "Content-Type": "text/html; charset=utf-8",
 }
+# One agent that hangs must not hold up the overview of all.
+_OVERVIEW_REFRESH_SECONDS, _ROUTE_REFRESH_SECONDS = 0.5, 4
 
 
-def admin_handler(
-    stats: Stats, server: HttpServer, routes: Callable[[], list[tuple[Route, Registrations]]]
-) -> Handler:
-    """`routes` gives those of the latest config."""
-    metrics = registry_for(stats)
+class Monitor(Protocol):
+    def route_names(self) -> list[str]:
+        """Those of the latest config."""
 
+    async def refresh(self, names: Collection[str], seconds: float) -> None:
+        """Checks these routes' agents and stores what this process has seen, as time allows."""
+
+    async def reports(
+        self, names: Collection[str], *, counts_tasks: bool = False
+    ) -> list[RouteReport]: ...
+
+
+def admin_handler(stats: Stats, server: HttpServer, monitor: Monitor) -> Handler:
     async def handle(request: web.BaseRequest) -> web.StreamResponse:
-        if request.path not in ("/", "/metrics", *HEALTH_PATHS):
+        path, names = request.path, monitor.route_names()
+        name = path.removeprefix(ROUTE_PATH)
+        if path not in ("/", "/metrics", *HEALTH_PATHS) and name not in names:
             raise web.HTTPNotFound
         if request.method not in ("GET", "HEAD"):
             raise web.HTTPMethodNotAllowed(request.method, ["GET", "HEAD"])
-        if request.path == "/metrics":
-            headers = {"Content-Type": CONTENT_TYPE_LATEST}
-            return web.Response(body=generate_latest(metrics), headers=headers)
-        if request.path == "/":
-            html = await render_page(routes(), stats)
-            # A caller's header, which the page may show, can be any bytes.
-            return web.Response(body=html.encode(errors="replace"), headers=_PAGE_HEADERS)
-        return server.health(request.path)
+        if path in HEALTH_PATHS:
+            return await server.health(request, path)
+        if path == "/metrics":
+            metrics = generate_latest(registry_for(stats, await monitor.reports(names)))
+            return web.Response(body=metrics, headers={"Content-Type": CONTENT_TYPE_LATEST})
+        if path == "/":
+            await monitor.refresh(names, _OVERVIEW_REFRESH_SECONDS)
+            return _page(render_overview(await monitor.reports(names)))
+        await monitor.refresh([name], _ROUTE_REFRESH_SECONDS)
+        for report in await monitor.reports([name], counts_tasks=True):
+            return _page(render_route(report))
+        raise web.HTTPNotFound  # A reload has taken the route away meanwhile.
 
     return handle
+
+
+def _page(html: str) -> web.Response:
+    return web.Response(text=html, content_type="text/html", headers=_PAGE_HEADERS)

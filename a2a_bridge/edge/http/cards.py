@@ -18,8 +18,9 @@ _JSON = "application/json"
 async def card_response(
     route: Route, edge: Edge, http: web.BaseRequest, tenant: str, *, is_public_url: bool
 ) -> web.Response:
+    path = "/.well-known/" + http.path.rstrip("/").rpartition("/")[2]
     try:
-        card = await handle_card(route, edge, tenant)
+        card = await handle_card(route, edge, tenant, path)
     except A2AError as error:
         if error.headers is None:
             raise

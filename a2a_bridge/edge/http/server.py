@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from urllib.parse import unquote
 
 import structlog
@@ -32,6 +33,8 @@ _SLASHES = re.compile("//+")
 
 
 class HttpServer:
+    is_agent_up: Callable[[str], Awaitable[bool]]  # It takes the name of a route.
+
     def __init__(self, stats: Stats) -> None:
         self.is_stopping = False
         self.connections_at_stop: set[web.RequestHandler] = set()
@@ -63,15 +66,21 @@ class HttpServer:
             self._finish(request, response)
         return response
 
-    def health(self, path: str) -> web.Response:
-        """An agent that is down makes the bridge neither unhealthy nor unready."""
-        if path == "/readyz" and self.is_stopping:
-            return web.json_response({"status": "stopping"}, status=503)
+    async def health(self, request: web.BaseRequest, path: str) -> web.Response:
+        """An agent that is down makes the bridge unready only for a probe that names its route."""
+        if path == "/readyz":
+            for name in set(request.query.getall("route", ())):
+                if name not in self._relays:
+                    return web.json_response({"status": "no such route"}, status=404)
+                if not self.is_stopping and not await self.is_agent_up(name):
+                    return web.json_response({"status": "agent down", "route": name}, status=503)
+            if self.is_stopping:
+                return web.json_response({"status": "stopping"}, status=503)
         return web.json_response({"status": "ok"})
 
     async def _respond(self, request: web.BaseRequest, path: str) -> web.StreamResponse:
         if path in HEALTH_PATHS:
-            return self.health(path)
+            return await self.health(request, path)
         if self._config.cors.origins and cors.is_preflight(request):
             return web.Response(status=204)
         if path == JWKS_PATH and self._jwks:

@@ -10,6 +10,7 @@ from a2a_bridge.protocol.bindings import JsonRpc, Rest
 from a2a_bridge.protocol.cards import security
 from a2a_bridge.protocol.cards.authentication import read_authentication
 from a2a_bridge.protocol.cards.lenient import objects, salvage
+from a2a_bridge.protocol.cards.readers import Readers, readers_of
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.fields import Fields, Strings
 from a2a_bridge.protocol.hub import Json
@@ -79,6 +80,8 @@ class Card:
     requirements: list[security.Requirement]
     stated_version: str  # `protocolVersion`, or blank
     has_0_1_marks: bool
+    readers: Readers
+    path: str = ""  # where the agent serves it, if it was fetched
 
     def can(self, capability: str) -> bool:
         return bool(self.about["capabilities"].get(capability))
@@ -94,6 +97,7 @@ def read_card(value: Any) -> Card:
         raise Malformed("", "is not an agent card")
     if type(value.get("skills")) is list and len(value["skills"]) > _MAX_SKILLS:
         raise Malformed("card.skills", f"is past the limit of {_MAX_SKILLS:,} skills")
+    readers = readers_of(value)
     about = salvage(value, CARD_FIELDS, name="", description="", version="", skills=[])
     for modes in ("defaultInputModes", "defaultOutputModes"):
         about.setdefault(modes, ["text/plain"])
@@ -106,7 +110,8 @@ def read_card(value: Any) -> Card:
     about["skills"] = [_read_skill(skill) for skill in objects(about["skills"], "card.skills")]
     if "provider" in about:
         about["provider"] = salvage(about["provider"], PROVIDER_FIELDS, organization="", url="")
-    return Card(about, interfaces, schemes, requirements, served_as(stated_version), has_0_1_marks)
+    version = served_as(stated_version)
+    return Card(about, interfaces, schemes, requirements, version, has_0_1_marks, readers)
 
 
 def _take_interfaces(about: Json, stated_version: str) -> list[Interface]:

@@ -1,0 +1,40 @@
+"""Answers the admin listener's questions about a running bridge."""
+
+import asyncio
+from collections.abc import Callable, Collection
+
+from a2a_bridge.app.evidence import EvidenceKeeper
+from a2a_bridge.app.reports import read_reports, report_without_store
+from a2a_bridge.config import Config
+from a2a_bridge.protocol.errors import A2AError
+from a2a_bridge.store import State
+from a2a_bridge.telemetry.evidence.report import RouteReport
+
+_NO_STORE = "The store cannot be read, so this is only what this process has seen of late."
+
+
+class RunningMonitor:
+    def __init__(self, config: Callable[[], Config], state: State, keeper: EvidenceKeeper) -> None:
+        self._config = config
+        self._state = state
+        self._keeper = keeper
+
+    def route_names(self) -> list[str]:
+        return [route.name for route in self._config().routes]
+
+    async def refresh(self, names: Collection[str], seconds: float) -> None:
+        await self._keeper.check_agents(names, seconds / 2)
+        await asyncio.wait([self._keeper.write_soon()], timeout=seconds / 2)
+
+    async def reports(
+        self, names: Collection[str], *, counts_tasks: bool = False
+    ) -> list[RouteReport]:
+        config = self._config()
+        routes = [route for route in config.routes if route.name in names]
+        try:
+            return await read_reports(config, routes, self._state, counts_tasks=counts_tasks)
+        except A2AError:
+            return [
+                report_without_store(config, one, self._keeper.unwritten(one.name), _NO_STORE)
+                for one in routes
+            ]

@@ -1,0 +1,47 @@
+"""Which callers could use a card just as its agent serves it."""
+
+from typing import Any, NamedTuple
+
+from a2a_bridge.protocol.clients import Client
+from a2a_bridge.protocol.hub import Json
+from a2a_bridge.protocol.registry import NEWEST, served_as
+
+# The older SDKs refuse a card that lacks one of these (0.3, 5.5).
+_OLDER_CARD = {"url", "name", "description", "version", "capabilities", "skills"} | {
+    "defaultInputModes",
+    "defaultOutputModes",
+}
+_OLDER_SKILL = {"id", "name", "description", "tags"}
+
+
+class Readers(NamedTuple):
+    newest: bool
+    older: bool
+    has_wrapped_scopes: bool
+
+    def include(self, version: str, client: Client) -> bool:
+        if version == NEWEST:
+            return self.newest and not (client.needs_bare_scopes and self.has_wrapped_scopes)
+        return self.older
+
+
+def readers_of(card: Json) -> Readers:
+    skills, listed = _objects(card.get("skills")), _objects(card.get("supportedInterfaces"))
+    versions = {served_as(str(one.get("protocolVersion") or NEWEST)) for one in listed}
+    requirements = (
+        one for owner in (card, *skills) for one in _objects(owner.get("securityRequirements"))
+    )
+    return Readers(
+        newest=NEWEST in versions,
+        older=card.keys() >= _OLDER_CARD and all(one.keys() >= _OLDER_SKILL for one in skills),
+        has_wrapped_scopes=any(
+            type(scopes) is dict
+            for one in requirements
+            if type(one.get("schemes")) is dict
+            for scopes in one["schemes"].values()
+        ),
+    )
+
+
+def _objects(value: Any) -> list[Json]:
+    return [one for one in value if type(one) is dict] if type(value) is list else []

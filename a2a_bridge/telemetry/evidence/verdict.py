@@ -1,0 +1,134 @@
+"""May the bridge be taken out of a route? A false yes is an outage, so any doubt is `unknown`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from a2a_bridge.telemetry.evidence.health import Health, diagnose, is_running
+from a2a_bridge.telemetry.evidence.model import MAX_GAP, WINDOW, Client, Evidence, Need
+from a2a_bridge.telemetry.evidence.wording import ago, counted, duration, listed
+
+_CARD = "fetched a card that the agent alone would not have given"
+NEEDS = {
+    Need.TRANSLATION: "needed translating",
+    Need.MENDING: "needed more than the agent's own answer",
+    Need.VERSION: "was refused for its version",
+    Need.CARD: _CARD,
+    Need.UNSTATED_CARD: _CARD,
+}
+
+
+class Verdict(StrEnum):
+    NEEDED = auto()
+    UNKNOWN = auto()
+    NOT_NEEDED = auto()
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    reason: str
+
+
+@dataclass(frozen=True)
+class Reliance:
+    """What would go with the bridge, as the config and the rest of the store have it now."""
+
+    duties: Sequence[str] = ()  # Each completes "the bridge ...".
+    lends_credentials: bool = False
+    relays: int = 0
+    deliveries: int = 0
+    oldest_delivery_seconds: float = 0
+    unread: str = ""  # It says why the store could not be asked, if it could not.
+
+
+def judge(evidence: Evidence, reliance: Reliance, now: float) -> Judgement:
+    needs = [*_recent_needs(evidence, now), *_live_needs(evidence, reliance, now)]
+    if reliance.duties:
+        needs.append(f"The bridge {listed(list(reliance.duties))}.")
+        if len(needs) == 1 and not (reliance.unread or _doubt(evidence, now)):
+            needs.append(f"No caller has needed it for anything else in {duration(WINDOW)}.")
+    if needs:
+        return Judgement(Verdict.NEEDED, " ".join(needs))
+    if doubt := reliance.unread or _doubt(evidence, now):
+        return Judgement(Verdict.UNKNOWN, doubt)
+    reason = f"For {duration(WINDOW)} the agent was in reach, and no caller needed the bridge."
+    return Judgement(Verdict.NOT_NEEDED, reason)
+
+
+def would_break(evidence: Evidence, reliance: Reliance, now: float) -> Iterator[tuple[Client, str]]:
+    """The clients that could not do without the bridge as the agent is now, each with why."""
+    speaks = evidence.speaks()
+    for client in evidence.clients:
+        is_caller = client.calls and client.last_seen > now - WINDOW
+        is_stranded = (client.version, client.binding) not in speaks
+        if client.need and client.needed_at > now - WINDOW and not _is_overtaken(client, evidence):
+            yield client, NEEDS[client.need]
+        elif is_caller and is_stranded and client.last_seen < evidence.changed_at:
+            yield client, "speaks what the agent may no longer speak"
+        elif is_caller and reliance.lends_credentials:
+            yield client, "calls with the bridge's credentials"
+
+
+def open_calls(evidence: Evidence, now: float) -> int:
+    return sum(one.open_calls for one in evidence.replicas.values() if is_running(one, now))
+
+
+def _is_overtaken(client: Client, evidence: Evidence) -> bool:
+    """Whether the agent has since come to speak what this client had translated."""
+    is_earlier = client.need is Need.TRANSLATION and client.needed_at < evidence.changed_at
+    return is_earlier and (client.version, client.binding) in evidence.speaks()
+
+
+def _recent_needs(evidence: Evidence, now: float) -> Iterator[str]:
+    latest: dict[str, Client] = {}
+    for client in sorted(evidence.clients, key=lambda one: -one.needed_at):
+        if client.need and client.needed_at > now - WINDOW:
+            latest.setdefault(NEEDS[client.need], client)
+    for what, client in latest.items():
+        before = ", before the agent changed" if _is_overtaken(client, evidence) else ""
+        yield f"A caller {what} {ago(client.needed_at, now)}{before}."
+    if evidence.relayed_at > now - WINDOW:
+        yield f"A notification was relayed {ago(evidence.relayed_at, now)}."
+
+
+def _live_needs(evidence: Evidence, reliance: Reliance, now: float) -> Iterator[str]:
+    counts = (
+        (open_calls(evidence, now), "translated stream or call", "translated streams or calls"),
+        (reliance.relays, "webhook relay", ""),
+        (reliance.deliveries, "undelivered notification", ""),
+    )
+    if live := [counted(*one) for one in counts if one[0]]:
+        yield f"Live now: {listed(live)}."
+
+
+def _doubt(evidence: Evidence, now: float) -> str:
+    """Why the evidence is not enough, or blank."""
+    health, symptom = diagnose(evidence, now)
+    if health in (Health.DOWN, Health.FAILING):
+        return f"Callers cannot be judged while their calls fail. {symptom}"
+    if not evidence.watched_until:
+        return "There is no evidence yet: no bridge has seen the agent answer."
+    if evidence.watched_until < now - MAX_GAP:
+        return f"The evidence ends {ago(evidence.watched_until, now)}. {symptom}"
+    since, event = max(_restarts(evidence, now))
+    if since <= now - WINDOW:
+        return ""
+    left = duration(since + WINDOW - now)
+    return f"{event} Only the time since then counts, and {left} of evidence is still to come."
+
+
+def _restarts(evidence: Evidence, now: float) -> Iterator[tuple[float, str]]:
+    """The events before which quiet proves nothing, each with its time."""
+    since = evidence.watched_since
+    if evidence.gap_since:
+        gap = duration(since - evidence.gap_since)
+        yield since, f"For {gap}, until {ago(since, now)}, the bridge or the agent was down."
+    else:
+        yield since, f"The evidence began {ago(since, now)}."
+    yield evidence.changed_at, f"The agent changed what it speaks {ago(evidence.changed_at, now)}."
+    # One that is cut off from the store may still be translating, and one that was killed may have
+    # taken its last calls with it.
+    silent = [one for one in evidence.replicas.values() if not is_running(one, now)]
+    for at, name in [(evidence.lost_at, "A process"), *((one.seen_at, one.name) for one in silent)]:
+        yield at, f"{name} fell silent {ago(at, now)} without storing its last evidence."
