@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PIN := $(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-annotate \
 	--custom-compile-command "make pins"
 
-.PHONY: demo test test-go test-frameworks lint bench pins
+.PHONY: demo test test-go test-frameworks test-outbox lint bench pins
 
 demo: .venv/runtime.installed
 	$(BIN)/a2a-bridge demo $(ARGS)
@@ -16,6 +16,9 @@ test: .venv/dev.installed
 
 test-go test-frameworks: .venv/dev.installed
 	$(BIN)/python -m pytest tests/$(@:test-%=%) $(ARGS)
+
+test-outbox: .venv/dev.installed
+	OUTBOX_TEST=full $(BIN)/python -m pytest -s tests/process/test_outbox_crashes.py $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check

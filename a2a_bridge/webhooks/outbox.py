@@ -12,9 +12,9 @@ from typing import Any, Self
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import Event, Json
-from a2a_bridge.store import Name, Stored, Write, attempts
+from a2a_bridge.store import Name, Write, attempts
 from a2a_bridge.webhooks.queues import Head, Notification, Queue, depth, notification_of
-from a2a_bridge.webhooks.registrations import Registration, Registrations
+from a2a_bridge.webhooks.registrations import Registration, Registrations, Revoked
 from a2a_bridge.webhooks.workers import Workers
 
 MAX_DEPTH = 10_000
@@ -26,13 +26,12 @@ _ANSWER_SECONDS = 1
 _REPEAT_SECONDS = 600
 
 
+__all__ = ["Outbox", "Post", "QueueFull", "Revoked"]
+
+
 class QueueFull(A2AError):
     def __init__(self) -> None:
         super().__init__(errors.OVERLOADED, "Too many notifications already wait for this webhook")
-
-
-class Revoked(Exception):
-    """The registration has been deleted or replaced."""
 
 
 @dataclass
@@ -73,12 +72,14 @@ class Outbox:
         queue, seen = self._queues.named(registration.queue_name), None
         async with queue.lock:
             for _ in attempts():
-                (own,) = await queue.read(self._registrations.record_of(registration))
-                if seen == (seen := (queue.stored.sealed, own.sealed)):
+                own = (await queue.read(*self._registrations.records_of(registration)))[:2]
+                if seen == (seen := [one.sealed for one in (queue.stored, *own)]):
                     break
                 if not self._has_room(queue.head, new):
                     raise QueueFull
-                if await self._append(queue, registration.fields, new, _unrevoked(own), *also):
+                if await self._append(
+                    queue, registration.fields, new, *registration.in_use(*own), *also
+                ):
                     return True
         return False
 
@@ -110,7 +111,7 @@ class Outbox:
             async with queue.lock:
                 for _ in attempts():
                     last, *own = await queue.read((self._unanswered, name), *wanted)
-                    conditions = [_unrevoked(own[0])] if own else []
+                    conditions = registration.in_use(*own[:2]) if registration else []
                     if last.value == post.digest or not self._has_room(queue.head, new):
                         break
                     mark = self._unanswered.write(name, post.digest)
@@ -143,9 +144,3 @@ class Outbox:
     async def _note(self, write: Write) -> None:
         with suppress(A2AError):
             await self._queues.encrypted.commit(write)
-
-
-def _unrevoked(registration: Stored) -> Write:
-    if not registration.sealed:
-        raise Revoked
-    return registration.unchanged()

@@ -23,6 +23,10 @@ _MAX_LISTED = 1000
 _MAX_COUNTED = 200
 
 
+class Revoked(Exception):
+    """The registration has been deleted or replaced."""
+
+
 @dataclass
 class Registration:
     config: Json  # This is as the caller gave it. With no id, it is the task's default one.
@@ -51,6 +55,16 @@ class Registration:
     @property
     def fields(self) -> Json:
         return vars(self).copy()
+
+    def in_use(self, own: Stored, named: Stored) -> list[Write]:
+        """The writes that make a commit fail if it is revoked meanwhile.
+
+        An agent that uses it has accepted it, so a delete must find it even if no reply said so.
+        """
+        if not own.sealed:
+            raise Revoked
+        is_nameless = self.task_id and not named.sealed
+        return [own.unchanged(), *([named.replace(self.token)] if is_nameless else [])]
 
     def as_seen_by(self, identity: str) -> Json:
         """A copy of the config. Only its own caller sees its secrets."""
@@ -91,13 +105,10 @@ class Registrations:
         """It is derived from the secret, so that it outlasts `retention` and the store itself."""
         return derived_token(self._keys, self._route, owner, tenant, url)
 
-    def record_of(self, registration: Registration) -> tuple[Records, Name]:
-        return self._registrations, (registration.token,)
-
     def records_of(self, registration: Registration) -> list[tuple[Records, Name]]:
         """Its own record, and those by which it is found."""
         return [
-            self.record_of(registration),
+            (self._registrations, (registration.token,)),
             (self._tokens, registration.name),
             (self._first_sends, (registration.relay,)),
             (self._lists, (registration.relay, registration.task_id)),
