@@ -11,6 +11,7 @@ import structlog
 from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.agent.discovery.candidates import candidates
 from a2a_bridge.agent.discovery.interfaces import Interfaces
+from a2a_bridge.agent.discovery.probes import ask_about_nothing
 from a2a_bridge.agent.discovery.search import Discovery, NoCard, no_agent
 from a2a_bridge.agent.transport import Transport
 from a2a_bridge.config import RouteConfig
@@ -25,6 +26,8 @@ log = structlog.get_logger()
 
 CARD_SECONDS = 60
 REDISCOVERY_SECONDS = 5  # Callers can set off a new search no more often than this.
+_PASSING_REFUSALS = (errors.RATE_LIMITED, errors.CREDENTIALS_REFUSED)
+_OUT_OF_REACH = (errors.AGENT_FAILED, errors.AGENT_UNAVAILABLE, errors.AGENT_TIMEOUT)
 
 
 class Agent:
@@ -102,9 +105,26 @@ class Agent:
 
     async def check_health(self) -> None:
         """Raises unless the agent answers now."""
-        await asyncio.shield(self._searching())
+        interfaces = await asyncio.shield(self._searching())
         if self._transport.failure:
             raise self._transport.failure
+        if self._no_card:  # That may be the answer of a proxy with no agent behind it.
+            error = await ask_about_nothing(interfaces.main, None)
+            if error and error.kind in _OUT_OF_REACH and not error.from_agent:
+                raise error
+
+    def speaks(self) -> list[tuple[str, str]]:
+        """The versions and bindings in which a caller could do without the bridge."""
+        if not self._interfaces:
+            return []
+        found = {one.client.binding for one in self._interfaces.chosen.values()}
+        spoken = {(binding.version, binding.name) for binding in found}
+        versions = {binding.version for binding in found}
+        # A card is believed about bindings, but not about versions.
+        for one in self._card.interfaces if self._card else ():
+            if (version := one.version or self._interfaces.main.binding.version) in versions:
+                spoken.add((version, one.binding))
+        return sorted(spoken, reverse=True)
 
     async def _confirm_with(self, caller: Call, interfaces: Interfaces) -> Interfaces:
         """An agent that refuses anonymous probes may answer those with a caller's credentials."""
@@ -187,8 +207,8 @@ class Agent:
             self._no_card = "it does not answer"
         except NoCard as reason:
             self._no_card = str(reason)
-            # While the agent is only busy, the card that it showed to all stays good.
-            if reason.refusal and not (self._card and reason.refusal.kind is errors.RATE_LIMITED):
+            # While the agent is only busy, or refuses the bridge, the card that it showed stays.
+            if reason.refusal and not (self._card and reason.refusal.kind in _PASSING_REFUSALS):
                 self._card, self._is_card_private = None, True
         except A2AError as error:
             self._no_card = error.message
@@ -196,14 +216,14 @@ class Agent:
                 raise
         else:
             self._card = self._card if card == self._card else card
-            self._is_card_private, self._private_card = False, None
+            self._is_card_private, self._private_card, self._no_card = False, None, ""
 
     def _warn_of_oauth(self) -> None:
         kinds = {scheme["type"] for scheme in self._card.schemes.values()} if self._card else set()
-        if kinds & {"oauth2", "openIdConnect"} and not self._route.caller_header:
+        if kinds & {"oauth2", "openIdConnect"} and not self._route.verifies_callers:
             log.warning(
-                "the agent takes OAuth tokens and the route has no caller_header, "
-                "so to ListTasks a refreshed token is a new caller",
+                "the agent takes OAuth tokens and the route has neither auth.jwt nor "
+                "caller_header, so the bridge cannot list a caller's tasks",
                 route=self._route.name,
             )
 

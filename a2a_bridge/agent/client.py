@@ -8,6 +8,7 @@ from typing import Any
 from multidict import istr
 from yarl import URL
 
+from a2a_bridge.agent.observing import send_observed
 from a2a_bridge.agent.replies import WholeStream, bare_failure, mislabelled_events, stated_failure
 from a2a_bridge.agent.transport import EventSource, Reply, Transport
 from a2a_bridge.config import RouteConfig, exact_url
@@ -37,6 +38,7 @@ class AgentClient:
         tenant: str = "",
         later_version: str = "",
     ) -> None:
+        self.upstream = route.url  # This names its instance.
         self.endpoint = endpoint
         self.binding = binding
         self.card = card
@@ -106,6 +108,8 @@ class AgentClient:
         """Sends a request that is already in the agent's dialect and binding."""
         if self._own_headers:
             call.headers.update(self._own_headers)
+        if call.observers:
+            return send_observed(self._transport, self, request, call)
         return self._transport.send(self.endpoint, request, call)
 
     def open_reply(self, reply: Reply) -> Any:
@@ -197,7 +201,7 @@ class AgentClient:
                 if not unknown or self.binding.version != UNSTATED:
                     raise
             request = AgentRequest("GET", EXTENDED_CARD_0_2.template, "", None)
-            reply = await self._transport.send(exact_url(self._route.upstream), request, call)
+            reply = await self._transport.send(exact_url(self.upstream), request, call)
             assert isinstance(reply, Reply)
             if reply.status == 404:
                 raise errors.EXTENDED_CARD_NOT_CONFIGURED("The agent has no extended card")

@@ -8,15 +8,21 @@ import structlog
 from aiohttp import web
 
 from a2a_bridge.agent.buffers import BUFFERS
+from a2a_bridge.app.evidence import EvidenceKeeper
+from a2a_bridge.app.issuers import Issuers
+from a2a_bridge.app.monitor import RunningMonitor
+from a2a_bridge.app.observers import observing
 from a2a_bridge.app.routes import RunningRoute
 from a2a_bridge.config import Config
 from a2a_bridge.edge.admin.server import admin_handler
+from a2a_bridge.edge.admin.tap.server import Taps
+from a2a_bridge.edge.http.listener import Handler
 from a2a_bridge.edge.http.server import JWKS_PATH, HttpServer
-from a2a_bridge.pipeline.route import Route
+from a2a_bridge.pipeline.observers import ObserverFactory
 from a2a_bridge.protocol.cards.signing import CardSigner
 from a2a_bridge.store import State
+from a2a_bridge.telemetry.evidence.stored import StoredEvidence
 from a2a_bridge.telemetry.stats import Stats
-from a2a_bridge.webhooks.registrations import Registrations
 
 log = structlog.get_logger()
 
@@ -50,12 +56,16 @@ def create_app(config: Config) -> web.Application:
 
 class Bridge:
     _state: State
+    _issuers: Issuers
+    _evidence: EvidenceKeeper
+    admin: Handler
 
     def __init__(self, config: Config) -> None:
         self.config = config
+        self.observers: list[ObserverFactory] = []
         self.stats = Stats()
         self.http = HttpServer(self.stats)
-        self.admin = admin_handler(self.stats, self.http, self._shown_routes)
+        self.taps = Taps(self.observers, lambda: self.config)
         self.routes: dict[str, RunningRoute] = {}
         self.address: tuple[str, int] | None = None
         self._retiring: dict[RunningRoute, asyncio.Task[None]] = {}
@@ -63,9 +73,18 @@ class Bridge:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
+            stack.enter_context(observing(self.config, self.observers))
             self._state = await State.open(self.config)
             stack.push_async_callback(self._state.close)
+            stored = StoredEvidence(self._state.encrypted, self.config.retention)
+            self._evidence = EvidenceKeeper(stored, self.stats.recorder)
+            stack.push_async_callback(self._evidence.close)
+            monitor = RunningMonitor(lambda: self.config, self._state, self._evidence)
+            self.admin = admin_handler(self.stats, self.http, monitor)
+            self.http.is_agent_up = self._evidence.is_agent_up
             stack.callback(self.stats.recorder.flush)
+            self._issuers = Issuers(self._state.keys)
+            stack.push_async_callback(self._issuers.close)
             stack.push_async_callback(self._close_routes)
             self.reload(self.config)
             yield
@@ -80,17 +99,20 @@ class Bridge:
         signer, old, kept = _signer_for(config), self.routes, self._unchanged_in(config)
         self.routes = {
             one.name: kept.get(one.name)
-            or RunningRoute(config, one, self._state, self.stats, signer)
+            or RunningRoute(config, one, self._state, self.stats, signer, self._issuers)
             for one in config.routes
         }
         self.config, BUFFERS.limit = config, config.limits.buffered_bytes
         routes = [running.route for running in self.routes.values()]
+        for route in routes:
+            route.observers = self.observers
         relays = {name: running.relay for name, running in self.routes.items()}
         self.http.configure(config, routes, relays, signer.jwks if signer else None)
         self.listen_at(self.address)
         self._state.check_routes(list(self.routes))
         for running in set(old.values()) - set(self.routes.values()):
             self._retiring[running] = asyncio.create_task(self._retire(running))
+        self._tell_evidence_of_routes()
         _warn_of_risks(config)
 
     async def drain(self) -> None:
@@ -107,11 +129,13 @@ class Bridge:
         }
 
     async def _retire(self, running: RunningRoute) -> None:
+        running.relay.retire()
         # Card fetches and notifications that are still being read are not counted as calls.
         await asyncio.sleep(running.route.settings.timeouts.request)
         await running.until_idle()
         await running.close()
         del self._retiring[running]
+        self._tell_evidence_of_routes()
 
     async def _close_routes(self) -> None:
         for task in self._retiring.values():
@@ -121,8 +145,9 @@ class Bridge:
     def _all_routes(self) -> list[RunningRoute]:
         return [*self.routes.values(), *self._retiring]
 
-    def _shown_routes(self) -> list[tuple[Route, Registrations]]:
-        return [(running.route, running.relay.registrations) for running in self.routes.values()]
+    def _tell_evidence_of_routes(self) -> None:
+        configured = [running.route for running in self.routes.values()]
+        self._evidence.follow(configured, [running.route for running in self._retiring])
 
 
 def _signer_for(config: Config) -> CardSigner | None:
@@ -134,7 +159,7 @@ def _signer_for(config: Config) -> CardSigner | None:
 
 def _warn_of_risks(config: Config) -> None:
     for route in config.routes:
-        if route.agent.headers or (route.agent.tls and route.agent.tls.cert_file):
+        if route.lends_credentials and not (route.auth or route.caller_header):
             log.warning(
                 "the route lends the agent's credentials to whoever can reach the bridge",
                 route=route.name,

@@ -33,7 +33,7 @@ async def serve(config: Config, path: Path | None) -> None:
         listener = await stack.enter_async_context(main)
         bridge.listen_at(listener.address)
         if config.admin.listen:
-            admin = listening(bridge.admin, config.admin.listen, timeout)
+            admin = listening(bridge.taps.beside(bridge.admin), config.admin.listen, timeout)
             log.info("admin", url=(await stack.enter_async_context(admin)).url + "/")
         for route in config.routes:
             log.info(
@@ -46,7 +46,8 @@ async def serve(config: Config, path: Path | None) -> None:
         log.info("stopping")
         if watcher:
             watcher.cancel()
-        listener.server.close()
+        # The port stays open, because the agents of calls under way still post to the relay.
+        bridge.http.connections_at_stop = set(listener.server.connections)
         await bridge.drain()
 
 

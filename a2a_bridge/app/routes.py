@@ -2,23 +2,30 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 
 from a2a_bridge.agent.agent import Agent
+from a2a_bridge.agent.credentials import with_credentials
+from a2a_bridge.agent.draining import watch_draining
 from a2a_bridge.agent.http.transport import HttpTransport
+from a2a_bridge.agent.instances import Instances
+from a2a_bridge.agent.tokens import TokenSource
 from a2a_bridge.agent.via import new_via_entry
+from a2a_bridge.app.issuers import Issuers
 from a2a_bridge.callers.proxies import TrustedProxies
+from a2a_bridge.callers.schemes import wants_callers_own
 from a2a_bridge.config import Config, RouteConfig
+from a2a_bridge.config.lending import open_address
 from a2a_bridge.guarantees.dispatch import Guarantees
 from a2a_bridge.guarantees.push import PushConfigs
 from a2a_bridge.pipeline.cards import Cards
 from a2a_bridge.pipeline.route import Route
 from a2a_bridge.protocol.cards.signing import CardSigner
-from a2a_bridge.store import State
+from a2a_bridge.store import Places, State
 from a2a_bridge.telemetry.stats import Stats
 from a2a_bridge.webhooks.guard import Guard
 from a2a_bridge.webhooks.registrations import Registrations
 from a2a_bridge.webhooks.relay import Relay
-from a2a_bridge.webhooks.sender import WebhookSender
 from a2a_bridge.webhooks.urls import RelayUrls
 
 _POLL_SECONDS = 0.05
@@ -33,13 +40,18 @@ class RunningRoute:
         state: State,
         stats: Stats,
         signer: CardSigner | None,
+        issuers: Issuers,
     ) -> None:
         via, own_stats, guard = new_via_entry(), stats.routes[settings.name], Guard(config.push)
-        agent = Agent(settings, HttpTransport(settings, via))
+        new_agent = partial(_new_agent, via=via, tokens=issuers.token_source(settings))
+        instances, self._draining = None, None
+        if settings.instances:
+            instances = Instances(settings, Places(state.index, state.keys, settings), new_agent)
+            self._draining = asyncio.create_task(watch_draining(instances, settings))
+        agent = instances or new_agent(settings)
         registrations = Registrations(state.encrypted, state.keys, settings.name)
         self.relay_urls = RelayUrls(config, settings)
-        self._sender = WebhookSender(guard, settings.timeouts)
-        self.relay = Relay(settings.name, agent, registrations, self._sender, own_stats.webhooks)
+        self.relay = Relay(settings, agent, registrations, guard, stats.record_delivery)
         self.route = Route(
             settings=settings,
             via=via,
@@ -47,15 +59,17 @@ class RunningRoute:
             keys=state.keys,
             agent=agent,
             guarantees=Guarantees(
-                settings, state, PushConfigs(registrations, self.relay_urls, guard.check)
+                settings, state, PushConfigs(registrations, self.relay_urls, guard.admit), instances
             ),
             cards=Cards(settings, agent, signer),
             stats=own_stats,
             recorder=stats.recorder,
+            authenticator=issuers.authenticator(settings),
+            admits_named_only=open_address(config, settings) is not None,
         )
 
     async def until_idle(self, seconds: float | None = None) -> None:
-        """Waits for the calls and deliveries under way, or until the time is up."""
+        """Waits for the calls under way, or until the time is up."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 # Polling spares each call the cost of an Event.
@@ -70,12 +84,24 @@ class RunningRoute:
         for task in self._background():
             task.cancel()
         await self.until_idle(_LAST_ANSWER_SECONDS)
+        await self.relay.drain()
 
     async def close(self) -> None:
+        if self._draining:
+            self._draining.cancel()
         for task in self._background():
             task.cancel()
+        await self.relay.close()
         await self.route.agent.close()
-        await self._sender.close()
 
     def _background(self) -> list[asyncio.Task[object]]:
-        return [*self.relay.deliveries, *self.route.guarantees.aliases.pending_sends]
+        return [*self.route.guarantees.aliases.pending_sends]
+
+
+def _new_agent(settings: RouteConfig, via: str, tokens: TokenSource | None) -> Agent:
+    def card_wants_more() -> bool:
+        return wants_callers_own(agent.main.card if agent.main else None, settings)
+
+    transport = with_credentials(HttpTransport(settings, via), settings, tokens, card_wants_more)
+    agent: Agent = Agent(settings, transport)
+    return agent

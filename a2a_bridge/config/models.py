@@ -6,61 +6,13 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 from platformdirs import user_state_path
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from a2a_bridge.config import values as v
+from a2a_bridge.config.auth import Auth, OAuth, OrNone
+from a2a_bridge.config.instances import Instance, Upstream
 from a2a_bridge.config.keys import SigningKey, signing_key, with_files
-
-
-def _allow_blanks_and_variables(schema: dict[str, Any]) -> None:
-    """An editor checks the file as it is typed, before its variables are expanded."""
-    for key, field in schema["properties"].items():
-        notes = {name: field.pop(name) for name in ("description", "default") if name in field}
-        others = [{"type": "null"}, {"type": "string", "pattern": r"\$\{"}]
-        schema["properties"][key] = notes | {"anyOf": [field, *others]}
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid",
-        json_schema_extra=_allow_blanks_and_variables,
-        str_strip_whitespace=True,
-        use_attribute_docstrings=True,
-        validate_default=True,
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _as_typed(cls, given: Any) -> Any:
-        """Keys may be in any letter case, and a key with no value counts as not set."""
-        if not isinstance(given, dict):
-            return given
-        keys = with_plain_keys(given)
-        if len(keys) < len(given):
-            raise ValueError("has the same key twice, in different letter case")
-        unset = {key for key in cls.model_fields if is_blank(keys.get(key))}
-        return {key: item for key, item in keys.items() if key not in unset}
-
-
-def with_plain_keys(value: Any) -> dict[str, Any]:
-    items = value.items() if isinstance(value, dict) else ()
-    return {str(key).strip().lower(): item for key, item in items}
-
-
-def known_keys() -> set[str]:
-    return {key for section in sections() for key in section.model_fields}
-
-
-def sections() -> list[type[Section]]:
-    return [*Section.__subclasses__(), ProcessLimits]
-
-
-def is_blank(value: Any) -> bool:
-    """A section is blank if all its keys are, unless one is misspelt."""
-    if isinstance(value, dict):
-        keys = with_plain_keys(value)
-        return keys.keys() <= known_keys() and all(map(is_blank, keys.values()))
-    return value in (None, "")
+from a2a_bridge.config.section import Section, with_plain_keys
 
 
 class Limits(Section):
@@ -147,6 +99,8 @@ class Signing(Section):
 class Admin(Section):
     listen: v.Address | None = None
     """Where /metrics and the migration page are served. Off unless set."""
+    tap_content: bool = False
+    """Let `tap` show what messages hold, to whoever can reach the admin listener."""
 
 
 class Log(Section):
@@ -178,6 +132,12 @@ class AgentConfig(Section):
     """Where the card is, if not at a well-known path."""
     headers: dict[v.HeaderName, v.HeaderValue] = Field(default={}, repr=False)
     """Sent to the agent on every request, in place of the caller's."""
+    oauth: OAuth | None = None
+    """Client credentials, with which the bridge gets its own token for the agent."""
+    token_file: v.File | None = None
+    """Holds a bearer token for the agent, which something else renews."""
+    caller_header: v.HeaderName | None = None
+    """Tells the agent the verified caller's name."""
     rest_base64: v.Base64Depth = "auto"
     """How often a 0.3 HTTP+JSON agent encodes files: once, or twice as the Python SDK does."""
     tls: AgentTls | None = None
@@ -188,19 +148,38 @@ class AgentConfig(Section):
             raise ValueError("version 0.1 has no http+json binding")
         return self
 
+    @model_validator(mode="after")
+    def _sets_each_header_once(self) -> Self:
+        names = [name.lower() for name in (*self.headers, self.caller_header) if name]
+        names += ["authorization" for source in (self.oauth, self.token_file) if source]
+        for name in ("authorization", (self.caller_header or "").lower()):
+            if names.count(name) > 1:
+                keys = "headers, oauth, token_file and caller_header"
+                raise ValueError(f"only one of {keys} may set the header {name}")
+        return self
+
+    @property
+    def lends_authorization(self) -> bool:
+        has_header = "authorization" in with_plain_keys(self.headers)
+        return bool(has_header or self.oauth or self.token_file)
+
 
 class RouteConfig(Section):
     name: v.RouteName
-    upstream: v.Url
-    """The agent's base URL. All else is discovered."""
+    upstream: Upstream
+    """The agent's base URL, or a list of its instances. All else is discovered."""
     path: v.RoutePath | None = None
     """Default: /<name>. The longest matching prefix wins."""
     versions: v.Versions = ["1.0", "0.3", "0.1"]
     """Offered to callers."""
     always_wait: bool = False
     """Ignore a caller's wish not to wait."""
+    auth: Annotated[Auth | None, OrNone] = None
+    """The credentials that callers must show, or the word none."""
     caller_header: v.HeaderName | None = None
     """Names the caller. Honoured from trusted_proxies only, else stripped."""
+    ownership: Annotated[Literal["auto", "bridge", "agent"], v.AnyCase] = "auto"
+    """Who keeps callers from each other's tasks. `auto` is the bridge if callers are verified."""
     list_anonymous_tasks: bool = False
     """Let callers with no identity list every anonymous task."""
     rest_base64: v.Base64Depth = "auto"
@@ -215,13 +194,56 @@ class RouteConfig(Section):
     def _settle(self) -> Self:
         if self.path is None and self.name in ("healthz", "readyz"):
             raise ValueError(f"/{self.name} is one of the bridge's own paths; set another path")
+        if self.auth and self.auth.jwt and self.auth.jwt.forward and self.agent.lends_authorization:
+            raise ValueError("auth.jwt.forward cannot work, since agent sets Authorization itself")
+        for key in ("endpoint", "card_url") if len(self.instances) > 1 else ():
+            if not (getattr(self.agent, key) or "/").startswith("/"):
+                raise ValueError(f"agent.{key} must be a path, since each instance has its own")
         self.versions = sorted(set(self.versions), reverse=True)
         return self
+
+    @property
+    def instances(self) -> list[Instance]:
+        """Empty behind a single URL."""
+        return [] if isinstance(self.upstream, str) else self.upstream
+
+    @property
+    def url(self) -> str:
+        """The agent's base URL, or that of its first instance."""
+        return self.upstream if isinstance(self.upstream, str) else self.upstream[0].url
+
+    def for_instance(self, instance: Instance) -> Self:
+        return self.model_copy(update={"upstream": instance.url})
+
+    @property
+    def checks_owners(self) -> bool:
+        return self.ownership == "bridge" or (self.ownership == "auto" and self.verifies_callers)
+
+    @property
+    def lists_from_index(self) -> bool:
+        """An agent's own list would lack other instances' tasks, or hold other callers'."""
+        jwt = self.auth.jwt if self.auth else None
+        names_callers = self.agent.caller_header or self.caller_header or (jwt and jwt.forward)
+        takes_all_for_one = self.lends_credentials and not (
+            self.ownership == "agent" and names_callers
+        )
+        return self.checks_owners or takes_all_for_one or bool(self.instances)
 
     @property
     def prefix(self) -> str:
         """The path with no closing slash, so blank for the root."""
         return (self.path or f"/{self.name}").rstrip("/")
+
+    @property
+    def verifies_callers(self) -> bool:
+        """Whether callers have names. A call that a trusted proxy does not name has none."""
+        return bool(self.caller_header or (self.auth and self.auth.is_required))
+
+    @property
+    def lends_credentials(self) -> bool:
+        """Whether the agent sees the bridge's credentials, and so takes all callers for one."""
+        agent, tls = self.agent, self.agent.tls
+        return bool(agent.headers or agent.lends_authorization or (tls and tls.cert_file))
 
 
 def default_listen() -> str:
@@ -257,6 +279,8 @@ class Config(Section):
     limits: ProcessLimits = ProcessLimits()
     timeouts: Timeouts = Timeouts()
     push: Push = Push()
+    defaults: dict[str, Any] = Field(default={}, repr=False)
+    """Any key of a route but name, path, upstream and grpc. A route's own wins, key by key."""
     routes: list[RouteConfig] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -276,8 +300,9 @@ def keys_under(place: tuple[str | int, ...]) -> list[str]:
     section: Any = Config
     for step in place:
         if isinstance(step, str):
-            kind = section.model_fields[step].annotation
-            section = next(iter(get_args(kind)), kind)  # out of a list, or an optional
+            section = section.model_fields[step].annotation
+            while get_args(section):
+                section = get_args(section)[0]  # out of a list, or an optional
     return list(section.model_fields)
 
 

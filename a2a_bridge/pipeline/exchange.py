@@ -7,14 +7,20 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from multidict import CIMultiDict, MultiMapping
 
+from a2a_bridge.agent.agent import Agent
+from a2a_bridge.agent.buffers import RETRIED_BYTES
 from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.agent.transport import Reply
+from a2a_bridge.callers.tokens import Caller
 from a2a_bridge.protocol.bindings import Request
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import Call
+from a2a_bridge.protocol.named_ids import ids_in
+from a2a_bridge.protocol.references import References
 from a2a_bridge.webhooks.urls import TILDE, conceal
 
 if TYPE_CHECKING:
+    from a2a_bridge.pipeline.observers import CallObserver
     from a2a_bridge.pipeline.route import Route
 
 
@@ -65,13 +71,44 @@ class Exchange:
     task: asyncio.Task[Any] | None
     started_at: float
     call: Call = field(init=False)  # `authenticate` makes it, and the next steps fill it in.
+    verified: Caller | None = None  # This is whose credentials the route's `auth` has accepted.
     body: bytes | None = None  # A large one is let go once it is sent, and so is never retried.
+    references: References | None = None  # They are read only for ownership and instances.
+    own_name: str = ""  # A 0.1 caller has chosen this id, and owns no task of the agent's by it.
+    instance: Agent = field(init=False)
+    is_new_work: bool = False  # Another instance could take it.
     agent: AgentClient | None = None
     passes_through: bool = False
+    is_repaired: bool = False  # It was to pass through, but the answer could not pass as it was.
     is_stream: bool = False
     is_answered: bool = False
     is_cut: bool = False
     error: A2AError | None = None
+    task_id: str = ""
+    context_id: str = ""
+    observers: tuple["CallObserver", ...] = ()
+
+    @property
+    def caller(self) -> str:
+        """The verified caller's name. A call that is turned away may not have got so far."""
+        return self.call.caller if hasattr(self, "call") else ""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.route.agent, Agent):
+            self.instance = self.route.agent
+
+    def let_go_of_body(self) -> None:
+        """New work keeps even a large one, in case it has to go to another instance."""
+        if len(self.body or b"") > RETRIED_BYTES and (
+            self.call.is_accepted or not self.is_new_work
+        ):
+            self.body = None
+
+    def note_ids(self, value: Any) -> None:
+        """Keeps for the record the first ids that the params, a result or an event name."""
+        if not (self.task_id and self.context_id):
+            task_id, context_id = ids_in(value)
+            self.task_id, self.context_id = self.task_id or task_id, self.context_id or context_id
 
     def cut(self) -> None:
         """Ends the call because the bridge is stopping: with its task if it has one."""
@@ -88,6 +125,8 @@ class Exchange:
 
     def send_events(self, events: list[bytes]) -> Awaitable[None]:
         self.route.stats.events += len(events)
+        if self.is_new_work:
+            self.let_go_of_body()
         if TILDE in b"".join(events):
             events = list(map(conceal, events))
         return self.edge.send_events(events)

@@ -6,10 +6,12 @@ import time
 from multidict import istr
 
 from a2a_bridge.pipeline.exchange import Exchange
+from a2a_bridge.pipeline.needs import need_of
 from a2a_bridge.telemetry.records import CallRecord
 
 _TRACE_HEADER, _USER_AGENT = istr("traceparent"), istr("User-Agent")
 _TRACE = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-")
+_MAX_NAME_LENGTH = 200
 
 
 def record(exchange: Exchange) -> None:
@@ -31,12 +33,20 @@ def record(exchange: Exchange) -> None:
         user_agent=edge.headers.get(_USER_AGENT, "")[:120],
         address=route.proxies.client(edge.peer, edge.headers)[:64] if is_proxy else edge.peer,
         trace_id=trace[1] if trace else "",
+        caller=exchange.caller[:_MAX_NAME_LENGTH],
+        caller_binding=request.binding.name,
+        agent_binding=agent.binding.name if agent else "",
+        task_id=exchange.task_id,
+        context_id=exchange.context_id,
+        need=need_of(exchange),
     )
     if error := exchange.error:
         written.outcome = error.kind.name
         if not error.from_agent:
             written.error, written.cause = error.message, error.cause
         _drop_tracebacks(error)
+    for observer in exchange.observers:
+        observer.ended(written)
     route.recorder.add(written)
 
 

@@ -1,4 +1,4 @@
-"""The only state: an index of tasks, and sealed records for webhooks and 0.1 task ids.
+"""The only state: an index of tasks, and sealed records for everything else.
 
 `Store` is the interface, with SQLite and Redis behind it. The layers above use it through
 `TaskIndex`, which batches writes, and `EncryptedStore`. A store that is down raises the
@@ -11,11 +11,14 @@ from dataclasses import dataclass
 
 from a2a_bridge.config import Config
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.store.base import Entry, Store, StoreUnusable, TaskQuery, TaskUpdate
-from a2a_bridge.store.encrypted import EncryptedStore
+from a2a_bridge.store.base import Entry, Known, Store, StoreUnusable, TaskQuery, TaskUpdate, Write
+from a2a_bridge.store.encrypted import EncryptedStore, Name, Records, Stored, attempts
 from a2a_bridge.store.ids import is_shortened
-from a2a_bridge.store.index import Journal, RouteIndex, TaskIndex
+from a2a_bridge.store.index import TaskIndex
+from a2a_bridge.store.journal import Journal
 from a2a_bridge.store.keys import Keys, kept_secret
+from a2a_bridge.store.places import LiveTasks, Places
+from a2a_bridge.store.route_index import RouteIndex
 from a2a_bridge.store.routes import RouteNames
 from a2a_bridge.store.secret_check import SecretCheck
 from a2a_bridge.store.sqlite import SqliteStore
@@ -24,12 +27,20 @@ __all__ = [
     "EncryptedStore",
     "Entry",
     "Keys",
+    "Known",
+    "LiveTasks",
+    "Name",
+    "Places",
+    "Records",
     "RouteIndex",
     "State",
     "StoreUnusable",
+    "Stored",
     "TaskIndex",
     "TaskQuery",
     "TaskUpdate",
+    "Write",
+    "attempts",
     "is_shortened",
 ]
 
@@ -47,7 +58,8 @@ class State:
     _route_check: asyncio.Task[None] | None = None
 
     @classmethod
-    async def open(cls, config: Config) -> "State":
+    async def open(cls, config: Config, *, serves: bool = True) -> "State":
+        """A process that serves no calls leaves the journal to the one that does."""
         secret = config.secret.get_secret_value() if config.secret else None
         keys = Keys(secret or kept_secret(config.state_dir, config.state_dir / _DATABASE))
         store, check = _back_end(config), SecretCheck(config, keys)
@@ -58,8 +70,20 @@ class State:
             raise
         encrypted = EncryptedStore(store, keys)
         routes = RouteNames(store, encrypted, check, config.retention)
-        journal = None if config.store else Journal(config.state_dir / _DATABASE)
+        journal = None if config.store or not serves else Journal(config.state_dir / _DATABASE)
         return cls(store, keys, TaskIndex(store, routes, journal), encrypted, routes)
+
+    @staticmethod
+    def exists(config: Config) -> bool:
+        """False if opening it would make a new database."""
+        try:
+            return bool(config.store) or (config.state_dir / _DATABASE).exists()
+        except OSError:  # Opening it will say what is wrong.
+            return True
+
+    async def other_routes(self, configured: Collection[str]) -> list[str]:
+        """Those that have live data, and are not among these."""
+        return await self._routes.missing(configured)
 
     def check_routes(self, configured: Collection[str]) -> None:
         """Logs each other route that has live data, as soon as the store answers."""

@@ -1,9 +1,11 @@
 """The store for replicas: Redis or Valkey. The work is done by `redis.lua`."""
 
 import asyncio
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from contextvars import Context
 from importlib.resources import files
+from math import ceil, inf
 from typing import Any
 
 import orjson
@@ -18,14 +20,19 @@ from redis.exceptions import TimeoutError as RedisTimeoutError
 
 from a2a_bridge.protocol.fields import now, sortable
 from a2a_bridge.store.base import (
+    ABSENT,
     FORMAT,
     SAMPLED_RECORDS,
     TIMEOUT_SECONDS,
+    Backlog,
     Entry,
+    Known,
+    Place,
     Store,
     StoreUnusable,
     TaskQuery,
     TaskUpdate,
+    Write,
     check_format,
     unavailable,
 )
@@ -89,27 +96,42 @@ class RedisStore(Store):
     async def total(self, query: TaskQuery) -> int:
         return int(await self._run("total", *query))
 
-    async def last_known(self, scope: str, task_id: str) -> tuple[str, str] | None:
+    async def last_known(self, scope: str, task_id: str) -> Known | None:
         known = await self._run("last_known", scope, task_id)
-        return (known[0].decode(), known[1].decode()) if known else None
+        return Known(*map(bytes.decode, known)) if known else None
+
+    async def owner_of_context(self, scope: str, context_id: str) -> str:
+        while (owner := await self._run("owner_of_context", scope, context_id)) is None:
+            pass  # It has read one more part of an older store, and Redis serves others between.
+        return str(owner.decode())
+
+    async def scan(self, scope: str, cursor: int) -> tuple[list[Known], int]:
+        found, after = await self._run("scan", scope, cursor)
+        return [Known(*map(bytes.decode, known)) for known in found], int(after)
 
     async def forget(self, scope: str, task_id: str) -> None:
         await self._run("forget", scope, task_id)
 
-    async def get(self, bucket: str, key: str) -> bytes | None:
-        return await self._run("get", bucket, key) or None
+    async def read(self, places: Sequence[Place], renewed: Collection[Place] = ()) -> list[bytes]:
+        wanted = [(*place, place in renewed) for place in places]
+        values: list[bytes] = await self._run("read", orjson.dumps(wanted))
+        return values
 
-    async def put(self, bucket: str, key: str, value: bytes) -> None:
-        await self._run("put", bucket, key, value)
+    async def commit(self, writes: Sequence[Write]) -> bool:
+        plans = [
+            (*place, expected is not None, _milliseconds(lifetime), _milliseconds(due_in))
+            for place, _, expected, lifetime, due_in in writes
+        ]
+        values = (one for write in writes for one in (write.value, write.expected or ABSENT))
+        return bool(await self._run("commit", orjson.dumps(plans), *values))
 
-    async def claim(self, bucket: str, key: str, value: bytes) -> bytes:
-        return bytes(await self._run("claim", bucket, key, value))
+    async def lease_due(self, bucket: str, most: int, seconds: float) -> dict[str, bytes]:
+        leased = await self._run("lease_due", bucket, most, _milliseconds(seconds))
+        return {key.decode(): value for key, value in leased}
 
-    async def delete(self, bucket: str, key: str) -> None:
-        await self._run("delete", bucket, key)
-
-    async def count(self, bucket: str) -> int:
-        return int(await self._run("count", bucket))
+    async def backlog(self, bucket: str) -> Backlog:
+        records, milliseconds = await self._run("backlog", bucket)
+        return Backlog(records, milliseconds / 1000)
 
     async def buckets(self) -> set[str]:
         found, cursor = set(), None
@@ -205,3 +227,7 @@ class RedisStore(Store):
             if word == "FINGERPRINT" and self._secret:
                 self._secret.compare(found)
             raise
+
+
+def _milliseconds(seconds: float | None) -> str:
+    return "" if seconds is None else "never" if seconds == inf else str(ceil(seconds * 1000))

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from contextvars import Context
 from dataclasses import dataclass
 
+from a2a_bridge.telemetry.evidence.model import Need
+
 _BATCH_SECONDS = 0.05
 
 
@@ -23,6 +25,12 @@ class CallRecord:
     trace_id: str
     error: str = ""  # Only the bridge's own words are kept, since an agent's may quote a message.
     cause: str = ""
+    caller: str = ""  # It is blank unless the name is verified.
+    caller_binding: str = ""  # The bindings are spelled as in a card.
+    agent_binding: str = ""  # It is blank if the call ended before an interface was chosen.
+    task_id: str = ""  # The ids are those that the caller knows.
+    context_id: str = ""
+    need: Need | None = None  # It says why the call could not have done without the bridge.
 
 
 class Recorder:

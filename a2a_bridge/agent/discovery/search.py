@@ -1,6 +1,7 @@
 """Looks for an agent's card, and then for its main interface."""
 
 import uuid
+from dataclasses import replace
 
 from multidict import CIMultiDict
 from yarl import URL
@@ -63,18 +64,25 @@ class Discovery:
 
     async def card(self, caller: Call | None = None) -> tuple[URL, Card]:
         """With the credentials of `caller`, if there is one."""
-        upstream, reasons = exact_url(self._route.upstream), list[NoCard]()
+        upstream, reasons = exact_url(self._route.url), list[NoCard]()
         for url in card_urls(self._route):
             try:
                 card = await self._card_at(url, caller)
             except (NoCard, Malformed) as reason:
                 reasons.append(reason if isinstance(reason, NoCard) else NoCard(str(reason)))
                 continue
+            except A2AError as error:
+                if error.kind is not errors.CREDENTIALS_REFUSED:
+                    raise
+                # Credentials that do not open the card may still be good for calls.
+                reasons.append(refused := NoCard("it refuses the bridge's own credentials"))
+                refused.refusal, refused.may_exist = error, True
+                continue
             # The card at the origin may be a neighbour's.
             is_below = url.raw_path.startswith(upstream.raw_path.rstrip("/") + "/")
             is_withheld = any(reason.may_exist for reason in reasons)
             if not is_withheld or is_below or names_endpoint_under(upstream, card):
-                return url, card
+                return url, replace(card, path=url.path)
         raise min(reasons, key=lambda reason: (reason.refusal is None, "404" in str(reason)))
 
     async def _card_at(self, url: URL, caller: Call | None) -> Card:

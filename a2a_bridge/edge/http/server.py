@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from urllib.parse import unquote
 
 import structlog
@@ -32,8 +33,11 @@ _SLASHES = re.compile("//+")
 
 
 class HttpServer:
+    is_agent_up: Callable[[str], Awaitable[bool]]  # It takes the name of a route.
+
     def __init__(self, stats: Stats) -> None:
         self.is_stopping = False
+        self.connections_at_stop: set[web.RequestHandler] = set()
         self._stats = stats
 
     def configure(
@@ -56,19 +60,27 @@ class HttpServer:
                 log.warning("request failed", error=error.message, cause=error.cause)
             status, body = REST_1_0.error(None, error)
             response = web.Response(status=status, body=body, content_type="application/json")
+            if status == 503:
+                response.headers[hdrs.RETRY_AFTER] = "1"
         if not response.prepared:  # The others have left already.
             self._finish(request, response)
         return response
 
-    def health(self, path: str) -> web.Response:
-        """An agent that is down makes the bridge neither unhealthy nor unready."""
-        if path == "/readyz" and self.is_stopping:
-            return web.json_response({"status": "stopping"}, status=503)
+    async def health(self, request: web.BaseRequest, path: str) -> web.Response:
+        """An agent that is down makes the bridge unready only for a probe that names its route."""
+        if path == "/readyz":
+            for name in set(request.query.getall("route", ())):
+                if name not in self._relays:
+                    return web.json_response({"status": "no such route"}, status=404)
+                if not self.is_stopping and not await self.is_agent_up(name):
+                    return web.json_response({"status": "agent down", "route": name}, status=503)
+            if self.is_stopping:
+                return web.json_response({"status": "stopping"}, status=503)
         return web.json_response({"status": "ok"})
 
     async def _respond(self, request: web.BaseRequest, path: str) -> web.StreamResponse:
         if path in HEALTH_PATHS:
-            return self.health(path)
+            return await self.health(request, path)
         if self._config.cors.origins and cors.is_preflight(request):
             return web.Response(status=204)
         if path == JWKS_PATH and self._jwks:
@@ -79,6 +91,9 @@ class HttpServer:
                 return await notified(*self._relays[name], token, request)
             if request.method == "POST":
                 raise no_such_route(name, self._stats)
+        # A load balancer that has dropped this replica may still send a call on an old connection.
+        if self.is_stopping and request.protocol not in self.connections_at_stop:
+            raise errors.SHUTTING_DOWN("The bridge is stopping")
         route, path = self._route_of(path)
         is_card = path.endswith(WELL_KNOWN) and request.method in ("GET", "HEAD")
         verb, below = ("POST", "") if is_card else (request.method, path)

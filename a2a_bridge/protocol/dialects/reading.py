@@ -201,12 +201,7 @@ class Reader:
         _share_context(task, known)
 
     def event(self, value: Any, known: KnownIds) -> Event:
-        if type(value) is not dict:
-            raise Malformed("", "must be an object")
-        tag = value.pop("kind", None)
-        kind = _KINDS.get(tag) if type(tag) is str else None
-        if kind is None or (kind in value and type(value[kind]) is dict):
-            kind, value = _unwrapped(value)
+        kind, value = unwrapped(value)
         if kind == ARTIFACT_UPDATE:
             self.artifact_update(value, known)
         elif kind == STATUS_UPDATE:
@@ -247,8 +242,13 @@ def _fill_status(value: Json, id_field: str) -> None:
     require(value, "status")
 
 
-def _unwrapped(value: Json) -> tuple[str, Json]:
-    """Which of the four kinds of event an untagged value is, and the object itself."""
+def unwrapped(value: Any) -> tuple[str, Json]:
+    """Which of the four kinds of event a value is, and the object itself."""
+    if type(value) is not dict:
+        raise Malformed("", "must be an object")
+    tag = value.pop("kind", None)
+    if type(tag) is str and (kind := _KINDS.get(tag)) and type(value.get(kind)) is not dict:
+        return kind, value
     if "status" not in value:
         for name, inner in value.items():
             if name in WRAPPERS and type(inner) is dict:
