@@ -37,6 +37,11 @@ class HalfSurrogate(Malformed):
 def loads(text: bytes, *, refuse_duplicates: bool = False) -> Any:
     if len(text) > MAX_VALUES and has_too_many_values(text):
         raise Malformed("the JSON", f"is past the limit of {MAX_VALUES:,} values")
+    return parse(text, refuse_duplicates=refuse_duplicates)
+
+
+def parse(text: bytes, *, refuse_duplicates: bool = False) -> Any:
+    """Reads any number of values, so it is only for text that the bridge wrote itself."""
     try:
         return jiter.from_json(
             text.removeprefix(BOM_UTF8),

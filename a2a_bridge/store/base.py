@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from a2a_bridge.store.secret_check import SecretCheck
 
 FORMAT = 1
-TIMEOUT_SECONDS = 2  # for one operation, with its wait for a turn
-SAMPLED_RECORDS = 1000  # to tell the secret of a store that has no fingerprint
-ABSENT = b""  # the value of a record that does not exist
+TIMEOUT_SECONDS = 2  # This is for one operation, with its wait for a turn.
+SAMPLED_RECORDS = 1000  # They tell the secret of a store that has no fingerprint.
+ABSENT = b""  # This is the value of a record that does not exist.
 
 
 class StoreUnusable(Exception):
@@ -22,13 +22,13 @@ class StoreUnusable(Exception):
 class TaskUpdate(NamedTuple):
     """A task's state as a call saw it. Only one with an owner can add a task to the index."""
 
-    scope: str  # the route and tenant
+    scope: str  # This stands for the route and the tenant.
     task_id: str
     owner: str
     context_id: str
     state: str
-    time: str  # sortable
-    is_estimate: bool = False  # the agent gave no time, so this is when the task was seen
+    time: str  # It sorts as text.
+    is_estimate: bool = False  # The agent gave no time, so `time` is when it was seen.
 
 
 class TaskQuery(NamedTuple):
@@ -65,17 +65,17 @@ class Place(NamedTuple):
 
 class Write(NamedTuple):
     place: Place
-    value: bytes  # ABSENT deletes the record
-    expected: bytes | None = None  # what it must hold now; None if that does not matter
-    lifetime: float | None = None  # in seconds; None for `retention`
-    due_in: float | None = None  # in seconds; inf for never, and None to leave that as it is
+    value: bytes  # ABSENT deletes the record.
+    expected: bytes | None = None  # The record must hold this now. None accepts anything.
+    lifetime: float | None = None  # It is in seconds, and None stands for `retention`.
+    due_in: float | None = None  # It is in seconds. With inf it is never due, with None as before.
 
 
 class Backlog(NamedTuple):
     """A bucket's live records."""
 
     records: int
-    expires_in: float  # the seconds until the first of them expires
+    expires_in: float  # The first of them expires in this many seconds.
 
 
 class Store(ABC):
@@ -84,8 +84,8 @@ class Store(ABC):
     Times are those of the store's own clock, so the clocks of replicas need not agree.
     """
 
-    shared: bool  # whether other processes write to it
-    batch_seconds: float  # how long updates may wait to be recorded together
+    shared: bool  # Other processes write to it too.
+    batch_seconds: float  # Updates may wait this long, to be recorded together.
 
     @abstractmethod
     async def open(self, secret: "SecretCheck | None" = None) -> None:
@@ -103,7 +103,7 @@ class Store(ABC):
 
     @abstractmethod
     async def page(self, query: TaskQuery, before: Entry | None, limit: int) -> list[Entry]:
-        """Newest first."""
+        """Returns the newest first."""
 
     @abstractmethod
     async def total(self, query: TaskQuery) -> int: ...
@@ -124,7 +124,7 @@ class Store(ABC):
 
     @abstractmethod
     async def read(self, places: Sequence[Place], renewed: Collection[Place] = ()) -> list[bytes]:
-        """The values at one moment. Those in `renewed` then last for another `retention`."""
+        """Returns the values at one moment. Those in `renewed` then last for another `retention`."""
 
     @abstractmethod
     async def commit(self, writes: Sequence[Write]) -> bool:
@@ -132,14 +132,18 @@ class Store(ABC):
 
     @abstractmethod
     async def lease_due(self, bucket: str, most: int, seconds: float) -> dict[str, bytes]:
-        """The records that are due, earliest first. Each is next due after `seconds`."""
+        """Returns the records that are due, earliest first. Each is next due after `seconds`."""
+
+    @abstractmethod
+    async def with_due(self, buckets: list[str]) -> set[str]:
+        """Returns those of the buckets in which a record may be due."""
 
     @abstractmethod
     async def backlog(self, bucket: str) -> Backlog: ...
 
     @abstractmethod
     async def buckets(self) -> set[str]:
-        """Those that hold a live record."""
+        """Returns those that hold a live record."""
 
 
 def check_format(found: int) -> None:

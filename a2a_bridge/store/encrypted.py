@@ -10,6 +10,7 @@ A record that is written with `due_in` joins its kind's due queue, and `lease_du
 replica at a time. `Stored.replace` then fails if another has taken over and written first.
 """
 
+import asyncio
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,7 @@ from typing import Any
 from a2a_bridge.protocol import jsontext
 from a2a_bridge.store.base import ABSENT, Backlog, Place, Store, Write, unavailable
 from a2a_bridge.store.keys import Keys
+from a2a_bridge.store.watching import DueWatch
 
 Name = tuple[str, ...]
 
@@ -29,6 +31,7 @@ class EncryptedStore:
     def __init__(self, store: Store, keys: Keys) -> None:
         self._store = store
         self._keys = keys
+        self._watch = DueWatch(store)
 
     def records(self, kind: str, route: str, lifetime: float | None = None) -> "Records":
         """They last `lifetime` seconds from their last write, or `retention` from any use."""
@@ -45,6 +48,10 @@ class EncryptedStore:
         """Makes all the writes, or none if a record that one replaces has changed."""
         return await self._store.commit(writes)
 
+    def watch(self, records: "Records", is_due: asyncio.Event) -> Callable[[], None]:
+        """Sets the event soon after one of them is due, until the returned function is called."""
+        return self._watch.add(records.bucket, is_due)
+
 
 @dataclass
 class Stored:
@@ -57,7 +64,7 @@ class Stored:
     @cached_property
     def value(self) -> Any:
         plain = self.sealed and self.records.keys.unseal(self.sealed, self.place.key)
-        return jsontext.loads(plain) if plain else None
+        return jsontext.parse(plain) if plain else None
 
     def unchanged(self) -> Write:
         """A write that only makes its commit depend on this record, and renews it."""
@@ -75,7 +82,7 @@ class Records:
         self.lifetime = lifetime
         self._store = store
         self.keys = keys
-        self._bucket = bucket
+        self.bucket = bucket
 
     async def get(self, name: Name) -> Any:
         return (await self.read(name)).value
@@ -115,14 +122,14 @@ class Records:
 
     async def lease_due(self, most: int, seconds: float) -> list[Stored]:
         """Returns those that are due, and makes them due again only after `seconds`."""
-        leased = await self._store.lease_due(self._bucket, most, seconds)
-        return [Stored(self, Place(self._bucket, key), sealed) for key, sealed in leased.items()]
+        leased = await self._store.lease_due(self.bucket, most, seconds)
+        return [Stored(self, Place(self.bucket, key), sealed) for key, sealed in leased.items()]
 
     async def count(self) -> int:
         return (await self.backlog()).records
 
     async def backlog(self) -> Backlog:
-        return await self._store.backlog(self._bucket)
+        return await self._store.backlog(self.bucket)
 
     def write(self, name: Name, value: Any, *, due_in: float | None = None) -> Write:
         """A write for `EncryptedStore.commit`, whatever the record holds now. None deletes it."""
@@ -135,7 +142,7 @@ class Records:
         return Write(place, sealed, expected, self.lifetime, due_in)
 
     def place(self, name: Name) -> Place:
-        return Place(self._bucket, self.keys.digest(self._bucket, *name))
+        return Place(self.bucket, self.keys.digest(self.bucket, *name))
 
     def after(self, write: Write) -> Stored:
         """The record as a write has left it."""

@@ -25,7 +25,7 @@ class Keys:
 
     def digest(self, *parts: str) -> str:
         hasher = self._hasher.copy()
-        hasher.update(ascii(parts).encode())  # unambiguous, whatever bytes a header held
+        hasher.update(ascii(parts).encode())  # This is unambiguous, whatever a header held.
         return hasher.hexdigest()
 
     def scope(self, route: str, tenant: str = "") -> str:
@@ -37,7 +37,7 @@ class Keys:
         return nonce + self._cipher.encrypt(nonce, plain, purpose.encode())
 
     def unseal(self, sealed: bytes, purpose: str) -> bytes | None:
-        """None unless it was sealed with this secret, for this purpose."""
+        """Returns None unless it was sealed with this secret, for this purpose."""
         nonce, body = sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:]
         try:
             return self._cipher.decrypt(nonce, body, purpose.encode())

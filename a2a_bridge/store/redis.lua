@@ -241,6 +241,16 @@ function operations.lease_due(bucket, most, lease)
   return leased
 end
 
+function operations.with_due(buckets)
+  local found = {}
+  for _, bucket in ipairs(cjson.decode(buckets)) do
+    if redis.call("ZCOUNT", PREFIX .. "schedule:" .. bucket, "-inf", clock) > 0 then
+      table.insert(found, bucket)
+    end
+  end
+  return found
+end
+
 function operations.backlog(bucket)
   local expiries, live = PREFIX .. "records:" .. bucket, "(" .. clock
   local first = redis.call("ZRANGEBYSCORE", expiries, live, "+inf", "WITHSCORES", "LIMIT", 0, 1)

@@ -48,7 +48,7 @@ _SILENT = f"Redis has not answered within {TIMEOUT_SECONDS} s"
 
 class RedisStore(Store):
     shared = True
-    batch_seconds = 0.05  # a list waits this out, to see what other replicas have noted
+    batch_seconds = 0.05  # A list waits this out, to see what other replicas have noted.
 
     def __init__(self, url: str, retention: float) -> None:
         try:
@@ -57,8 +57,8 @@ class RedisStore(Store):
                 timeout=TIMEOUT_SECONDS,
                 socket_timeout=TIMEOUT_SECONDS,
                 socket_connect_timeout=TIMEOUT_SECONDS,
-                # Once, on a new connection: the server has closed the pooled one, or a failover
-                # has made it a replica.
+                # A command is tried once more on a new connection, since the server may have
+                # closed the pooled one, or a failover may have made it a replica.
                 retry=Retry(NoBackoff(), 1, (RedisConnectionError, ReadOnlyError)),
             )
         except ValueError:
@@ -69,8 +69,8 @@ class RedisStore(Store):
         self._secret: SecretCheck | None = None
         self._is_checked = False
         self._check: asyncio.Task[Exception | None] | None = None
-        self._refusal = ""  # the last one that was logged
-        self._probe: asyncio.Task[None] | None = None  # runs while Redis is silent
+        self._refusal = ""  # This is the last one that was logged.
+        self._probe: asyncio.Task[None] | None = None  # It runs while Redis is silent.
 
     async def open(self, secret: SecretCheck | None = None) -> None:
         self._secret = secret
@@ -128,6 +128,9 @@ class RedisStore(Store):
     async def lease_due(self, bucket: str, most: int, seconds: float) -> dict[str, bytes]:
         leased = await self._run("lease_due", bucket, most, _milliseconds(seconds))
         return {key.decode(): value for key, value in leased}
+
+    async def with_due(self, buckets: list[str]) -> set[str]:
+        return {bucket.decode() for bucket in await self._run("with_due", orjson.dumps(buckets))}
 
     async def backlog(self, bucket: str) -> Backlog:
         records, milliseconds = await self._run("backlog", bucket)

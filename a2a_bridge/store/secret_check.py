@@ -15,7 +15,7 @@ log = structlog.get_logger()
 class SecretCheck:
     def __init__(self, config: Config, keys: Keys) -> None:
         self.fingerprint = keys.digest("fingerprint")
-        self.routes_with_tasks: list[str] = []  # as found in a store that had no fingerprint
+        self.routes_with_tasks: list[str] = []  # They are found in a store with no fingerprint.
         self._config = config
         self._keys = keys
 

@@ -111,7 +111,7 @@ class SqliteStore(Store):
 
     async def total(self, query: TaskQuery) -> int:
         sql = f"SELECT count(*) {matching(query)}"
-        if not query.context_id:  # then only the first hour has to be counted
+        if not query.context_id:  # Then only the first hour has to be counted.
             sql = f"""SELECT ({sql} AND time < :hour || '~') + total(tasks) FROM totals
                       WHERE owner = :owner AND hour > :hour AND :state IN ('', state)"""
         hour = query.since[:HOUR] or "0000-00"
@@ -155,10 +155,14 @@ class SqliteStore(Store):
         return await self._run(self._writer.transact, work)
 
     async def lease_due(self, bucket: str, most: int, seconds: float) -> dict[str, bytes]:
-        if not await self._read(f"SELECT 1 {sqlite_records.DUE} LIMIT 1", bucket=bucket):
+        if not await self.with_due([bucket]):  # Unlike a lease, this needs no write lock.
             return {}
         work = partial(sqlite_records.lease_due, bucket, most, seconds)
         return await self._run(self._writer.transact, work)
+
+    async def with_due(self, buckets: list[str]) -> set[str]:
+        rows = await self._read(sqlite_records.WITH_DUE, buckets=orjson.dumps(buckets).decode())
+        return {bucket for (bucket,) in rows}
 
     async def backlog(self, bucket: str) -> Backlog:
         sql = """SELECT count(*), coalesce(min(expires) - :clock, 0) FROM records
@@ -208,7 +212,7 @@ class SqliteStore(Store):
             await asyncio.sleep(min(10, self._retention / 20))
 
     async def _sweep(self, table: str) -> None:
-        """In batches, so that the writes of calls go in between."""
+        """Deletes in batches, so that the writes of calls go in between."""
         expired = f"SELECT rowid FROM {table} WHERE expires <= :clock LIMIT"
         delete = f"DELETE FROM {table} WHERE rowid IN ({expired} {_SWEPT_AT_ONCE}) RETURNING 1"
         has_more = bool(await self._read(f"{expired} 1"))

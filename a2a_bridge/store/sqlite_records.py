@@ -26,11 +26,13 @@ READ = """SELECT bucket, records.key, records.value, expires - :clock
           WHERE expires > :clock"""
 RENEW = """UPDATE records SET expires = :expires
            WHERE bucket = :bucket AND key = :key AND expires > :clock"""
-DUE = """FROM schedule CROSS JOIN records USING (bucket, key)
-         WHERE bucket = :bucket AND due <= :clock AND expires > :clock"""
+WITH_DUE = """SELECT value FROM json_each(:buckets)
+              WHERE EXISTS (SELECT 1 FROM schedule WHERE bucket = value AND due <= :clock)"""
 
 _PLACE = "bucket = ? AND key = ?"
 _HOLDS = f"SELECT coalesce((SELECT value FROM records WHERE {_PLACE} AND expires > ?), x'') = ?"
+_DUE = """SELECT key, value FROM schedule CROSS JOIN records USING (bucket, key)
+          WHERE bucket = :bucket AND due <= :clock AND expires > :clock ORDER BY due LIMIT :most"""
 _PUT = """INSERT INTO records VALUES (?, ?, ?, ?)
           ON CONFLICT DO UPDATE SET value = excluded.value, expires = excluded.expires"""
 
@@ -59,7 +61,7 @@ def lease_due(
 ) -> dict[str, bytes]:
     clock = time()
     values = {"bucket": bucket, "clock": clock, "most": most}
-    due = dict(database.execute(f"SELECT key, value {DUE} ORDER BY due LIMIT :most", values))
+    due = dict(database.execute(_DUE, values))
     leases = [(clock + seconds, bucket, key) for key in due]
     database.executemany(f"UPDATE schedule SET due = ? WHERE {_PLACE}", leases)
     return due

@@ -76,16 +76,17 @@ class Deliveries:
         writes: list[Write] = []
         if notification:
             size = len(notification.text) + len(kept.sealed) + len(seen.sealed)
-            if size > SMALL_BYTES and BUFFERS.used and 0 < BUFFERS.limit < BUFFERS.used + size:
+            size = size if size > SMALL_BYTES else 0
+            # It can wait in the store, where it takes none of `limits.buffered_bytes`.
+            if size and BUFFERS.used and 0 < BUFFERS.limit < BUFFERS.used + size:
                 return False
-            with BUFFERS.holding(size if size > SMALL_BYTES else 0):
+            with BUFFERS.holding(size):
                 event, writes = await self._event_for(lease, webhook, notification, kept, seen)
                 if event is None:
                     record.outcome = "late"
                 elif notification.age < MAX_AGE_SECONDS:
-                    record.outcome, record.cause = await self._post(
-                        lease, webhook, notification, event
-                    )
+                    result = await self._post(lease, webhook, notification, event)
+                    record.outcome, record.cause = result
         record.ended_at = time.time()
         record.seconds = record.ended_at - started
         self._report(record)
@@ -101,7 +102,7 @@ class Deliveries:
         kept: Stored,
         seen: Stored,
     ) -> tuple[Event | None, list[Write]]:
-        """What to post, or None if it is late and adds nothing, and what to store afterwards."""
+        """Returns what to post, unless it is late and adds nothing, and what to store after it."""
         event = notification.event
         wants_task = registry.DIALECTS[webhook.dialect].traits.notifies_whole_tasks
         if not webhook.task_id:
@@ -130,15 +131,19 @@ class Deliveries:
         seen: Stored,
     ) -> Task:
         shown_with, shown = seen.value or ("", "")
-        earlier: Task | None = jsontext.loads(shown.encode()) if shown else None
+        earlier: Task | None = jsontext.parse(shown.encode()) if shown else None
         if earlier and shown_with == webhook_id:
             return earlier
-        # A read shows the present, so only the newest notification is worth one. The others keep
-        # the statuses that the task has passed through.
-        is_newest = depth(lease.head) == 1
-        needs_read = event.kind != TASK and (is_newest or folding.is_truncated(folded))
-        if not (fetched := await self._fetch(webhook) if needs_read else None):
-            return progress.never_less_than(folded, earlier) if earlier else folded
+        known = progress.never_less_than(folded, earlier) if earlier else folded
+        # A read shows the present. So in a backlog the folded task is preferred, which has each
+        # status in turn, unless it lacks a chunk from just before the webhook was registered.
+        must_read = depth(lease.head) == 1 or folding.is_truncated(folded)
+        may_lack = not progress.agree(folded, earlier) if earlier else "artifacts" in folded
+        if event.kind == TASK or not (must_read or may_lack):
+            return known
+        fetched = await self._fetch(webhook)
+        if not fetched or (not must_read and progress.agree(known, fetched)):
+            return known
         task = folding.with_notified(fetched, folded, event)
         if earlier and progress.is_behind(task["status"], earlier["status"]):
             task = progress.caught_up(task, earlier)
@@ -182,6 +187,7 @@ class Deliveries:
     def _new_record(
         self, lease: Lease, webhook: Registration, notification: Notification | None
     ) -> DeliveryRecord:
+        """It says `expired` until a try is made."""
         return DeliveryRecord(
             self._route,
             "expired",

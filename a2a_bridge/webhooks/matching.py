@@ -20,7 +20,7 @@ async def for_task(
 async def without_token(
     registrations: Registrations, relay: str, event: Event, age: float
 ) -> list[Registration] | None:
-    """One for each of the task's configs at this URL, or None if it is too early to tell."""
+    """Returns one for each of the task's configs at this URL, or None if it is too early."""
     # A send joins its task's list as it leaves this one, so reading in this order cannot miss it.
     sends = await registrations.first_sends(relay)
     if (listed := await registrations.by_task(relay, event.task_id)) is not None or not sends:
@@ -35,7 +35,7 @@ async def without_token(
 
 
 def _quoted(sends: list[FirstSend], event: Event) -> list[FirstSend]:
-    """Those whose message is in the task's history."""
+    """Returns those whose message is in the task's history."""
     history = event.value.get("history", ()) if event.kind == TASK else ()
     quoted = {ids.derived(one["messageId"]) for one in history}
     return [send for send in sends if send.message_id in quoted]

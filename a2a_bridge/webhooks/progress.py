@@ -69,6 +69,16 @@ def never_less_than(task: Task, seen: Task) -> Task:
     return joined
 
 
+def agree(task: Task, other: Task) -> bool:
+    """Whether each artifact that both have differs only in how far it has got."""
+    theirs = {one["artifactId"]: one["parts"] for one in other.get("artifacts", ())}
+    return all(
+        part == their_part
+        for one in task.get("artifacts", ())
+        for part, their_part in zip(one["parts"], theirs.get(one["artifactId"], ()), strict=False)
+    )
+
+
 def _add_messages(task: Task, messages: Iterable[Message | None]) -> None:
     known = [*task.get("history", ()), task["status"].get("message")]
     seen = {message["messageId"] for message in known if message}

@@ -35,7 +35,7 @@ class Notification(NamedTuple):
 
     @property
     def event(self) -> Event:
-        return Event(self.kind, jsontext.loads(self.text.encode()))
+        return Event(self.kind, jsontext.parse(self.text.encode()))
 
 
 class Head(TypedDict):

@@ -26,6 +26,7 @@ from a2a_bridge.webhooks.workers import Workers, pause_after
 
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 _DRAIN_SECONDS = 2
+_LAST_POST_SECONDS = 0.25
 _POLL_SECONDS = 0.05
 _HELD = "held"
 
@@ -46,6 +47,7 @@ class Relay:
         self._sender = WebhookSender(guard, settings.timeouts)
         self._deliveries = Deliveries(settings, agent, registrations, self._sender, report)
         self._posts: set[asyncio.Task[Post]] = set()
+        self._has_had_posts = False
         self._workers = Workers(name, registrations.queues, self._step, limits.concurrent_calls)
         self.outbox = Outbox(name, registrations, self._workers, limits.body_bytes)
 
@@ -56,6 +58,7 @@ class Relay:
         """
         task = asyncio.create_task(self._store(relay, token, body, traceparent))
         BUFFERS.hand_over(task)
+        self._has_had_posts = True
         self._posts.add(task)
         task.add_done_callback(self._posts.discard)
         self.outbox.note_answered(await asyncio.shield(task))
@@ -68,6 +71,8 @@ class Relay:
         """Gives the deliveries under way a moment. What is left stays in the store."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_DRAIN_SECONDS):
+                if self._has_had_posts:  # The JavaScript SDK may post just after it has replied.
+                    await asyncio.sleep(_LAST_POST_SECONDS)
                 while self._posts or self._workers.running:  # noqa: ASYNC110
                     await asyncio.sleep(_POLL_SECONDS)
 

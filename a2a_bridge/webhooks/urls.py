@@ -66,7 +66,7 @@ class RelayUrls:
     """The base is never taken from a request's Host, which any caller can set."""
 
     def __init__(self, config: Config, route: RouteConfig) -> None:
-        self.listener: tuple[str, int] | None = None  # set by the server, from its own socket
+        self.listener: tuple[str, int] | None = None  # The server sets it from its own socket.
         self._base = config.push.relay_url or config.public_url
         self._config = config
         self._route = route

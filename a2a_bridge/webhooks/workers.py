@@ -10,7 +10,7 @@ from traceback import format_exception
 import structlog
 
 from a2a_bridge.protocol import ids
-from a2a_bridge.protocol.errors import A2AError
+from a2a_bridge.protocol.errors import STORE_UNAVAILABLE, A2AError
 from a2a_bridge.store import Stored
 from a2a_bridge.webhooks.queues import LEASE_SECONDS, Lease, LeaseLost, Queue, Queues
 
@@ -19,9 +19,8 @@ log = structlog.get_logger()
 FIRST_PAUSE_SECONDS = 0.5
 _GROWTH = 1.4
 _LONGEST_PAUSE_SECONDS = 300
-# Only work that another process has left is found by polling. A process wakes for its own.
-_POLL_SECONDS = 1
 _LEASED_AT_ONCE = 100
+_MAX_FAULTS = 3
 
 # It deals with a queue's first notification, or returns the pause before the next try.
 Step = Callable[[Lease], Awaitable[float | None]]
@@ -42,7 +41,8 @@ class Workers:
         self._most = most
         self._is_stopped = False
         self._is_due = asyncio.Event()
-        self._poller = asyncio.create_task(self._keep_polling(), context=Context())
+        self._stop_watching = queues.encrypted.watch(queues.heads, self._is_due)
+        self._leaser = asyncio.create_task(self._keep_leasing(), context=Context())
 
     def new_holder(self) -> str:
         """The name for a new lease, or a blank if this process can take on no more."""
@@ -54,29 +54,26 @@ class Workers:
     def stop(self) -> None:
         """Lets the tries under way end, and leaves the rest to other workers."""
         self._is_stopped = True
-        self._poller.cancel()
+        self._stop_watching()
+        self._leaser.cancel()
 
     async def close(self) -> None:
         """The leases of tries that are cut short run out by themselves."""
         self.stop()
         for task in self.running.values():
             task.cancel()
-        await asyncio.wait([self._poller, *self.running.values()])
+        await asyncio.wait([self._leaser, *self.running.values()])
 
-    async def _keep_polling(self) -> None:
-        loop = asyncio.get_running_loop()
-        while True:
+    async def _keep_leasing(self) -> None:
+        while await self._is_due.wait():
             self._is_due.clear()
             with suppress(A2AError):
-                while room := min(_LEASED_AT_ONCE, max(0, self._most - len(self.running))):
+                while (room := min(_LEASED_AT_ONCE, self._most - len(self.running))) > 0:
                     due = await self._queues.heads.lease_due(room, LEASE_SECONDS)
                     for stored in due:
                         self._take_over(stored)
                     if len(due) < room:
                         break
-            timer = loop.call_later(_POLL_SECONDS, self._is_due.set)
-            await self._is_due.wait()
-            timer.cancel()
 
     def _take_over(self, stored: Stored) -> None:
         # A lease that ran out while the store was slow still belongs to its worker here.
@@ -105,9 +102,17 @@ class Workers:
     async def _try(self, lease: Lease) -> float | None:
         try:
             return await (self._step(lease) if lease.head["recipient"] else lease.discard())
-        except (LeaseLost, A2AError):
-            raise
         except Exception as error:
+            if isinstance(error, LeaseLost) or _is_store_down(error):
+                raise
             trace = "".join(format_exception(error))  # This form shows no local variables.
             log.error("a delivery failed unexpectedly", route=self._route, exception=trace)
+        if lease.head["tries"] < _MAX_FAULTS:
             return pause_after(lease.head["tries"])
+        # A notification that the bridge cannot handle must not hold up the task's last one.
+        await lease.remove_first(None)
+        return None
+
+
+def _is_store_down(error: Exception) -> bool:
+    return isinstance(error, A2AError) and error.kind is STORE_UNAVAILABLE

@@ -186,7 +186,9 @@ async def test_a_write_sets_keeps_or_clears_the_due_time(store):
     await store.commit([Write(d, ABSENT)])
     await store.commit([Write(d, b"2")])
     assert await store.lease_due("other", 9, 60) == {}
+    assert await store.with_due(["other", "hooks"]) == {"hooks"}
     assert await store.lease_due("hooks", 9, 60) == {"a": b"2"}
+    assert await store.with_due(["other", "hooks"]) == set()
 
 
 async def test_a_lease_runs_out_and_only_the_first_holder_to_write_succeeds(store):

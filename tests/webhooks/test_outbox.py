@@ -13,6 +13,7 @@ from a2a_bridge import load_config
 from a2a_bridge.app.bridge import Bridge
 from a2a_bridge.edge.http.listener import listening
 from a2a_bridge.protocol.hub import STATUS_UPDATE, Event
+from a2a_bridge.store import watching
 from a2a_bridge.telemetry.stats import Stats
 from a2a_bridge.webhooks import delivery, outbox, queues, workers
 
@@ -100,7 +101,7 @@ def records(monkeypatch):
 @pytest.fixture
 def quick(monkeypatch):
     monkeypatch.setattr(workers, "FIRST_PAUSE_SECONDS", 0.02)
-    monkeypatch.setattr(workers, "_POLL_SECONDS", 0.02)
+    monkeypatch.setattr(watching, "POLL_SECONDS", 0.02)
     monkeypatch.setattr(delivery, "_FIRST_RENEWAL_SECONDS", 0.02)
     monkeypatch.setattr(outbox, "_ANSWER_SECONDS", 0.1)
 
@@ -306,6 +307,29 @@ async def test_a_backlog_shows_each_status_and_the_newest_is_read_from_the_agent
         V03.task("working"),
         V03.task(history=[V03.message()]),
     ]
+
+
+async def test_a_backlog_has_no_gap_where_a_chunk_came_during_the_registration(site, webhook):
+    site.agent.on["GetTask"] = V10.task("working", artifacts=[V10.artifact("a")])
+    config = await site.register(webhook.url)
+    site.agent.on["GetTask"] = V10.task("working", artifacts=[V10.artifact("a", "missed")])
+    webhook.open.clear()
+    await site.post(config, V10.status("working"))
+    await webhook.next()
+    site.agent.on["GetTask"] = V10.task("working", artifacts=[V10.artifact("a", "missed", *"bc")])
+    assert [await site.post(config, V10.chunk(text)) for text in "bc"] == [200] * 2
+    webhook.open.set()
+    assert [await texts(webhook) for _ in "bc"] == [["a", "missed", "b", "c"]] * 2
+
+
+async def test_a_notification_that_breaks_the_bridge_does_not_block_the_next(
+    quick, site, webhook, monkeypatch, logs
+):
+    monkeypatch.setattr(delivery, "conceal", lambda body: 1 / 0 if b"poison" in body else body)
+    config = await site.register(webhook.url)
+    assert [await site.post(config, V10.chunk(text)) for text in ("poison", "b")] == [200] * 2
+    assert await texts(webhook) == ["b"]
+    assert "a delivery failed unexpectedly" in [line["event"] for line in logs]
 
 
 async def test_after_a_reload_the_new_route_delivers_what_waits(quick, site, webhook):
