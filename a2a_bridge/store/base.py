@@ -124,7 +124,7 @@ class Store(ABC):
 
     @abstractmethod
     async def read(self, places: Sequence[Place], renewed: Collection[Place] = ()) -> list[bytes]:
-        """Returns the values at one moment. Those in `renewed` then last for another `retention`."""
+        """Returns the values at one moment. Those in `renewed` last another `retention`."""
 
     @abstractmethod
     async def commit(self, writes: Sequence[Write]) -> bool:
