@@ -33,13 +33,14 @@ def record(exchange: Exchange) -> None:
         user_agent=edge.headers.get(_USER_AGENT, "")[:120],
         address=route.proxies.client(edge.peer, edge.headers)[:64] if is_proxy else edge.peer,
         trace_id=trace[1] if trace else "",
-        caller=exchange.caller[:_MAX_NAME_LENGTH],
         caller_binding=request.binding.name,
         agent_binding=agent.binding.name if agent else "",
         task_id=exchange.task_id,
         context_id=exchange.context_id,
         need=need_of(exchange),
     )
+    if caller := exchange.caller:  # A proxy's header can hold bytes that no reader could write.
+        written.caller = caller[:_MAX_NAME_LENGTH].encode(errors="replace").decode()
     if error := exchange.error:
         written.outcome = error.kind.name
         if not error.from_agent:

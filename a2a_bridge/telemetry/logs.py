@@ -1,5 +1,6 @@
 """One format for the bridge's log and for its libraries'."""
 
+import asyncio
 import logging
 import sys
 from datetime import UTC, datetime
@@ -14,29 +15,50 @@ from a2a_bridge.telemetry.records import CallRecord
 
 log = structlog.get_logger()
 
+_IF_KNOWN = ("agent_binding", "caller", "task_id", "context_id", "error", "cause", "trace_id")
+_JSON_LINE = orjson.OPT_UTC_Z | orjson.OPT_APPEND_NEWLINE
+
+
+class _CallLines:
+    """Writes the lines of a batch of calls as JSON at once, which is far cheaper than singly."""
+
+    def __init__(self) -> None:
+        self.is_on = False  # Otherwise they go to structlog, however that is configured.
+        self._lines: list[bytes] = []
+
+    def add(self, line: EventDict) -> None:
+        if not self._lines:
+            asyncio.get_running_loop().call_soon(self._write)
+        line["event"], line["level"] = "call", "info"
+        self._lines.append(orjson.dumps(line, None, _JSON_LINE))
+
+    def _write(self) -> None:
+        lines, self._lines = self._lines, []
+        sys.stderr.buffer.write(b"".join(lines))
+        sys.stderr.buffer.flush()
+
+
+_call_lines = _CallLines()
+
 
 def log_call(record: CallRecord) -> None:
-    details = {
-        "caller": record.caller,
+    line = {
+        "route": record.route,
+        "operation": record.operation,
+        "caller_version": record.caller_version,
         "caller_binding": record.caller_binding,
-        "agent_binding": record.agent_binding,
-        "task_id": record.task_id,
-        "context_id": record.context_id,
-        "error": record.error,
-        "cause": record.cause,
-        "trace_id": record.trace_id,
+        "agent_version": record.agent_version,
+        "outcome": record.outcome,
+        "ms": int(record.seconds * 1e5) / 100,
     }
-    log.info(
-        "call",
-        route=record.route,
-        operation=record.operation,
-        caller_version=record.caller_version,
-        agent_version=record.agent_version,
-        outcome=record.outcome,
-        ms=int(record.seconds * 1e5) / 100,
-        **{name: text for name, text in details.items() if text},
-        timestamp=datetime.fromtimestamp(record.ended_at, UTC),
-    )
+    for name in _IF_KNOWN:
+        if text := getattr(record, name):
+            line[name] = text
+    line["timestamp"] = datetime.fromtimestamp(record.ended_at, UTC)
+    if _call_lines.is_on:
+        _call_lines.add(line)
+    else:
+        log.info("call", **line)
 
 
 def configure_logging(settings: Log) -> None:
@@ -48,6 +70,7 @@ def configure_logging(settings: Log) -> None:
         processors = [
             structlog.processors.add_log_level,
             _with_time,
+            _as_plain_text,
             structlog.dev.ConsoleRenderer(
                 colors=sys.stderr.isatty(),
                 sort_keys=False,
@@ -60,6 +83,7 @@ def configure_logging(settings: Log) -> None:
         logger_factory=factory,
         cache_logger_on_first_use=True,
     )
+    _call_lines.is_on = not is_console and settings.level in ("debug", "info")
     logging.basicConfig(handlers=[_ToStructlog()], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
 
@@ -69,8 +93,15 @@ def _with_time(logger: Any, level: str, line: EventDict) -> EventDict:
     return line
 
 
+def _as_plain_text(logger: Any, level: str, line: EventDict) -> EventDict:
+    """An id or a name is a caller's text, and must not steer the operator's terminal."""
+    for name, text in line.items():
+        if isinstance(text, str) and not text.isprintable() and name != "exception":
+            line[name] = text.encode("unicode_escape").decode()
+    return line
+
+
 def _as_json(logger: Any, level: str, line: EventDict) -> bytes:
-    """One processor in place of four, since every call pays for it."""
     line["level"], line["timestamp"] = level, line.get("timestamp") or datetime.now(UTC)
     if "exc_info" in line:
         structlog.processors.format_exc_info(logger, level, line)

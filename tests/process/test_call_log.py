@@ -3,6 +3,7 @@
 import pytest
 
 from tests.faults.harness.speakers import REST_1_0, V0_3, V1_0
+from tests.support.cards import card
 
 TRACE_ID = "0123456789abcdef0123456789abcdef"
 TRACE = {"traceparent": f"00-{TRACE_ID}-0123456789abcdef-01", "tracestate": "vendor=1"}
@@ -57,6 +58,25 @@ def test_the_line_names_a_verified_caller_and_no_other(stage):
     assert [line.get("caller") for line in route.logged_calls(2)] == ["reports", None]
 
 
+def test_a_name_that_is_not_utf_8_loses_no_line(stage):
+    route = stage.route(caller_header="X-User", top_level={"trusted_proxies": ["127.0.0.1"]})
+    route.agent.answer_all()
+
+    assert route.connect(route.request(headers={"X-User": "Zoe"}).replace(b"Zoe", b"Zo\xeb")).body
+
+    assert route.logged_calls()[0]["caller"] == "Zo?"
+
+
+def test_on_a_console_a_callers_id_stays_text(own_stage):
+    route = own_stage.add_route()
+    own_stage.configure(log={"format": "console"})
+
+    with own_stage.bridge:
+        assert route.call(body=route.body("get", id="\x1b[2J")).error()
+
+    assert "task_id=\\x1b[2J" in own_stage.log and "\x1b" not in own_stage.log
+
+
 def test_a_stream_has_one_line_however_many_events_it_has(stage):
     route = stage.route()
     call, request = route.open_stream()
@@ -96,3 +116,22 @@ def test_the_line_of_the_last_call_is_written_before_the_process_ends(own_stage)
     assert own_stage.bridge.stop() == 0
 
     assert [line["operation"] for line in own_stage.logged("call")] == ["stream"]
+
+
+async def test_the_debug_level_explains_discovery_and_each_plan(world, logs):
+    agent = await world.agent("0.3")
+    agent.pages = {"/.well-known/agent.json": card("1.0", agent.url)}
+    caller = await world.bridge(f"{agent.url}/?key=hunter2", {"log": {"level": "debug"}})
+
+    await caller.error("GetTask", id="t")
+
+    steps = [line for line in logs if line["event"] == "discovery"]
+    assert [(line["step"], line.get("version"), line["result"]) for line in steps[:4]] == [
+        ("card", None, "none: it answers HTTP 404"),
+        ("card", None, "found"),
+        ("probe", "1.0", "other_version"),
+        ("probe", "0.3", "confirmed"),
+    ]
+    (plan,) = [line for line in logs if line["event"] == "plan"]
+    assert plan.items() >= {"plan": "translate", "agent_version": "0.3", "task_id": "t"}.items()
+    assert "hunter2" not in str(logs)

@@ -3,6 +3,7 @@
 import uuid
 from dataclasses import replace
 
+import structlog
 from multidict import CIMultiDict
 from yarl import URL
 
@@ -38,6 +39,8 @@ from a2a_bridge.protocol.registry import (
     V1_0,
 )
 
+log = structlog.get_logger()
+
 _MAX_REDIRECTS = 3
 _MAX_CARD_VALUES = 50_000  # Each costs ten times as much as a value in a message.
 # These say that there is no card at a path. Any other 4xx refuses one that may well be there.
@@ -70,6 +73,7 @@ class Discovery:
                 card = await self._card_at(url, caller)
             except (NoCard, Malformed) as reason:
                 reasons.append(reason if isinstance(reason, NoCard) else NoCard(str(reason)))
+                self._explain("card", url, result=f"none: {reason}")
                 continue
             except A2AError as error:
                 if error.kind is not errors.CREDENTIALS_REFUSED:
@@ -78,6 +82,7 @@ class Discovery:
                 reasons.append(refused := NoCard("it refuses the bridge's own credentials"))
                 refused.refusal, refused.may_exist = error, True
                 continue
+            self._explain("card", url, result="found")
             # The card at the origin may be a neighbour's.
             is_below = url.raw_path.startswith(upstream.raw_path.rstrip("/") + "/")
             is_withheld = any(reason.may_exist for reason in reasons)
@@ -158,6 +163,14 @@ class Discovery:
     async def probe(self, client: AgentClient, caller: Call | None) -> ProbeResult:
         error = await ask_about_nothing(client, caller)
         result = probe_result(error)
+        self._explain(
+            "probe",
+            client.endpoint,
+            version=client.binding.version,
+            binding=client.binding.name,
+            answer=error.kind.name if error else "ok",
+            result=result.name.lower(),
+        )
         if error and result >= ProbeResult.ANSWERED and self._is_guessed_rest(client):
             # Many a server that is no agent answers every path with the same error in JSON.
             path = f"{client.endpoint.raw_path.rstrip('/')}/{uuid.uuid4()}/{uuid.uuid4()}"
@@ -167,6 +180,10 @@ class Discovery:
             if usual and (usual.kind, usual.data) == (error.kind, error.data):
                 return ProbeResult.NOTHING
         return result
+
+    def _explain(self, step: str, url: URL, **facts: str) -> None:
+        shown = str(url.with_query(None))  # A query may hold a key.
+        log.debug("discovery", route=self._route.name, step=step, url=shown, **facts)
 
     def _is_guessed_rest(self, client: AgentClient) -> bool:
         offered = {one.binding for one in client.card.interfaces} if client.card else set()
