@@ -73,7 +73,7 @@ class Bridge:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
-            stack.enter_context(observing(self.config, self.observers))
+            stack.enter_context(observing(self.config, self.observers, self.stats))
             self._state = await State.open(self.config)
             stack.push_async_callback(self._state.close)
             stored = StoredEvidence(self._state.encrypted, self.config.retention)

@@ -37,6 +37,7 @@ def start_call(exchange: Exchange) -> None:
     verified, is_proxy = exchange.verified, route.proxies.trusts(edge.peer)
     headers = _with_origin(edge.headers_for_agent(), route, edge.peer, is_proxy)
     call = exchange.call = Call(None, {}, request.binding.dialect.traits, headers, request.query)
+    call.observers = exchange.observers
     if is_proxy and route.settings.caller_header:
         call.caller = edge.headers.get(route.settings.caller_header, "")
     if call.caller:

@@ -38,7 +38,6 @@ def plan_with(exchange: Exchange, client: AgentClient) -> None:
         call.headers[client.binding.dialect.extension_header] = ", ".join(call.extensions)
     exchange.passes_through = _passes_through(exchange.route.settings, client, request)
     for observer in exchange.observers:
-        call.observers = exchange.observers
         observer.planned(exchange)
 
 

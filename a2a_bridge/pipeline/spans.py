@@ -1,4 +1,4 @@
-"""A span for a call, and a child for each request to the agent. Imported only if traces are on.
+"""Spans for calls, requests to the agent and webhook deliveries. Imported only if traces are on.
 
 No attribute holds content, a credential, a query or the text of an agent's error.
 """
@@ -9,6 +9,7 @@ from typing import Any
 from opentelemetry import propagate
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, set_span_in_context
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from a2a_bridge.agent.buffers import SMALL_BYTES
 from a2a_bridge.agent.client import AgentClient
@@ -20,6 +21,7 @@ from a2a_bridge.protocol import errors, sse
 from a2a_bridge.protocol.bindings import AgentRequest
 from a2a_bridge.protocol.errors import A2AError, Malformed
 from a2a_bridge.protocol.hub import Call
+from a2a_bridge.telemetry.deliveries import DeliveryRecord
 from a2a_bridge.telemetry.records import CallRecord
 
 
@@ -97,6 +99,23 @@ class _RequestSpan(RequestObserver):
         if isinstance(failure, A2AError):
             _fail_with(self._span, failure)
         self._span.end()
+
+
+def trace_delivery(tracer: Tracer, record: DeliveryRecord) -> None:
+    """A span for one try, in the trace of the agent's post. A refused post has none."""
+    if not record.attempt:
+        return
+    parent = TraceContextTextMapPropagator().extract({"traceparent": record.traceparent}, Context())
+    names = ("route", "outcome", "task_id", "webhook_id", "attempt")
+    attributes = {f"a2a_bridge.{name}": getattr(record, name) for name in names}
+    attributes |= {"a2a_bridge.caller_version": record.version, "server.address": record.host}
+    began, ended = (int(at * 1e9) for at in (record.ended_at - record.seconds, record.ended_at))
+    span = tracer.start_span(
+        f"webhook {record.route}", parent, SpanKind.CLIENT, _given(attributes), start_time=began
+    )
+    if record.has_failed:
+        _fail(span, record.outcome, record.cause)
+    span.end(ended)
 
 
 def _given(attributes: Mapping[str, Any]) -> dict[str, Any]:

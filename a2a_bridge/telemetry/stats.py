@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from a2a_bridge.telemetry.deliveries import DeliveryRecord, log_delivery
+from a2a_bridge.telemetry.deliveries import DeliveryReader, DeliveryRecord, log_delivery
 from a2a_bridge.telemetry.evidence.tally import Tally
 from a2a_bridge.telemetry.logs import log_call
 from a2a_bridge.telemetry.records import CallRecord, Recorder
@@ -45,6 +45,7 @@ class Stats:
         self.routes: defaultdict[str, RouteStats] = defaultdict(RouteStats)
         self.reloads: Counter[str] = Counter({"ok": 0, "failed": 0})
         self.recorder = Recorder(self._count, log_call)
+        self.delivery_readers: list[DeliveryReader] = [log_delivery]
 
     def record_delivery(self, record: DeliveryRecord) -> None:
         """Every try at a notification ends here, and so does every post that is refused."""
@@ -53,7 +54,8 @@ class Stats:
         self.routes[name].webhooks[record.outcome] += 1
         if name:
             self.routes[name].tally.count_delivery(record)
-        log_delivery(record)
+        for read in self.delivery_readers:
+            read(record)
 
     def _count(self, record: CallRecord) -> None:
         self.routes[record.route].count(record)

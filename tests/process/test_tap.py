@@ -117,6 +117,7 @@ def telling_calls(route):
         lambda request: request.answer(CONTENT),
         lambda request: request.answer(CONTENT, state=CONTENT),
         lambda request: request.refuse(-32602, f"{CONTENT} {request.body} {CREDENTIAL}"),
+        lambda request: request.refuse(-32603, f"Cannot use Bearer {CREDENTIAL[::-1]}"),
         lambda request: request.respond(500, json.dumps(request.body).encode()[:-1]),
     ]
     for number, deed in enumerate(deeds):

@@ -1,5 +1,6 @@
 """Traces, as an OTLP receiver gets them from the real process."""
 
+import asyncio
 import subprocess
 import sys
 import time
@@ -17,6 +18,7 @@ from tests.faults.harness.speakers import V0_3, V1_0
 from tests.faults.harness.stage import Stage
 from tests.support.otlp import Receiver
 from tests.support.process import free_port
+from tests.support.wire import V03
 
 SECRET = "hunter2"
 
@@ -124,6 +126,28 @@ def test_a_failure_is_named_and_no_span_holds_content_or_a_credential(traced, re
         assert [(one.has_failed, one.attributes["error.type"]) for one in spans] == [
             (True, kind)
         ] * 2
+    assert SECRET not in str(receiver.exports)
+
+
+async def test_each_try_at_a_webhook_is_a_child_of_the_agents_post(world, receiver, monkeypatch):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", receiver.http_url)
+    monkeypatch.setenv("OTEL_BSP_SCHEDULE_DELAY", "20")
+    (agent, caller), webhook = await world.pair("0.3"), await world.webhook()
+    agent.on["message/send"], webhook.statuses = V03.task("completed"), [500]
+    push = {"taskPushNotificationConfig": {"url": f"{webhook.url}/{SECRET}", "token": SECRET}}
+    message = {"messageId": "m", "role": "ROLE_USER", "parts": [{"text": "ping"}]}
+    await caller.result("SendMessage", message=message, configuration=push)
+    relay = agent.got("message/send")[0]["configuration"]["pushNotificationConfig"]["url"]
+    trace_id, headers = new_trace()
+
+    await world.caller(relay).http("POST", json=V03.task("completed"), headers=headers)
+
+    spans = await asyncio.to_thread(receiver.trace, trace_id, 2)
+    assert {(span.name, span.parent) for span in spans} == {("webhook r", "0123456789abcdef")}
+    assert [(span.attributes["a2a_bridge.attempt"], span.has_failed) for span in spans] == [
+        (1, True),
+        (2, False),
+    ]
     assert SECRET not in str(receiver.exports)
 
 
