@@ -104,6 +104,7 @@ routes:
 ## The rest is off unless set.
 # admin:
 #   listen: 127.0.0.1:9090             # /metrics and the migration page; asks for no credentials
+#   tap_content: false                 # true lets `tap` show what messages hold
 
 # cors:
 #   origins: [https://app.example]     # browser callers

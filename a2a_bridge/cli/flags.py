@@ -21,6 +21,13 @@ def _checked_as(kind: Any) -> Callable[[str], str]:
     return check
 
 
+def header(text: str) -> tuple[str, str]:
+    name, colon, value = text.partition(":")
+    if not colon:
+        raise ArgumentTypeError("must be written as 'Name: value'")
+    return _checked_as(values.HeaderName)(name), _checked_as(values.HeaderValue)(value)
+
+
 def count(text: str) -> int:
     if not text.strip().isdecimal() or int(text) < 1:
         raise ArgumentTypeError("must be a whole number above 0")
@@ -28,3 +35,4 @@ def count(text: str) -> int:
 
 
 url, address = _checked_as(values.Url), _checked_as(values.Address)
+url_or_path = _checked_as(values.UrlOrPath)

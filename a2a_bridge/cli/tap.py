@@ -15,13 +15,14 @@ from yarl import URL
 from a2a_bridge.cli import flags
 from a2a_bridge.cli.flags import CONFIG_VARIABLE
 from a2a_bridge.cli.tap_views import InOrder, SideBySide
-from a2a_bridge.cli.terminal import printable
 from a2a_bridge.config import ConfigError, host_and_port, load_config
 from a2a_bridge.edge.admin.tap.queue import Filters
 from a2a_bridge.edge.admin.tap.server import STEPS_TYPE, TAP_PATH
 from a2a_bridge.protocol.hub import Json, Operation
+from a2a_bridge.telemetry.evidence.wording import printable
 
 _CONNECT_SECONDS = 5
+_LONGEST_COMPLAINT = 1000
 _LONGEST_LINE = 2**23
 
 
@@ -66,7 +67,7 @@ def run(arguments: Namespace) -> int:
     try:
         asyncio.run(_tap(_admin_url(arguments), arguments))
     except _Failed as failure:
-        print(f"a2a-bridge: {printable(str(failure))}", file=sys.stderr)
+        print(f"a2a-bridge: {printable(str(failure), _LONGEST_COMPLAINT)}", file=sys.stderr)
         return 1
     return 0
 
@@ -108,7 +109,7 @@ async def _steps(url: URL, filters: Json) -> AsyncIterator[Json]:
             session.post(url, json=filters) as response,
         ):
             if response.content_type == "text/plain":
-                raise _Failed(f"{url} answers: {(await response.text(errors='replace'))[:1000]}")
+                raise _Failed(f"{url} answers: {await response.text(errors='replace')}")
             if response.content_type != STEPS_TYPE:
                 raise _Failed(f"{url.authority} is not the admin listener of a bridge")
             async for line in response.content:

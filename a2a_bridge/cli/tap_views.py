@@ -6,8 +6,8 @@ from functools import partial
 from itertools import zip_longest
 from typing import Any
 
-from a2a_bridge.cli.terminal import printable
 from a2a_bridge.protocol.hub import Json
+from a2a_bridge.telemetry.evidence.wording import printable
 
 _ARROWS = {
     "caller_request": "caller -> bridge",
@@ -22,6 +22,7 @@ _ARROWS = {
 }
 _END_FIELDS = ("error", "cause", "caller", "task_id", "context_id", "trace_id")
 _NARROWEST = 30
+_LONGEST_LINE = 20_000
 _json = partial(json.dumps, ensure_ascii=False)
 
 
@@ -52,7 +53,7 @@ class InOrder:
                 f"{_ARROWS[step['step']]}  {_summary(step)}",
                 *(f"  {one}" for one in details),
             ]
-        return list(map(printable, lines))
+        return [printable(line, _LONGEST_LINE) for line in lines]
 
 
 class SideBySide(InOrder):
@@ -67,7 +68,7 @@ class SideBySide(InOrder):
             waiting, self._waiting = self._waiting.values(), {}
             return [line for one in waiting for line in self._row(one)] + super().lines(step)
         name, number = step["step"], step["call"]
-        heading = [f"#{number} {printable(line)}" for line in _heading(step)]
+        heading = [f"#{number} {printable(line, _LONGEST_LINE)}" for line in _heading(step)]
         if name == "plan":
             return heading
         before = self._waiting.pop(number, None)

@@ -1,4 +1,3 @@
-import asyncio
 import json
 import subprocess
 import sys
@@ -7,23 +6,14 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from aiohttp import web
 
-from a2a_bridge import load_config
-from a2a_bridge.cli import main
 from a2a_bridge.cli.demo_agent import ShoutingAgent
 from a2a_bridge.edge.http.listener import listening
 
-from ..support.cards import card
 from ..support.process import free_port
 
 EXAMPLE = Path(__file__).parents[2] / "config.example.yaml"
 ROUTE = "routes:\n- name: a\n  upstream: http://a\n"
-
-
-@pytest.fixture
-def run(capsys, logs):
-    return lambda *argv: (main(argv), *capsys.readouterr())
 
 
 @pytest.mark.parametrize(
@@ -37,6 +27,10 @@ def run(capsys, logs):
         ["translate", "--to", "1.0", "no-such-file"],
         ["check", "billing"],
         ["check", "http://[broken"],
+        ["check", "http://127.0.0.1:9", "--header", "no colon"],
+        ["check", "http://127.0.0.1:9", "--card-url", "card.json"],
+        ["tap"],
+        ["tap", "--admin", "9", "--count", "0"],
         ["healthcheck", "--listen", "nonsense"],
     ],
 )
@@ -109,79 +103,3 @@ def test_healthcheck_says_when_it_cannot_read_the_config(run, monkeypatch):
     code, _, err = run("healthcheck", "--config", "nope.yaml")
     assert code == 1
     assert err.startswith(f"nope.yaml: cannot be read: No such file or directory; trying {address}")
-
-
-async def test_check_holds_the_card_against_the_agent_and_sends_no_message(world, run):
-    agent = await world.agent("1.0")
-    agent.set_card(card("0.3", "http://0.0.0.0:9/", name="Big \x1b[2J Ledger"))
-    code, out, _ = await asyncio.to_thread(run, "check", agent.url, "--json")
-    report = json.loads(out)
-    assert code == 0
-    assert report["speaks"] == [{"version": "1.0", "binding": "JSONRPC", "url": f"{agent.url}/"}]
-    assert report["fails_without_bridge"]["1.0 over JSONRPC"] == "the card does not offer it"
-    assert "The card claims 0.3, which the agent does not answer" in report["problems"]
-    assert load_config({"routes": [report["route"]]}).routes[0].upstream == agent.url
-    assert {name for name, _, _ in agent.calls} == {"GetTask", "tasks/get"}
-    _, text, _ = await asyncio.to_thread(run, "check", f"{agent.url}/.well-known/agent-card.json")
-    assert "\x1b" not in text
-    assert text.endswith(f"routes:\n  - name: big-2j-ledger\n    upstream: {agent.url}\n")
-
-
-async def test_check_says_when_nothing_answers(run):
-    code, out, _ = await asyncio.to_thread(run, "check", f"http://127.0.0.1:{free_port()}")
-    assert (code, "cannot be reached" in out) == (1, True)
-
-
-@pytest.mark.parametrize(
-    ("status", "exit_code", "cause"),
-    [
-        (401, 0, "wants credentials"),
-        (429, 1, "too busy"),
-        (504, 1, "too slow"),
-        (500, 1, "no A2A read"),
-    ],
-)
-async def test_check_says_why_it_could_not_tell(world, run, status, exit_code, cause):
-    async def refuse(_):
-        return web.Response(status=status)
-
-    agent = await world.agent("0.3")
-    agent.pages["/"] = refuse
-    code, out, _ = await asyncio.to_thread(run, "check", agent.url)
-    assert (code, cause in out) == (exit_code, True)
-
-
-@pytest.mark.parametrize(
-    ("status", "body"),
-    [
-        (404, {"error": {"code": 404, "status": "NOT_FOUND", "message": "Not found"}}),
-        (404, {"message": "Not Found"}),
-        (500, {"error": {"code": 500, "message": "boom"}}),
-    ],
-)
-async def test_check_takes_no_server_for_an_agent_by_its_errors(run, status, body):
-    async def refuse(_):
-        return web.json_response(body, status=status)
-
-    async with listening(refuse, "127.0.0.1:0") as server:
-        code, out, _ = await asyncio.to_thread(run, "check", server.url, "--json")
-    assert (code, json.loads(out)["speaks"]) == (1, [])
-
-
-async def test_check_finds_a_rest_agent_that_has_no_card(run):
-    async def answer(request):
-        is_known = request.path.startswith("/v1/tasks/")
-        return web.json_response({"message" if is_known else "detail": "Not found"}, status=404)
-
-    async with listening(answer, "127.0.0.1:0") as server:
-        _, out, _ = await asyncio.to_thread(run, "check", server.url, "--json")
-    assert [(one["version"], one["binding"]) for one in json.loads(out)["speaks"]] == [
-        ("0.3", "HTTP+JSON")
-    ]
-
-
-async def test_check_counts_callers_who_would_not_find_the_card(world, run):
-    agent = await world.agent("0.3")
-    agent.pages = {"/.well-known/agent.json": card("0.3", agent.url)}
-    _, out, _ = await asyncio.to_thread(run, "check", agent.url, "--json")
-    assert "do not find the card" in json.loads(out)["fails_without_bridge"]["0.3 over JSONRPC"]

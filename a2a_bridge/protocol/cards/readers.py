@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from a2a_bridge.protocol.clients import Client
 from a2a_bridge.protocol.hub import Json
-from a2a_bridge.protocol.registry import NEWEST, served_as
+from a2a_bridge.protocol.registry import NEWEST, UNSTATED, served_as
 
 # The older SDKs refuse a card that lacks one of these (0.3, 5.5).
 _OLDER_CARD = {"url", "name", "description", "version", "capabilities", "skills"} | {
@@ -18,6 +18,7 @@ class Readers(NamedTuple):
     newest: bool
     older: bool
     has_wrapped_scopes: bool
+    predate_0_3: bool  # Those that it was written for look for it under the old name.
 
     def include(self, version: str, client: Client) -> bool:
         if version == NEWEST:
@@ -40,6 +41,7 @@ def readers_of(card: Json) -> Readers:
             if type(one.get("schemes")) is dict
             for scopes in one["schemes"].values()
         ),
+        predate_0_3=not listed and str(card.get("protocolVersion") or "") < UNSTATED,
     )
 
 

@@ -47,7 +47,8 @@ _CREDENTIAL_KEY = re.compile(f"{_CREDENTIAL}$", re.IGNORECASE)
 _URL_KEYS = _names("url uri filewithuri")
 _ORIGIN = re.compile(r"(https?://)(?:[^/?#]*@)?([^/?#@]*)(.*)", re.IGNORECASE | re.DOTALL)
 _QUOTED_CREDENTIAL = re.compile(
-    rf"""((?:{_CREDENTIAL}|ur[il])\\?["']\s*:\s*\\?["'])[^"']*""", re.IGNORECASE
+    rf"""((?:{_CREDENTIAL}|ur[il])\\?["']\s*:\s*\\?["'])[^"']*|(\bbearer )[\w.~+/=-]{{8,}}""",
+    re.IGNORECASE,
 )
 _PLAIN_HEADERS = _names(
     """a2a-version a2a-extensions x-a2a-extensions accept accept-encoding allow cache-control
@@ -138,7 +139,7 @@ class Mask:
         for secret in self._secrets:
             shown = shown.replace(secret, HIDDEN)
         cut = f"<{len(shown) - _MAX_CHARACTERS:,} more>" if len(shown) > _MAX_CHARACTERS else ""
-        return _QUOTED_CREDENTIAL.sub(rf"\1{HIDDEN}", shown[:_MAX_CHARACTERS]) + cut
+        return _QUOTED_CREDENTIAL.sub(rf"\1\2{HIDDEN}", shown[:_MAX_CHARACTERS]) + cut
 
 
 def _outline(value: Any) -> str:
