@@ -95,7 +95,7 @@ class AgentClient:
                         call.is_accepted = True
                         yield events
                     if isinstance(fault, Malformed):
-                        raise fault.blame_agent() from None
+                        raise fault.blame_agent().mark(task_id=known.task_id) from None
                     raise stated_failure(fault) if fault.from_agent else fault from None
                 if events:
                     call.is_accepted = True
@@ -166,7 +166,7 @@ class AgentClient:
             call.is_accepted, call.reply_headers = True, reply.headers
             return self.binding.dialect.read_result(call.operation, result, known)
         except Malformed as fault:
-            raise fault.blame_agent() from None
+            raise fault.blame_agent().mark(task_id=known.task_id) from None
 
     async def _task_with_history(self, call: Call) -> Any:
         """The JavaScript 0.3 SDK gives history only if asked for a length, which others refuse."""

@@ -108,7 +108,7 @@ def _belong_together(before: Json, step: Json) -> bool:
 def _heading(step: Json) -> list[str]:
     if step["step"] == "caller_request":
         at = f"{datetime.fromtimestamp(step['at']):%H:%M:%S.%f}"[:-3]
-        return [f"== {at} {step['operation']} on {step['route']}, from {step['address']}"]
+        return [f"== {at} {step['operation']} on {step['route']}, from {step['client']}"]
     if step["step"] == "plan":
         return [f"plan: {step['plan'].replace('_', ' ')}"]
     if step["step"] == "end":

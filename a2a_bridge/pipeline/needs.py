@@ -26,7 +26,7 @@ def note_open_call(exchange: Exchange) -> None:
     """Its record comes only when it ends, and a stream may last for days."""
     binding, now = exchange.request.binding, time.time()
     client = Client(
-        _name(exchange), binding.version, binding.name, now, 0, 0, need_of(exchange), now
+        client_of(exchange), binding.version, binding.name, now, 0, 0, need_of(exchange), now
     )
     exchange.route.stats.tally.note_client(client)
 
@@ -43,11 +43,13 @@ def note_card_fetch(exchange: Exchange, own: Card, path: str) -> None:
             need = None
         elif not stated and own.readers.include(NEWEST, program):
             need = Need.UNSTATED_CARD
-    client = Client(_name(exchange), stated or UNSTATED, "", now, 0, 1, need, now if need else 0)
+    client = Client(
+        client_of(exchange), stated or UNSTATED, "", now, 0, 1, need, now if need else 0
+    )
     exchange.route.stats.tally.note_client(client)
 
 
-def _name(exchange: Exchange) -> str:
+def client_of(exchange: Exchange) -> str:
     edge, proxies = exchange.edge, exchange.route.proxies
     address = proxies.client(edge.peer, edge.headers) if proxies.trusts(edge.peer) else edge.peer
     return client_name(exchange.caller, edge.headers.get("User-Agent", "")[:120], address[:64])

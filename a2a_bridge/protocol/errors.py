@@ -30,6 +30,7 @@ class _Marks(TypedDict, total=False):
     needs_rediscovery: bool
     is_between_events: bool
     cause: str
+    task_id: str
     verbatim: object
 
 
@@ -41,6 +42,7 @@ class A2AError(Exception):
     needs_rediscovery = False  # the agent may no longer be what discovery found
     is_between_events = False  # a stream broke off, but no event was cut
     cause = ""  # for the operator's log only: it may name an internal address
+    task_id = ""  # for the log too: the task whose reply cannot be read, if that much is known
     verbatim: object = None  # the agent's own reply or event, for a caller who speaks as it does
 
     def __init__(self, kind: ErrorKind, message: str, data: Any = None) -> None:

@@ -58,6 +58,19 @@ def test_the_line_names_a_verified_caller_and_no_other(stage):
     assert [line.get("caller") for line in route.logged_calls(2)] == ["reports", None]
 
 
+def test_a_reply_that_cannot_be_read_still_names_its_task(stage):
+    route = stage.route()
+
+    route.call()
+    request = route.agent.expect()
+    reply = request.reply()
+    reply["result"]["artifacts"][0]["parts"] = [{"kind": "file", "file": "a.pdf"}]
+    request.respond(200, reply)
+
+    (line,) = route.logged_calls()
+    assert (line["outcome"], line["task_id"]) == ("invalid_agent_response", request._task_id)
+
+
 def test_a_name_that_is_not_utf_8_loses_no_line(stage):
     route = stage.route(caller_header="X-User", top_level={"trusted_proxies": ["127.0.0.1"]})
     route.agent.answer_all()

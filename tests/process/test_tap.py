@@ -154,7 +154,7 @@ def test_a_reload_takes_content_from_a_tap_that_is_open(stage, tap_on):
 
 @pytest.mark.parametrize(
     "filters",
-    [{"operation": "get"}, {"caller": "REPORTS"}, {"task": "task-1"}, {"failed": True}],
+    [{"operation": "get"}, {"caller": "REPORTS/2 at 127"}, {"task": "task-1"}, {"failed": True}],
     ids=str,
 )
 def test_a_filter_gives_the_whole_of_the_calls_that_match(stage, tap_on, filters):

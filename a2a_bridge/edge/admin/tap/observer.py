@@ -12,6 +12,7 @@ from a2a_bridge.edge.admin.tap.masking import MAX_SECRETS, masked_query, secrets
 from a2a_bridge.edge.admin.tap.queue import Filters, StepQueue
 from a2a_bridge.edge.admin.tap.steps import Step
 from a2a_bridge.pipeline.exchange import Edge, Exchange
+from a2a_bridge.pipeline.needs import client_of
 from a2a_bridge.pipeline.observers import CallObserver
 from a2a_bridge.protocol import sse
 from a2a_bridge.protocol.bindings import AgentRequest, Binding
@@ -111,7 +112,7 @@ class TappedCall(CallObserver):
             "step": "caller_request",
             "route": self.exchange.route.name,
             "operation": request.operation or "other",
-            "address": edge.peer,
+            "client": client_of(self.exchange),
             "target": _target(sent.verb, path, "", sent, request.query),
         }
         self._note_secrets(edge.headers)
@@ -223,6 +224,7 @@ def _label(labels: bytes) -> Json:
 
 
 def _names_of_caller(exchange: Exchange) -> str:
+    """The first is as the page has it, which for a verified caller is only the name."""
     edge = exchange.edge
     address = exchange.route.proxies.client(edge.peer, edge.headers)
-    return "\n".join((exchange.caller, edge.headers.get("User-Agent", ""), address)).lower()
+    return "\n".join((client_of(exchange), edge.headers.get("User-Agent", ""), address)).lower()
