@@ -45,20 +45,7 @@ class PushConfigs:
         """Stores the caller's config, and turns `config` into the one for the agent."""
         if call.traits.webhook_dialect == agent.traits.webhook_dialect:
             return None
-        try:
-            await self._admit(config)
-        except Malformed as fault:
-            raise fault.within("pushNotificationConfig").blame_caller() from None
-        own = {name: item for name, item in config.items() if name not in ("taskId", "tenant")}
-        if not own.get("id") and not call.traits.has_default_push_config:
-            own["id"] = ids.fresh()
-        if len(jsontext.dumps([own, call.tenant, task_id, call.alias])) > _MAX_STORED_BYTES:
-            problem = f"and the ids of its task must fit in {_MAX_STORED_BYTES} bytes"
-            raise Malformed("pushNotificationConfig", problem).blame_caller()
-        dialect = call.traits.webhook_dialect
-        registration = Registration(
-            own, "", dialect, call.tenant, task_id, call.alias, call.identity
-        )
+        registration = await new_registration(call, config, task_id, self._admit)
         earlier = task_id and await self._registrations.by_name(
             call.tenant, task_id, registration.config_id
         )
@@ -66,7 +53,8 @@ class PushConfigs:
             earlier.agent_id if earlier else registration.config_id or ids.fresh()
         )
         registration.queue = earlier.queue_name[0] if earlier else ""
-        registration.relay = self._registrations.relay_for(call.identity, call.tenant, own["url"])
+        webhook = config["url"]
+        registration.relay = self._registrations.relay_for(call.identity, call.tenant, webhook)
         url = await self._urls.url(registration.relay)
         message_id = "" if task_id else ids.derived(call.params["message"]["messageId"])
         await self._registrations.add(registration, message_id)
@@ -154,15 +142,10 @@ class PushConfigs:
             # Whichever config it showed, the agent has let this caller see the task's.
             if configs and (own := await self._registrations.by_name(call.tenant, task_id, wanted)):
                 configs.append(own.as_seen_by(call.identity))
-        matches = [config for config in configs if (config.get("id") or task_id) == wanted]
-        if call.traits.has_default_push_config and wanted in (task_id, "default"):
-            matches += configs
-        return _first(matches)
+        return chosen_config(call, configs)
 
     async def _list(self, call: Call, agent: AgentClient) -> Json:
-        token, size = call.params.get("pageToken") or "0", call.params.get("pageSize", 0)
-        if not (token.isascii() and token.isdigit() and len(token) < 10):
-            raise Malformed("pageToken", "was not given by this agent").blame_caller()
+        start = page_start(call)
         try:
             configs = await self._all(call, agent)
         except A2AError as error:
@@ -171,9 +154,7 @@ class PushConfigs:
             # An agent too old to list holds one config for a task.
             await get_task(call, agent, call.params["taskId"])
             configs = await self._one(call, agent, call.params["taskId"])
-        end = int(token) + size if size > 0 else len(configs)
-        more = {"nextPageToken": str(end)} if end < len(configs) else {}
-        return {"configs": configs[int(token) : end]} | more
+        return page_of(call, configs, start)
 
     async def _delete(self, call: Call, agent: AgentClient) -> None:
         task_id, config_id = call.params["taskId"], call.params["id"]
@@ -204,6 +185,45 @@ class PushConfigs:
             if error.kind is not errors.TASK_NOT_FOUND:
                 raise
             return []
+
+
+async def new_registration(
+    call: Call, config: Json, task_id: str, admit: Callable[[Json], Awaitable[None]]
+) -> Registration:
+    try:
+        await admit(config)
+    except Malformed as fault:
+        raise fault.within("pushNotificationConfig").blame_caller() from None
+    own = {name: item for name, item in config.items() if name not in ("taskId", "tenant")}
+    if not own.get("id") and not call.traits.has_default_push_config:
+        own["id"] = ids.fresh()
+    if len(jsontext.dumps([own, call.tenant, task_id, call.alias])) > _MAX_STORED_BYTES:
+        problem = f"and the ids of its task must fit in {_MAX_STORED_BYTES} bytes"
+        raise Malformed("pushNotificationConfig", problem).blame_caller()
+    dialect = call.traits.webhook_dialect
+    return Registration(own, "", dialect, call.tenant, task_id, call.alias, call.identity)
+
+
+def chosen_config(call: Call, configs: list[Json]) -> Json:
+    task_id, wanted = call.params["taskId"], call.params["id"]
+    matches = [config for config in configs if (config.get("id") or task_id) == wanted]
+    if call.traits.has_default_push_config and wanted in (task_id, "default"):
+        matches += configs
+    return _first(matches)
+
+
+def page_start(call: Call) -> int:
+    token = call.params.get("pageToken") or "0"
+    if not (token.isascii() and token.isdigit() and len(token) < 10):
+        raise Malformed("pageToken", "was not given by this agent").blame_caller()
+    return int(token)
+
+
+def page_of(call: Call, configs: list[Json], start: int) -> Json:
+    size = call.params.get("pageSize", 0)
+    end = start + size if size > 0 else len(configs)
+    more = {"nextPageToken": str(end)} if end < len(configs) else {}
+    return {"configs": configs[start:end]} | more
 
 
 def _first(configs: list[Json]) -> Json:

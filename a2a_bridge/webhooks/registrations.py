@@ -116,7 +116,7 @@ class Registrations:
 
     async def add(self, registration: Registration, message_id: str) -> None:
         """Stores one that is about to be offered to the agent."""
-        token, own = registration.token, self._write(registration)
+        token, own = registration.token, self.write(registration)
         async with self._lock(registration):
             for _ in attempts():
                 sends, listed = await self._encrypted.read(*self.records_of(registration)[2:])
@@ -149,7 +149,7 @@ class Registrations:
                 if registration.relay:
                     writes.append(_listing(listed, registration.token, without=named.value))
                 if named.value not in (None, registration.token):
-                    writes += await self._revocation(named.value, successor=registration)
+                    writes += await self.revocation(named.value, successor=registration)
                 if await self._encrypted.commit(*writes):
                     return
 
@@ -171,7 +171,7 @@ class Registrations:
             if not named.value:
                 return
             if await self._encrypted.commit(
-                named.replace(None), *await self._revocation(named.value)
+                named.replace(None), *await self.revocation(named.value)
             ):
                 return
 
@@ -228,7 +228,7 @@ class Registrations:
     async def count(self) -> int:
         return await self._registrations.count()
 
-    async def _revocation(self, token: str, successor: Registration | None = None) -> list[Write]:
+    async def revocation(self, token: str, successor: Registration | None = None) -> list[Write]:
         """The writes that remove a registration. What waits for it goes to its successor."""
         if (revoked := await self.by_token(token)) is None:
             return []
@@ -242,7 +242,7 @@ class Registrations:
         writes += [records.write(name, None) for records in (self.folded, self.fetched)]
         return writes + readdressed(head, None)
 
-    def _write(self, registration: Registration) -> Write:
+    def write(self, registration: Registration) -> Write:
         return self._registrations.write((registration.token,), registration.fields)
 
     def _lock(self, registration: Registration) -> asyncio.Lock:
