@@ -23,6 +23,7 @@ routes:
     # ownership: auto                  # who keeps callers' tasks apart: bridge, or agent
     # list_anonymous_tasks: false      # let callers with no identity list every anonymous task
     # mend: false                      # check and repair calls in the agent's own version too
+    # emulate: [streaming, push]       # supply these by reading tasks, if the agent has neither
     # rest_base64: auto                # files of 0.3 HTTP+JSON callers; or once, twice
     # limits: {body_bytes: 1048576, concurrent_calls: 100}  # for this route alone
     # timeouts: {reply: 60}            # likewise, any key of `timeouts` below

@@ -186,6 +186,8 @@ class RouteConfig(Section):
     """How often 0.3 HTTP+JSON callers encode files: once, or twice as the Python SDK does."""
     mend: bool = False
     """Check, repair and keep promises for callers in the agent's own version too."""
+    emulate: Annotated[list[Annotated[Literal["streaming", "push"], v.AnyCase]], v.OneOrMore] = []
+    """What the bridge supplies by reading tasks, if the agent's card does not offer it."""
     agent: AgentConfig = AgentConfig()
     limits: Limits = Limits()
     timeouts: Timeouts = Timeouts()

@@ -127,6 +127,7 @@ class Traits:
     # The rest can be known of an agent only from what it does.
     is_conformant: bool = True  # It speaks the version, and does not just take its method names.
     needs_history_length: bool | None = None  # It shows no history without one.
+    subscribes_with_snapshot: bool | None = None  # Its own subscription opens with a Task.
 
 
 @dataclass(slots=True)

@@ -108,6 +108,7 @@ class Dialect:
         has_tenants=True,
         states_version=True,
         reads_plain_stream_errors=True,
+        subscribes_with_snapshot=True,
     )
     request_reader = Reader(read_flat, strict=True)
     reply_reader = Reader(read_flat, strict=False)
