@@ -7,7 +7,11 @@ state, never on the wording of an agent's error.
 - `dispatch`: which promises a call needs
 - `sending`: messages to finished tasks, and blocking sends that really block
 - `streams` and `holding`: the order of events, and where a stream ends
-- `subscribing`, `following` and `sent`: a snapshot, and then every chunk exactly once
+- `follower` and `polling`: exact events from reads of a task, and when those reads are made
+- `subscribing`: a snapshot, and then every chunk exactly once
+- `capabilities`: what the card offers, and what is emulated
+- `emulated_streams`: streams, on an agent that has none
+- `emulated_push` and `watches`: webhooks, on an agent that has none
 - `listing`: ListTasks, from an index of who created which task
 - `push`: push configs by id, with the relay in the webhook's place
 - `aliases`: the task ids that 0.1 callers choose

@@ -11,19 +11,21 @@ from a2a_bridge.agent.instances import Instances
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.guarantees import sending
 from a2a_bridge.guarantees.aliases import Aliases
+from a2a_bridge.guarantees.capabilities import check_capabilities, emulates
+from a2a_bridge.guarantees.emulated_push import EmulatedPush, Offer
+from a2a_bridge.guarantees.emulated_streams import EmulatedStream
 from a2a_bridge.guarantees.holding import HoldingReader
 from a2a_bridge.guarantees.listing import Listing
+from a2a_bridge.guarantees.polling import Polls
 from a2a_bridge.guarantees.push import PushConfigs
 from a2a_bridge.guarantees.reads import trimmed
 from a2a_bridge.guarantees.streams import FinalLast, StreamRules, TaskFirst
-from a2a_bridge.guarantees.subscribing import Subscriptions
+from a2a_bridge.guarantees.subscribing import Subscription
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import (
     ACTIVE,
     PUSH_CALLS,
-    SENDS,
-    STREAMS,
     TASK,
     Batches,
     Call,
@@ -48,6 +50,7 @@ class _Sent:
     history: int | None = None
     before: Task | None = None  # This is its task, if that was read first.
     webhook: Registration | None = None
+    offer: Offer | None = None  # This is its webhook, where push is emulated.
     status: Status | None = None  # This is the latest that its stream has shown.
 
 
@@ -60,22 +63,24 @@ class Guarantees:
         state: State,
         push: PushConfigs,
         instances: Instances | None = None,
+        emulated_push: EmulatedPush | None = None,
     ) -> None:
         self.push = push
+        self._emulated_push = emulated_push
         self.aliases = Aliases(route, state.encrypted, self._answer, self._stream)
         self.route_index = RouteIndex(state.index, state.keys, route)
         self._listing = Listing(route, state, self.route_index, instances)
         self._lists_from_index = route.lists_from_index
-        self._subscriptions = Subscriptions(route.limits.body_bytes)
+        self._polls = Polls(route)
         self._route = route
 
     def answer(self, call: Call, agent: AgentClient) -> Awaitable[Any]:
         """The hub result of a call that has one reply."""
-        _check_capabilities(call, agent)
+        check_capabilities(call, agent, self._route)
         return (self.aliases.answer if _needs_alias(call, agent) else self._answer)(call, agent)
 
     def stream(self, call: Call, agent: AgentClient) -> Batches:
-        _check_capabilities(call, agent)
+        check_capabilities(call, agent, self._route)
         return (self.aliases.stream if _needs_alias(call, agent) else self._stream)(call, agent)
 
     def indexes(self, agent: AgentClient) -> bool:
@@ -97,6 +102,12 @@ class Guarantees:
         if self.route_index.keeps_ids:
             await self.route_index.add_ids(call, events, agent.upstream)
 
+    async def expect_change(self, call: Call, task_id: str) -> None:
+        """Those who follow a task read it quickly again once it is sent a message or canceled."""
+        self._polls.hurry(task_id)
+        if self._emulated_push:
+            await self._emulated_push.hurry(call, task_id)
+
     def _answer(self, call: Call, agent: AgentClient) -> Awaitable[Any]:
         operation = call.operation
         if operation is Operation.SEND:
@@ -104,12 +115,15 @@ class Guarantees:
         if operation in (Operation.GET, Operation.CANCEL):
             return self._one_task(call, agent)
         if operation in PUSH_CALLS:
-            return self.push.answer(call, agent)
+            return (self._push_in_place_of(agent) or self.push).answer(call, agent)
         if operation is Operation.LIST and (self._lists_from_index or not agent.traits.lists_tasks):
             return self._listing.page(call, agent)
         if operation is Operation.LIST and self._route.mend:
             return self._list_either_way(call, agent)
         return agent.ask(call)
+
+    def _push_in_place_of(self, agent: AgentClient) -> EmulatedPush | None:
+        return self._emulated_push if emulates(self._route, agent, "push") else None
 
     async def _list_either_way(self, call: Call, agent: AgentClient) -> Any:
         """The agent's own list is the fuller one, if it has what its version promises."""
@@ -126,12 +140,16 @@ class Guarantees:
     async def _one_task(self, call: Call, agent: AgentClient) -> Task:
         history = call.params.get("historyLength")
         task: Task = await agent.ask(call)
+        if call.operation is Operation.CANCEL:
+            await self.expect_change(call, task["id"])
         await self.index(call, agent, task)
         return trimmed(task, history)
 
     async def _send(self, call: Call, agent: AgentClient) -> Event:
         deadline, waits = monotonic() + self._route.timeouts.reply, self._must_wait(call, agent)
         sent = await self._prepare(call, agent)
+        if sent.offer and sent.offer.hasten_reply(agent):
+            waits = True
         is_known = waits and sent.before is not None
         try:
             reply: Event = await (
@@ -148,6 +166,8 @@ class Guarantees:
             await self.push.confirm(sent.webhook, reply.task_id)
         if reply.kind == TASK:
             await self.index(call, agent, reply.value, created=sent.creates)
+            if sent.offer:
+                await sent.offer.confirm(reply.task_id, reply.value)
             stale = sent.before["status"] if sent.before else None
             if waits and (stale or reply.value["status"]["state"] in ACTIVE):
                 left = deadline - monotonic()
@@ -208,12 +228,16 @@ class Guarantees:
             sent.webhook = None
         if task and not (sent.status and sent.status["state"] == task["status"]["state"]):
             await self.index(call, agent, task, created=sent.creates and not sent.status)
+        if task and sent.offer:
+            await sent.offer.confirm(task["id"])
         sent.status = task["status"] if task else None
 
     def _events(self, call: Call, agent: AgentClient) -> Batches:
-        owes_snapshot = call.traits.sends_snapshot and not agent.traits.sends_snapshot
-        if owes_snapshot and call.operation is Operation.SUBSCRIBE:
-            return self._subscriptions.subscribe(call, agent)
+        is_emulated = emulates(self._route, agent, "streaming")
+        if call.operation is Operation.SUBSCRIBE and (is_emulated or _needs_follower(agent)):
+            return Subscription(call, agent, self._polls, is_emulated=is_emulated).events()
+        if is_emulated:
+            return EmulatedStream(call, agent, self._polls).events()
         return agent.stream(call)
 
     async def _prepare(self, call: Call, agent: AgentClient) -> _Sent:
@@ -224,33 +248,25 @@ class Guarantees:
         sent = _Sent(task_id, creates, configuration.get("historyLength"))
         if task_id:
             sent.before = await sending.check_task(call, agent, sent.history)
+            await self.expect_change(call, task_id)
         if config := configuration.get("taskPushNotificationConfig"):
-            sent.webhook = await self.push.register(call, agent, config, task_id)
+            if emulated := self._push_in_place_of(agent):
+                sent.offer = await emulated.offer(call, agent, task_id)
+            else:
+                sent.webhook = await self.push.register(call, agent, config, task_id)
         return sent
 
     async def _refused(self, call: Call, agent: AgentClient, sent: _Sent, error: A2AError) -> None:
         await self.push.withdraw(sent.webhook, error)
+        if sent.offer:
+            await sent.offer.withdraw(error)
         await sending.explain_refusal(call, agent, sent.task_id, error)
+
+
+def _needs_follower(agent: AgentClient) -> bool:
+    """An agent that does not stream is polled only if the route says `emulate`."""
+    return not agent.traits.sends_snapshot and (not agent.card or agent.card.can("streaming"))
 
 
 def _needs_alias(call: Call, agent: AgentClient) -> bool:
     return call.traits.callers_name_tasks and not agent.traits.callers_name_tasks
-
-
-def _check_capabilities(call: Call, agent: AgentClient) -> None:
-    """Gives the errors that 1.0 promises where a call asks for more than the card offers."""
-    card, operation = agent.card, call.operation
-    if not (card and call.traits.checks_capabilities and not agent.traits.checks_capabilities):
-        return
-    if operation in STREAMS and not card.can("streaming"):
-        raise errors.UNSUPPORTED_OPERATION("This agent does not stream")
-    if operation is Operation.EXTENDED_CARD and not card.can("extendedAgentCard"):
-        raise errors.UNSUPPORTED_OPERATION("This agent has no extended card")
-    configuration = call.params.get("configuration", ()) if operation in SENDS else ()
-    has_webhook = "taskPushNotificationConfig" in configuration
-    if (has_webhook or operation in PUSH_CALLS) and not card.can("pushNotifications"):
-        raise errors.PUSH_NOT_SUPPORTED("This agent sends no push notifications")
-    if operation in SENDS:
-        for uri in card.required_extensions:
-            if uri not in call.extensions:
-                raise errors.EXTENSION_REQUIRED(f"This agent requires the extension {uri}")

@@ -3,25 +3,17 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from math import inf
 from time import monotonic
 
 from a2a_bridge.agent.client import AgentClient
-from a2a_bridge.guarantees.reads import get_task, pauses
+from a2a_bridge.guarantees.reads import TaskReader, get_task, pauses
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError, Malformed
 from a2a_bridge.protocol.hub import ACTIVE, TERMINAL, Call, Event, Message, Operation, Status, Task
 
 _RESUME_SECONDS = 2
 _VAGUE_REFUSALS = (errors.INVALID_PARAMS, errors.INVALID_REQUEST)
-# After these a poll is not worth repeating.
-_CANNOT_GET = (
-    errors.METHOD_NOT_FOUND,
-    errors.UNSUPPORTED_OPERATION,
-    errors.UNAUTHENTICATED,
-    errors.FORBIDDEN,
-)
-# Another worker of the agent may know the task, so a refused poll is tried for about nine seconds.
-_MAX_REFUSED_POLLS = 8
 
 
 async def check_task(call: Call, agent: AgentClient, history: int | None) -> Task | None:
@@ -71,6 +63,14 @@ def refuse_if_finished(task: Task) -> None:
         raise errors.UNSUPPORTED_OPERATION(f"The task has ended as {task['status']['state']}")
 
 
+def resume_seconds(agent: AgentClient) -> float:
+    """How long a task may stay in the pause that a message answers, once the agent has replied.
+
+    An agent that can block may have meant to leave the task as it was.
+    """
+    return _RESUME_SECONDS if agent.traits.can_block else inf
+
+
 def _is_unsettled(task: Task, before: Status | None) -> bool:
     """An agent that answers at once may still show the pause that this message answers."""
     status = task["status"]
@@ -90,26 +90,16 @@ async def wait_for(
     The agent has accepted the message, so no failed poll fails the send.
     Subscribing would be quicker, but makes the Python 0.3 SDK double chunks in its stored task.
     """
-    # An agent that can block may have meant to leave the task as it was.
-    stale_at = monotonic() + (_RESUME_SECONDS if agent.traits.can_block else seconds)
-    refusals, context_id = 0, ""
-    with suppress(TimeoutError):
+    stale_at = monotonic() + min(resume_seconds(agent), seconds)
+    reader = TaskReader(call, agent, task["id"], history)
+    reader.context_id = task["contextId"]
+    with suppress(TimeoutError, A2AError):
         async with _until_stopped(call, seconds):
             for pause in pauses():
-                before = before if monotonic() < stale_at else None
-                if not _is_unsettled(task, before) or refusals == _MAX_REFUSED_POLLS:
+                if not _is_unsettled(task, before if monotonic() < stale_at else None):
                     break
                 await asyncio.sleep(pause)
-                try:
-                    task = await get_task(call, agent, task["id"], history, context_id)
-                    refusals = 0
-                except A2AError as error:
-                    if error.kind in _CANNOT_GET:
-                        break
-                    refusals += error.had_no_effect and error.kind is not errors.RATE_LIMITED
-                    if error.kind is errors.INVALID_PARAMS:
-                        # LangGraph's server finds a task only within its context.
-                        context_id = "" if context_id else task["contextId"]
+                task = await reader.poll() or task
     return task
 
 

@@ -1,148 +1,152 @@
-"""Subscriptions that open with a snapshot. Those with the same credentials share one feed.
+"""Subscriptions that open with a snapshot, and then give every chunk once.
 
-Sharing gives them the same updates, and gives a late one the feed's own fold as its snapshot:
-by then the agent's stored task may hold doubled chunks.
+The agent's own subscription is used only if it opens with a snapshot too. Without one, nothing
+tells where its first chunk belongs. And the Python 0.3 SDK, which sends none, stores each chunk
+once more for every subscriber. In all other cases, and while a task is paused, the task is polled.
 """
 
 import asyncio
-from collections.abc import Hashable
-from contextlib import aclosing
-from contextvars import Context
-
-from multidict import CIMultiDict
+from contextlib import aclosing, suppress
 
 from a2a_bridge.agent.client import AgentClient
-from a2a_bridge.guarantees.following import SETTLE_SECONDS, Follower
-from a2a_bridge.guarantees.reads import get_task, pauses
+from a2a_bridge.guarantees.follower import Follower, Read
+from a2a_bridge.guarantees.polling import Polls
+from a2a_bridge.guarantees.reads import CANNOT_GET, DENIED, TaskReader, with_history
 from a2a_bridge.guarantees.sending import refuse_if_finished
-from a2a_bridge.guarantees.sent import SentEvents
-from a2a_bridge.protocol import errors, jsontext
-from a2a_bridge.protocol.hub import TASK, TERMINAL, Batches, Call, Event, Task
+from a2a_bridge.protocol.errors import A2AError
+from a2a_bridge.protocol.hub import (
+    ACTIVE,
+    ARTIFACT_UPDATE,
+    FINAL,
+    TASK,
+    TERMINAL,
+    Batches,
+    Call,
+    Event,
+    Operation,
+)
 from a2a_bridge.protocol.vocabulary import ENUMS
 
-# Any other header may be a credential, whatever the card says.
-_NO_CREDENTIALS = {"accept", "content-type", "idempotency-key", "traceparent", "tracestate"}
+_SNAPSHOT_SECONDS = 2  # A snapshot comes at once, or not at all.
 _EXTENSION_HEADERS = {name.lower() for name in ENUMS.extension_headers.values()}
 
 
-class _Inbox:
-    """What one subscriber has yet to read. Batches wait as JSON, whose size is exact."""
+class Subscription:
+    def __init__(self, call: Call, agent: AgentClient, polls: Polls, *, is_emulated: bool) -> None:
+        self._call = call
+        self._agent = agent
+        self._polls = polls
+        self._is_emulated = is_emulated
+        self._task_id: str = call.params["id"]
+        self._reader = TaskReader(with_history(call), agent, self._task_id)
+        self._follower = Follower()
+        self._first_status = ""
 
-    def __init__(self, call: Call, max_bytes: int) -> None:
-        self.call = call
-        # A batch, the error that ends the subscription, or None at the task's end.
-        self.items: asyncio.Queue[bytes | Exception | None] = asyncio.Queue()
-        self.bytes_left = max_bytes
-        self.has_overflowed = False
-
-    def put(self, batch: bytes) -> None:
-        if self.has_overflowed:
-            return
-        if len(batch) > self.bytes_left and not self.items.empty():
-            self.has_overflowed, self.items = True, asyncio.Queue()
-            reason = "This subscriber fell more than limits.body_bytes behind. Subscribe again"
-            self.items.put_nowait(errors.OVERLOADED(reason))
-        else:
-            self.bytes_left -= len(batch)
-            self.items.put_nowait(batch)
-
-
-class _Feed:
-    def __init__(self, agent: AgentClient, sent: SentEvents) -> None:
-        self.inboxes: list[_Inbox] = []
-        self._sent = sent
-        self._follower = Follower(self._newest, agent, sent)
-        self._is_wanted = asyncio.Event()
-        self._reader = asyncio.create_task(self._run(), context=Context())
-        self.extensions = asyncio.create_task(self._activated_extensions())
-
-    def snapshot(self) -> Task | None:
-        """None if it can no longer be joined."""
-        is_live = not self._reader.done() and self._sent.status["state"] not in TERMINAL
-        return self._sent.snapshot() if is_live else None
-
-    async def read(self, inbox: _Inbox) -> list[Event] | None:
-        if inbox.items.empty():
-            self._is_wanted.set()
-        batch = await inbox.items.get()
-        if isinstance(batch, Exception):
-            raise batch
-        if batch is None:
-            return None
-        inbox.bytes_left += len(batch)
-        # Only the agent's own stream ends at `last`; this one goes on past a pause.
-        return [Event(kind, value) for kind, value in jsontext.loads(batch)]
-
-    def leave(self, inbox: _Inbox) -> None:
-        self.inboxes.remove(inbox)
-        if not self.inboxes:
-            self._reader.cancel()
-            self.extensions.cancel()
-
-    def _newest(self) -> Call:
-        return self.inboxes[-1].call
-
-    async def _run(self) -> None:
-        ending: Exception | None = None
+    async def events(self) -> Batches:
         try:
-            async with aclosing(self._follower.follow()) as batches:
-                async for events in batches:
-                    if events:
-                        batch = jsontext.dumps([[event.kind, event.value] for event in events])
-                        for inbox in self.inboxes:
-                            inbox.put(batch)
-                        self._is_wanted.clear()
-                        await self._is_wanted.wait()  # the fastest reader sets the pace
-        except Exception as error:
-            ending = error
-        for inbox in self.inboxes:
-            inbox.items.put_nowait(ending)
+            batches = self._followed(await self._first_read())
+        except A2AError as error:
+            if error.kind not in CANNOT_GET or self._is_emulated or self._reader.context_id:
+                raise
+            batches = self._agent.stream(self._call)  # Its stream is all that there is.
+        async with aclosing(batches):
+            async for events in batches:
+                if events:
+                    yield events
+                    events.clear()  # A quiet stream must not hold its last batch.
 
-    async def _activated_extensions(self) -> CIMultiDict[str]:
-        """The wait is short, since an agent may hold its headers back until it has an event."""
-        waited, backoff = 0.0, pauses(0.002)
-        while True:
-            call = self._follower.subscription
-            headers = (call and call.reply_headers) or {}
-            if headers or self._reader.done() or waited >= SETTLE_SECONDS:
-                return CIMultiDict(
-                    [pair for pair in headers.items() if pair[0].lower() in _EXTENSION_HEADERS]
-                )
-            await asyncio.sleep(pause := next(backoff))
-            waited += pause
-
-
-class Subscriptions:
-    def __init__(self, max_bytes: int) -> None:
-        self._max_bytes = max_bytes
-        self._feeds: dict[Hashable, _Feed] = {}
-
-    async def subscribe(self, call: Call, agent: AgentClient) -> Batches:
-        key = _credentials(call), call.params["id"]
-        # Each subscriber reads the task itself, so that the agent can refuse each one.
-        snapshot = await get_task(call, agent, call.params["id"], None)
-        refuse_if_finished(snapshot)
+    async def _first_read(self) -> Read:
+        """Each subscriber makes its own, so that the agent can refuse each one."""
+        call, task = self._call, await self._reader.read()
+        if call.traits.guards_tasks:
+            refuse_if_finished(task)
+        headers = (self._reader.call.reply_headers or {}).items()
+        call.reply_headers = {n: text for n, text in headers if n.lower() in _EXTENSION_HEADERS}
         call.is_accepted = True
-        feed = self._feeds.get(key)
-        if feed and (shared := feed.snapshot()):
-            snapshot = shared
-        else:
-            feed = self._feeds[key] = _Feed(agent, SentEvents(snapshot, self._max_bytes))
-        inbox = _Inbox(call, self._max_bytes)
-        feed.inboxes.append(inbox)
+        return Read(task)
+
+    async def _followed(self, first: Read) -> Batches:
+        follower, self._first_status, may_stream = self._follower, first.status, True
+        with self._polls.sharing(self._reader, first) as poll:
+            yield follower.catch_up(first)
+            del first  # It may be large, and a subscription may be long.
+            while not self._has_ended():
+                if may_stream and self._streams():
+                    async with aclosing(self._streamed()) as batches:
+                        async for events in batches:
+                            yield events
+                    yield await self._unstreamed() if self._has_ended() else []
+                    may_stream = False
+                else:
+                    was_paused = follower.state not in ACTIVE
+                    yield follower.catch_up(await poll.next())
+                    may_stream = was_paused and follower.state in ACTIVE
+        if follower.state in TERMINAL:
+            await self._learn_from_ended_task()
+
+    def _has_ended(self) -> bool:
+        """An older caller's stream ends at a pause too, but not at the one that it found."""
+        follower = self._follower
+        if self._call.traits.sends_snapshot or follower.status == self._first_status:
+            return follower.state in TERMINAL
+        return follower.state in FINAL
+
+    def _streams(self) -> bool:
+        return bool(self._agent.traits.subscribes_with_snapshot) and not self._is_emulated
+
+    async def _streamed(self) -> Batches:
+        """Where it is refused or breaks off, the polls take over."""
+        has_begun = False
         try:
-            call.reply_headers = await asyncio.shield(feed.extensions)
-            yield [Event(TASK, snapshot)]
-            while (batch := await feed.read(inbox)) is not None:
-                yield batch
-        finally:
-            feed.leave(inbox)
-            if not feed.inboxes and self._feeds.get(key) is feed:
-                del self._feeds[key]
+            async with aclosing(self._own_subscription()) as batches:
+                async with asyncio.timeout(_SNAPSHOT_SECONDS):
+                    events = await anext(batches)
+                if events[0].kind != TASK:
+                    self._agent.learn(subscribes_with_snapshot=False)
+                    return
+                has_begun, events = True, self._noted(events)
+                yield events
+                async for events in batches:
+                    noted = self._noted(events)
+                    events.clear()  # A quiet stream must not hold its last batch.
+                    yield noted
+        except TimeoutError:
+            return
+        except A2AError as error:
+            if error.kind in DENIED or (has_begun and error.from_agent):
+                raise
 
+    def _noted(self, events: list[Event]) -> list[Event]:
+        follower, noted = self._follower, []
+        for event in events:
+            if event.kind == TASK:
+                noted += follower.catch_up(Read(event.value))
+                continue
+            update = event.value if event.kind == ARTIFACT_UPDATE else None
+            if update and update["artifact"]["artifactId"] not in follower.artifacts:
+                update["append"] = False  # Clients drop a chunk that has nothing to join.
+            event.last = False  # It ends the agent's stream, and this one may go on.
+            follower.note(event)
+            noted.append(event)
+        return noted
 
-def _credentials(call: Call) -> Hashable:
-    """All that the agent could tell two callers apart by."""
-    headers = sorted((name.lower(), text) for name, text in call.headers.items())
-    shown = tuple(header for header in headers if header[0] not in _NO_CREDENTIALS)
-    return call.identity, call.tenant, call.query, shown
+    async def _unstreamed(self) -> list[Event]:
+        """The last read decides: a chunk may fall between an agent's snapshot and its stream."""
+        with suppress(A2AError):
+            read = Read(await self._reader.read())
+            if read.state == self._follower.state:  # Otherwise the agent has yet to save.
+                return self._follower.missing_chunks(read)
+        return []
+
+    async def _learn_from_ended_task(self) -> None:
+        """Only a task that has ended can be subscribed to with no risk of changing it."""
+        if self._agent.traits.subscribes_with_snapshot is None and not self._is_emulated:
+            self._agent.learn(subscribes_with_snapshot=False)
+            with suppress(A2AError):
+                async with aclosing(self._own_subscription()) as batches:
+                    first = (await anext(batches))[0]
+                    self._agent.learn(subscribes_with_snapshot=first.kind == TASK)
+
+    def _own_subscription(self) -> Batches:
+        call = self._reader.call.subcall(Operation.SUBSCRIBE, {"id": self._task_id})
+        return self._agent.stream(call)

@@ -1,15 +1,17 @@
 """An old agent on a clock that jumps, so that a race can be scripted to the millisecond."""
 
 import asyncio
-import copy
 import selectors
+from dataclasses import replace
 
-from a2a_bridge.protocol import errors, tasks
+from a2a_bridge.config import RouteConfig
+from a2a_bridge.guarantees.polling import Polls
+from a2a_bridge.guarantees.subscribing import Subscription
+from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.hub import ACTIVE, TASK, Call, Event, Operation
 from a2a_bridge.protocol.registry import V0_3, V1_0
 
-from ..support.wire import V10 as spelled
-from ..support.wire import moment
+from .histories import StoredTask
 
 LAG = 0.01  # one way, between bridge and agent
 
@@ -19,8 +21,8 @@ class _JumpingSelector(selectors.DefaultSelector):
 
     def select(self, timeout=None):
         assert timeout is not None, "everything waits, and nothing will happen"
-        self.now += timeout
-        assert self.now < 3600, "the script never ends"
+        self.now += timeout and timeout + 1e-9
+        assert self.now < 7200, "the script never ends"
         return []
 
 
@@ -32,60 +34,57 @@ def run_without_waiting(coroutine):
         return runner.run(coroutine)
 
 
-class OldAgent:
+def now():
+    return asyncio.get_running_loop().time()
+
+
+class OldAgent(StoredTask):
     """Like the Python 0.3 SDK it sends no snapshot, and stores a chunk again for each subscriber.
 
-    With `like_javascript` it stores each once, and opens with a snapshot that is a little old.
+    The JavaScript kind stores each once. Its snapshot is a little older than its stream.
     """
 
-    traits = V0_3.traits
+    endpoint = "agent"
 
-    def __init__(self, like_javascript=False):
-        self.like_javascript = like_javascript
-        self.task = tasks.blank("t", "c")
+    def __init__(self, store="python"):
+        super().__init__(store)
+        self.traits = V0_3.traits
         self.subscribers = []
-        self.gets = 0
-        self._states = 0
+        self.subscriptions = 0
+        self.read_times = []
+
+    def learn(self, **traits):
+        self.traits = replace(self.traits, **traits)
 
     async def play(self, script):
         """Steps are (seconds from the start, step); a step is a state, or `artifact:text`."""
         for at, step in script:
-            await asyncio.sleep(at - asyncio.get_running_loop().time())
-            self._write(*step.split(":")) if ":" in step else self._become(step)
-
-    def _write(self, name, text):
-        append = any(one["artifactId"] == name for one in self.task.get("artifacts", ()))
-        artifact = {"artifactId": name, "parts": [{"text": text}]}
-        event = tasks.artifact_update(self.task, artifact, append=append)
-        for _ in range(0 if self.like_javascript else len(self.subscribers)):
-            tasks.apply(self.task, event)
-        self._publish(event)
-
-    def _become(self, state):
-        self._states += 1
-        status = {"state": spelled.state(state), "timestamp": moment(self._states)}
-        self._publish(tasks.status_update(self.task, status, last=status["state"] not in ACTIVE))
-
-    def _publish(self, event):
-        tasks.apply(self.task, event)
-        for queue in self.subscribers:
-            asyncio.get_running_loop().call_later(LAG, queue.put_nowait, copy.deepcopy(event))
-        if event.last:
-            self.subscribers = []
+            await asyncio.sleep(at - now())
+            for _ in self.subscribers if ":" in step and self.store == "python" else ():
+                self.write(*step.split(":"))
+            wire = self.write(*step.split(":")) if ":" in step else self.become(step)
+            last = self.task["status"]["state"] not in ACTIVE and ":" not in step
+            for queue in self.subscribers:
+                event = Event(*next(iter(wire.items())), last)
+                asyncio.get_running_loop().call_later(LAG, queue.put_nowait, event)
+            self.subscribers = [] if last else self.subscribers
 
     async def ask(self, call):
-        self.gets += 1
+        self.read_times.append(now())
         await asyncio.sleep(LAG)
-        task = copy.deepcopy(self.task)
+        task = self.read()
         await asyncio.sleep(LAG)
         return task
 
     async def stream(self, call):
+        self.subscriptions += 1
         await asyncio.sleep(LAG)
-        if self.like_javascript:
-            yield [Event(TASK, copy.deepcopy(self.task))]
+        if self.store == "javascript":
+            yield [Event(TASK, self.read())]
             await asyncio.sleep(LAG)
         if self.task["status"]["state"] not in ACTIVE:
+            if self.store == "javascript":
+                return
             raise errors.TASK_NOT_FOUND("No queue for this task")
         self.subscribers.append(queue := asyncio.Queue())
         try:
@@ -96,22 +95,15 @@ class OldAgent:
             self.subscribers = [other for other in self.subscribers if other is not queue]
 
 
-async def subscribe(subscriptions, agent, after=0.0):
+def new_polls():
+    return Polls(RouteConfig(name="r", upstream="http://agent.internal/"))
+
+
+def subscription(polls, agent, traits=V1_0.traits):
+    call = Call(Operation.SUBSCRIBE, {"id": "t"}, traits)
+    return Subscription(call, agent, polls, is_emulated=False).events()
+
+
+async def subscribe(polls, agent, after=0.0, **options):
     await asyncio.sleep(after)
-    call = Call(Operation.SUBSCRIBE, {"id": "t"}, V1_0.traits)
-    return [event async for batch in subscriptions.subscribe(call, agent) for event in batch]
-
-
-def folded(events):
-    """As a client folds: by its own rules, and dropping a chunk that has nothing to join."""
-    snapshot, *updates = events
-    assert snapshot.kind == TASK
-    texts = {one["artifactId"]: text_of(one) for one in snapshot.value.get("artifacts", ())}
-    for update in (event.value for event in updates if "artifact" in event.value):
-        name, text = update["artifact"]["artifactId"], text_of(update["artifact"])
-        texts[name] = texts[name] + text if update.get("append") else text
-    return texts
-
-
-def text_of(artifact):
-    return "".join(part["text"] for part in artifact["parts"])
+    return [event async for batch in subscription(polls, agent, **options) for event in batch]

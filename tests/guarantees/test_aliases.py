@@ -163,8 +163,9 @@ async def test_a_resubscription_finds_the_task_by_the_callers_id(world, version)
     agent.on["SendMessage"] = agent.on["message/send"] = agent.tasks["t"] = V03.task("working")
     agent.on["SubscribeToTask"] = agent.on["tasks/resubscribe"] = subscribe
     await caller.result("tasks/send", **V01.send())
+    agent.on["tasks/get"] = in_turn(V03.task("working"), V03.task())
     events = await caller.events("tasks/resubscribe", id="mine")
-    assert events == [{"id": "mine", "status": {"state": "completed"}, "final": True}]
+    assert events[-1] == {"id": "mine", "status": {"state": "completed"}, "final": True}
 
 
 async def test_a_webhook_gets_a_0_1_task_under_the_callers_id(world, new):

@@ -1,169 +1,214 @@
-"""The subscribe race. The first get reads at 0.01 s, and the subscription takes hold at 0.03 s."""
+"""Subscriptions on a simulated clock. The first read is at 0.01 s, and is answered at 0.02 s."""
 
 import asyncio
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, pairwise
 from random import Random
 
 import pytest
 
-from a2a_bridge.guarantees.subscribing import Subscriptions
-from a2a_bridge.protocol import errors, tasks
+from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
+from a2a_bridge.protocol.registry import V0_3
 
-from ..support.wire import V10
-from .simulation import OldAgent, folded, run_without_waiting, subscribe
-
-either_sdk = pytest.mark.parametrize("like_javascript", [False, True], ids=["python", "javascript"])
+from .histories import Fold, texts_in
+from .simulation import OldAgent, new_polls, now, run_without_waiting, subscribe, subscription
 
 
-def subscribers(script, like_javascript=False, starts=(0,), max_bytes=10**6):
+@pytest.fixture(params=["python", "javascript"])
+def new_agent(request):
+    def make():
+        agent = OldAgent(request.param)
+        agent.learn(subscribes_with_snapshot=request.param == "javascript" or None)
+        return agent
+
+    return make
+
+
+def folds(agent, script, starts=(0,), **options):
     async def scene():
-        agent, subscriptions = OldAgent(like_javascript), Subscriptions(max_bytes)
-        watchers = (subscribe(subscriptions, agent, after) for after in starts)
-        _, *seen = await asyncio.gather(agent.play(script), *watchers)
+        polls = new_polls()
+        subscribers = (subscribe(polls, agent, after, **options) for after in starts)
+        _, *seen = await asyncio.gather(agent.play(script), *subscribers)
         assert agent.subscribers == []
-        return seen
+        return [Fold(events) for events in seen]
 
     return run_without_waiting(scene())
 
 
-def states(events):
-    return [event.value["status"]["state"] for event in events if "status" in event.value]
-
-
-@either_sdk
-def test_every_interleaving_of_three_chunks_and_the_end(like_javascript):
-    moments = [0.005, 0.015, 0.025, 0.035, 0.045, 0.055, 0.065, 0.3, 0.525, 0.535, 1.7]
+def test_every_interleaving_of_three_equal_chunks_and_the_end(new_agent):
+    moments = [0.005, 0.015, 0.025, 0.035, 0.045, 0.125, 0.135, 1.7]
     for times in combinations_with_replacement(moments, 4):
         if times[-1] > 0.01:
-            steps = ["x:a", "x:b", "x:c", "completed"]
-            script = [
-                (at + n / 1e4, step) for n, (at, step) in enumerate(zip(times, steps, strict=True))
-            ]
-            [events] = subscribers(script, like_javascript)
-            assert (folded(events), states(events)[-1]) == ({"x": "abc"}, V10.state("completed")), (
-                script
-            )
+            steps = zip(times, ["x:a", "x:a", "x:a", "completed"], strict=True)
+            script = [(at + n / 1e4, step) for n, (at, step) in enumerate(steps)]
+            [fold] = folds(agent := new_agent(), script)
+            assert fold.texts == texts_in(agent.task) == {"x": "aaa"}, script
+            assert fold.states[-1] == "completed"
 
 
-@either_sdk
-def test_random_scripts_with_two_artifacts_pauses_and_a_second_subscriber(like_javascript):
-    for seed in range(300):
+def test_random_scripts_with_two_artifacts_pauses_and_late_subscribers(new_agent):
+    for seed in range(60):
         random, at, script, written = Random(seed), 0.0, [], {}
-        for letter in "abcdefgh":
+        for letter in random.choices("ab", k=8):
             at += random.choice([0.003, 0.011, 0.023, 0.31, 2.7])
             if random.random() < 0.2:
-                script += [
-                    (at, "input-required"),
-                    (at := at + random.choice([0.004, 5]), "working"),
-                ]
+                script += [(at, "input-required")]
+                script += [(at := at + random.choice([0.004, 5]), "working")]
             name = random.choice("xy")
             script.append((at := at + 0.001, f"{name}:{letter}"))
             written[name] = written.get(name, "") + letter
         script.append((at + 0.1, "completed"))
-        for events in subscribers(script, like_javascript, starts=(0, random.uniform(0, at))):
-            assert (folded(events), states(events)[-1]) == (written, V10.state("completed")), seed
+        for fold in folds(new_agent(), script, [random.uniform(0, at) for _ in range(3)]):
+            assert (fold.texts, fold.states[-1]) == (written, "completed"), seed
 
 
-@either_sdk
-def test_equal_chunks_all_arrive_once_the_stream_has_taken_hold(like_javascript):
-    script = [(0.005, "x:."), (0.015, "x:."), (2, "x:."), (2.001, "x:."), (3, "completed")]
-    assert folded(*subscribers(script, like_javascript)) == {"x": "...."}
-
-
-@either_sdk
-def test_a_gap_that_holds_the_first_streamed_chunk_is_told_by_what_follows(like_javascript):
-    gap = [(0.012, "x:the "), (0.013, "x:cat "), (0.014, "x:saw ")]
-    script = [(0, "x:I said "), *gap, (0.045, "x:the "), (0.046, "x:dog"), (2, "completed")]
-    assert folded(*subscribers(script, like_javascript)) == {"x": "I said the cat saw the dog"}
-
-
-def scripted(agent, script):
-    async def scene():
-        return await asyncio.gather(agent.play(script), subscribe(Subscriptions(10**6), agent))
-
-    return run_without_waiting(scene())[1]
-
-
-def test_a_stream_that_only_repeats_the_status_is_reopened_at_the_pace_of_a_poll():
-    class Curt(OldAgent):
-        async def stream(self, call):
-            yield [tasks.status_update(self.task, self.task["status"])]
-
-    events = scripted(agent := Curt(), [(20, "x:a"), (20, "completed")])
-    assert (folded(events), len(events)) == ({"x": "a"}, 3)
-    assert agent.gets < 20
-
-
-def test_a_poll_that_fails_is_tried_again_and_what_was_never_streamed_arrives():
-    class Flaky(OldAgent):
-        async def ask(self, call):
-            if 9 < asyncio.get_running_loop().time() < 11:
-                raise errors.AGENT_UNAVAILABLE("Busy")
-            return await super().ask(call)
-
-        def _become(self, state):
-            self.task.setdefault("artifacts", []).append(
-                {"artifactId": state, "parts": [{"text": "!"}]}
-            )
-            super()._become(state)
-
-    events = scripted(Flaky(), [(1, "x:a"), (2, "input-required"), (20, "completed")])
-    assert folded(events) == {"x": "a", "input-required": "!", "completed": "!"}
-
-
-def test_a_chunk_in_the_gap_cannot_be_told_from_an_equal_one_right_after_it():
-    script = [(0.005, "x:a"), (0.015, "x:."), (0.035, "x:."), (1, "completed")]
-    assert folded(*subscribers(script)) == {"x": "a."}
-
-
-@either_sdk
-def test_it_stays_open_on_a_paused_task_until_the_task_ends(like_javascript):
+def test_it_stays_open_on_a_paused_task_until_the_task_ends(new_agent):
     script = [(0, "x:a"), (0, "input-required"), (60, "working"), (70, "x:b"), (80, "completed")]
-    [events] = subscribers(script, like_javascript)
-    assert states(events) == [
-        V10.state(name) for name in ("input-required", "working", "completed")
-    ]
-    assert folded(events) == {"x": "ab"}
+    [fold] = folds(new_agent(), script)
+    assert (fold.states, fold.texts) == (["input_required", "working", "completed"], {"x": "ab"})
 
 
-def test_concurrent_subscribers_see_the_same_updates():
-    script = [(1, "x:a"), (2, "working"), (3, "x:b"), (4, "completed")]
-    first, second = subscribers(script, starts=(0, 0.5))
-    assert first == second
-    assert len(first) == 5
+def test_an_older_callers_ends_at_the_next_pause(new_agent):
+    script = [(0, "input-required"), (9, "working"), (19, "x:a"), (20, "input-required")]
+    [fold] = folds(new_agent(), script, traits=V0_3.traits)
+    assert fold.states == ["input_required", "working", "input_required"]
+    assert fold.texts == {"x": "a"}
 
 
-def test_a_task_too_large_to_hold_still_streams_whole():
-    script = [*((n + 1, f"x:{n}") for n in range(9)), (10, "input-required"), (20, "completed")]
-    assert folded(*subscribers(script, max_bytes=300)) == {"x": "012345678"}
+def test_a_finished_task_is_refused(new_agent):
+    with pytest.raises(A2AError) as raised:
+        folds(new_agent(), [(0, "completed")])
+    assert raised.value.code == -32004
 
 
-def test_gets_stop_at_the_first_streamed_event():
+@pytest.mark.parametrize(("store", "has_snapshot"), [("python", False), ("javascript", True)])
+def test_an_ended_task_shows_whether_the_agents_own_subscription_can_be_used(store, has_snapshot):
+    folds(agent := OldAgent(store), [(1, "x:a"), (2, "completed")])
+    assert (agent.subscriptions, agent.traits.subscribes_with_snapshot) == (1, has_snapshot)
+    agent.become("working"), agent.read_times.clear()
+    [fold] = folds(agent, [(1, "x:b"), (60, "completed")])
+    assert fold.texts == texts_in(agent.task) == {"x": "ab"}
+    assert (agent.subscriptions, len(agent.read_times) == 2) == (1 + has_snapshot, has_snapshot)
+
+
+def test_polls_take_over_from_a_subscription_that_breaks_off():
+    class Broken(OldAgent):
+        async def stream(self, call):
+            async for events in super().stream(call):
+                if now() > 2:
+                    raise errors.AGENT_FAILED("The connection was cut")
+                yield events
+
+    (agent := Broken("javascript")).learn(subscribes_with_snapshot=True)
+    [fold] = folds(agent, [(1, "x:a"), (3, "x:a"), (4, "x:a"), (5, "completed")])
+    assert (fold.texts, fold.states[-1]) == ({"x": "aaa"}, "completed")
+
+
+class Failing(OldAgent):
+    def __init__(self, kind, start, end):
+        super().__init__()
+        self.fault = kind, start, end
+
+    async def ask(self, call):
+        kind, start, end = self.fault
+        if start < now() < end:
+            raise kind("No")
+        return await super().ask(call)
+
+
+@pytest.mark.parametrize(
+    ("kind", "seconds"),
+    [(errors.AGENT_UNAVAILABLE, 25), (errors.RATE_LIMITED, 25), (errors.TASK_NOT_FOUND, 5)],
+)
+def test_reads_that_fail_for_a_while_lose_nothing(kind, seconds):
+    [fold] = folds(Failing(kind, 1, 1 + seconds), [(0.5, "x:a"), (2, "x:b"), (3, "completed")])
+    assert (fold.texts, fold.states[-1]) == ({"x": "ab"}, "completed")
+
+
+@pytest.mark.parametrize(
+    ("kind", "ends_by"),
+    [(errors.UNAUTHENTICATED, 1.5), (errors.TASK_NOT_FOUND, 15), (errors.AGENT_UNAVAILABLE, 40)],
+)
+def test_every_subscriber_is_told_when_reads_fail_for_good(kind, ends_by):
+    async def scene():
+        agent, polls = Failing(kind, 1, 9999), new_polls()
+        subscribers = (subscribe(polls, agent) for _ in range(20))
+        return await asyncio.gather(*subscribers, return_exceptions=True), now()
+
+    failures, ended_at = run_without_waiting(scene())
+    assert {failure.kind for failure in failures} == {kind}
+    assert ended_at < ends_by
+
+
+def test_a_task_that_never_moves_is_left_at_stream_idle():
+    with pytest.raises(A2AError, match=r"timeouts\.stream_idle \(3600 s\)"):
+        folds(OldAgent(), [])
+
+
+def test_a_chunk_arrives_within_0_3_s_while_the_task_moves():
+    random, script, at = Random(0), [], 0
+    for _ in range(200):
+        script.append((at := at + random.uniform(0, 3), "x:a"))
+
+    async def arrivals(agent):
+        return [
+            now()
+            async for batch in subscription(new_polls(), agent)
+            for event in batch
+            for _ in event.value.get("artifact", {}).get("parts", ())
+        ]
+
     async def scene():
         agent = OldAgent()
-        script = [(0.1, "x:a"), (50, "x:b"), (100, "completed")]
-        await asyncio.gather(agent.play(script), subscribe(Subscriptions(10**6), agent))
-        return agent.gets
+        return await asyncio.gather(agent.play([*script, (at, "completed")]), arrivals(agent))
 
-    assert run_without_waiting(scene()) == 2
+    _, times = run_without_waiting(scene())
+    assert max(came - written for came, (written, _) in zip(times, script, strict=True)) < 0.3
 
 
-def test_the_last_subscriber_to_leave_closes_the_upstream():
+@pytest.mark.parametrize("restamps", [False, True])
+@pytest.mark.parametrize(("state", "rests_from"), [("working", 9), ("input-required", 6)])
+def test_twenty_subscribers_of_a_task_at_rest_cost_one_read_in_2_s(state, rests_from, restamps):
+    script = [(0, state), *((at / 2, state) for at in range(120) if restamps), (60, "completed")]
+    folds(agent := OldAgent(), script, [n / 10 for n in range(20)])
+    times = [at for at in agent.read_times if at > rests_from]
+    assert len(times) > 20
+    assert min(later - earlier for earlier, later in pairwise(times)) >= 2
+
+
+def test_a_message_makes_the_reads_of_a_paused_task_quick_again():
     async def scene():
-        agent, subscriptions = OldAgent(), Subscriptions(10**6)
-        watchers = [asyncio.create_task(subscribe(subscriptions, agent)) for _ in range(2)]
-        upstreams = []
-        for watcher in [*watchers, None]:
-            await asyncio.sleep(1)
-            upstreams.append(len(agent.subscribers))
-            _ = watcher and watcher.cancel()
-        return upstreams
+        agent, polls = OldAgent(), new_polls()
+        asyncio.get_running_loop().call_later(30, polls.hurry, "t")
+        script = [(0, "input-required"), (31, "completed")]
+        await asyncio.gather(agent.play(script), subscribe(polls, agent))
+        return now()
 
-    assert run_without_waiting(scene()) == [1, 1, 0]
+    assert run_without_waiting(scene()) < 31.3
 
 
-def test_a_finished_task_is_refused():
-    with pytest.raises(A2AError) as raised:
-        subscribers([(0, "completed")])
-    assert raised.value.code == -32004
+def test_subscribers_who_leave_take_no_read_from_the_others_and_the_last_ends_the_reads():
+    async def scene():
+        agent, polls = OldAgent(), new_polls()
+        leaving = [asyncio.create_task(subscribe(polls, agent)) for _ in range(30)]
+        for number, subscriber in enumerate(leaving):
+            asyncio.get_running_loop().call_later(0.1 + number * 0.017, subscriber.cancel)
+        script = [*((n / 10, "x:a") for n in range(9)), (1, "completed")]
+        _, events = await asyncio.gather(agent.play(script), subscribe(polls, agent, 0.05))
+        return Fold(events).texts, asyncio.all_tasks() - {asyncio.current_task()}, polls._polls
+
+    assert run_without_waiting(scene()) == ({"x": "a" * 9}, set(), {})
+
+
+def test_one_who_stalls_gets_the_end_of_a_task_that_the_agent_has_forgotten():
+    async def scene():
+        agent, polls = Failing(errors.TASK_NOT_FOUND, 5, 9999), new_polls()
+        stalled = subscription(polls, agent)
+        events = list(await anext(stalled))
+        await asyncio.gather(agent.play([(1, "x:a"), (2, "completed")]), subscribe(polls, agent))
+        assert now() < 2.3
+        await asyncio.sleep(10)
+        return Fold(events + [event async for batch in stalled for event in batch])
+
+    fold = run_without_waiting(scene())
+    assert (fold.texts, fold.states[-1]) == ({"x": "a"}, "completed")
