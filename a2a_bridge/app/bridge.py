@@ -130,6 +130,8 @@ class Bridge:
 
     async def _retire(self, running: RunningRoute) -> None:
         running.relay.retire()
+        if running.watches:
+            running.watches.retire()
         # Card fetches and notifications that are still being read are not counted as calls.
         await asyncio.sleep(running.route.settings.timeouts.request)
         await running.until_idle()

@@ -17,7 +17,9 @@ from a2a_bridge.callers.schemes import wants_callers_own
 from a2a_bridge.config import Config, RouteConfig
 from a2a_bridge.config.lending import open_address
 from a2a_bridge.guarantees.dispatch import Guarantees
+from a2a_bridge.guarantees.emulated_push import EmulatedPush
 from a2a_bridge.guarantees.push import PushConfigs
+from a2a_bridge.guarantees.watches import Watches
 from a2a_bridge.pipeline.cards import Cards
 from a2a_bridge.pipeline.route import Route
 from a2a_bridge.protocol.cards.signing import CardSigner
@@ -52,15 +54,19 @@ class RunningRoute:
         registrations = Registrations(state.encrypted, state.keys, settings.name)
         self.relay_urls = RelayUrls(config, settings)
         self.relay = Relay(settings, agent, registrations, guard, stats.record_delivery)
+        push = PushConfigs(registrations, self.relay_urls, guard.admit)
+        emulated_push, self.watches = None, None
+        if "push" in settings.emulate:
+            outbox = self.relay.outbox
+            self.watches = Watches(settings, config.retention, state.encrypted, agent, outbox)
+            emulated_push = EmulatedPush(self.watches, registrations, guard.admit)
         self.route = Route(
             settings=settings,
             via=via,
             proxies=TrustedProxies(config),
             keys=state.keys,
             agent=agent,
-            guarantees=Guarantees(
-                settings, state, PushConfigs(registrations, self.relay_urls, guard.admit), instances
-            ),
+            guarantees=Guarantees(settings, state, push, instances, emulated_push),
             cards=Cards(settings, agent, signer),
             stats=own_stats,
             recorder=stats.recorder,
@@ -91,6 +97,8 @@ class RunningRoute:
             self._draining.cancel()
         for task in self._background():
             task.cancel()
+        if self.watches:
+            await self.watches.close()
         await self.relay.close()
         await self.route.agent.close()
 

@@ -7,6 +7,7 @@ from a2a_bridge.agent.agent import Agent
 from a2a_bridge.agent.instances import Instances
 from a2a_bridge.callers.schemes import with_route_security
 from a2a_bridge.config import RouteConfig
+from a2a_bridge.guarantees.capabilities import with_emulated
 from a2a_bridge.pipeline.exchange import Edge
 from a2a_bridge.protocol import errors, jsontext
 from a2a_bridge.protocol.bindings import JsonRpc, Rest
@@ -54,7 +55,7 @@ class Cards:
     def written(self, card: Card, edge: Edge, version: str) -> Json:
         card = with_route_security(card, self._route)
         interfaces = self._interfaces(edge.base_url() + (self._route.prefix or "/"), card)
-        is_pure = self._is_pure(version)
+        is_pure, card = self._is_pure(version), with_emulated(card, self._route)
         written = (pure_card if is_pure else combined_card)(card, interfaces)
         if recognise_client(edge.headers).needs_bare_scopes:
             written = with_bare_scopes(written)

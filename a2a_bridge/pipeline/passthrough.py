@@ -45,7 +45,8 @@ class Passthrough:
 
     async def run(self) -> None:
         exchange, call = self._exchange, self._call
-        self._read_request()
+        if changed := self._read_request():
+            await self._guarantees.expect_change(call, changed)
         if call.operation in STREAMS:
             exchange.expect_stream()
         request = self._binding.forwarded(self._request, exchange.body or b"")
@@ -62,19 +63,22 @@ class Passthrough:
         else:
             await self._reply(answer)
 
-    def _read_request(self) -> None:
-        """Only as far as the bridge needs it. Judging the request is left to the agent."""
+    def _read_request(self) -> str:
+        """Only as far as the bridge needs it. Returns the id of a task that the call may change."""
         call, request = self._call, self._request
         params, request.params = request.params, None
         if call.operation in SENDS and type(params) is dict and type(params.get("message")) is dict:
             message, tenant = params["message"], params.get("tenant")
-            self._creates = not (message.get("taskId") or message.get("task_id"))
+            task_id = message.get("taskId") or message.get("task_id")
+            self._creates = not task_id
             call.tenant = tenant if type(tenant) is str and call.traits.has_tenants else ""
-        elif call.operation:
+            return task_id if type(task_id) is str else ""
+        if call.operation:
             with suppress(Malformed):
                 call.params = self._dialect.read_params(call.operation, params)
                 call.tenant = call.params.get("tenant", "")
                 self._known.task_id = call.params.get("taskId") or call.params.get("id", "")
+        return self._known.task_id if call.operation is Operation.CANCEL else ""
 
     async def _reply(self, reply: Reply) -> None:
         call, operation = self._call, self._call.operation

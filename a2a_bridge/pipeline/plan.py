@@ -2,11 +2,12 @@
 
 from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.config import RouteConfig
+from a2a_bridge.guarantees.capabilities import emulates
 from a2a_bridge.pipeline.authenticate import start_call
 from a2a_bridge.pipeline.exchange import Exchange
 from a2a_bridge.protocol import errors, ids
 from a2a_bridge.protocol.bindings import JsonRpc, Request
-from a2a_bridge.protocol.hub import PUSH_CALLS, Operation
+from a2a_bridge.protocol.hub import PUSH_CALLS, STREAMS, Operation
 from a2a_bridge.protocol.negotiation import extensions_in
 
 
@@ -69,6 +70,8 @@ def _passes_through(settings: RouteConfig, client: AgentClient, request: Request
         return False
     if request.operation is Operation.LIST and settings.lists_from_index:
         return False
+    if settings.emulate and _is_emulated(settings, client, request):
+        return False
     if not client.traits.is_conformant:
         return True
     if settings.instances and client.tenant and not _names_tenant(request):
@@ -84,7 +87,14 @@ def _names_tenant(request: Request) -> bool:
     return type(request.params) is dict and bool(request.params.get("tenant"))
 
 
+def _is_emulated(settings: RouteConfig, client: AgentClient, request: Request) -> bool:
+    if request.operation in STREAMS and emulates(settings, client, "streaming"):
+        return True
+    return emulates(settings, client, "push") and _concerns_webhook(request)
+
+
 def _concerns_webhook(request: Request) -> bool:
-    given = request.params.get("configuration") if type(request.params) is dict else None
-    is_in_send = type(given) is dict and any(name.startswith("push") for name in given)
+    params = request.params if type(request.params) is dict else {}
+    given = params.get("configuration", params)  # 0.1 has no configuration.
+    is_in_send = type(given) is dict and any("push" in name.lower() for name in given)
     return is_in_send or request.operation in PUSH_CALLS
