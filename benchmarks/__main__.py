@@ -11,6 +11,7 @@ import uvloop
 from benchmarks.contenders import CONTENDERS
 from benchmarks.parts import (
     callers,
+    following,
     index,
     profile,
     ratios,
@@ -33,6 +34,7 @@ PARTS = {
     "replicas": replicas,
     "callers": callers,
     "index": index,
+    "following": following,
     "stall": stall,
     "streams": streams,
     "soak": soak,

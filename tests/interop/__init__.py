@@ -12,6 +12,7 @@ Agents have no behaviour of their own. The first part of a message is a script, 
     echo                      make the artifact of the message's other parts
     report                    write those parts as JSON text, just as the agent's SDK read them
     wait GATE                 stand still until the test opens the gate
+    sleep SECONDS             stand still for a time (Python agents only)
     ask TEXT                  pause at input-required
     complete, fail TEXT       end the task
 

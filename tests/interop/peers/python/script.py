@@ -4,6 +4,8 @@ A script is steps joined by semicolons, such as "start; write Hello; complete". 
 a method of the agent's `Turn`, and the rest of the step is its argument.
 """
 
+import asyncio
+
 import httpx
 
 # Making a client loads the certificate store, which is too slow to do for each call.
@@ -20,3 +22,6 @@ class Turn:
 
     async def wait(self, gate_url):
         await http.get(gate_url)
+
+    async def sleep(self, seconds):
+        await asyncio.sleep(float(seconds))
