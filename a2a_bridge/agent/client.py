@@ -18,6 +18,7 @@ from a2a_bridge.protocol.cards import Card, read_card
 from a2a_bridge.protocol.dialects.reading import KnownIds
 from a2a_bridge.protocol.errors import A2AError, Malformed
 from a2a_bridge.protocol.hub import SENDS, STREAMS, TASK, Batches, Call, Event, Operation
+from a2a_bridge.protocol.named_ids import ids_in
 from a2a_bridge.protocol.negotiation import VERSION_HEADER
 from a2a_bridge.protocol.registry import EXTENDED_CARD_0_2, UNSTATED
 
@@ -95,7 +96,7 @@ class AgentClient:
                         call.is_accepted = True
                         yield events
                     if isinstance(fault, Malformed):
-                        raise fault.blame_agent().mark(task_id=known.task_id) from None
+                        raise fault.blame_agent() from None
                     raise stated_failure(fault) if fault.from_agent else fault from None
                 if events:
                     call.is_accepted = True
@@ -161,12 +162,13 @@ class AgentClient:
 
     def _read(self, call: Call, reply: Reply, known: KnownIds) -> Any:
         assert call.operation
+        result = None
         try:
             result = self.open_reply(reply)
             call.is_accepted, call.reply_headers = True, reply.headers
             return self.binding.dialect.read_result(call.operation, result, known)
         except Malformed as fault:
-            raise fault.blame_agent().mark(task_id=known.task_id) from None
+            raise fault.blame_agent().mark(task_id=ids_in(result)[0]) from None
 
     async def _task_with_history(self, call: Call) -> Any:
         """The JavaScript 0.3 SDK gives history only if asked for a length, which others refuse."""

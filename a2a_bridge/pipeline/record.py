@@ -7,7 +7,6 @@ from multidict import istr
 
 from a2a_bridge.pipeline.exchange import Exchange
 from a2a_bridge.pipeline.needs import need_of
-from a2a_bridge.protocol.named_ids import MAX_ID_LENGTH
 from a2a_bridge.telemetry.records import CallRecord
 
 _TRACE_HEADER, _USER_AGENT = istr("traceparent"), istr("User-Agent")
@@ -44,7 +43,7 @@ def record(exchange: Exchange) -> None:
         written.caller = caller[:_MAX_NAME_LENGTH].encode(errors="replace").decode()
     if error := exchange.error:
         written.outcome = error.kind.name
-        written.task_id = written.task_id or error.task_id[:MAX_ID_LENGTH]
+        written.task_id = written.task_id or error.task_id
         if not error.from_agent:
             written.error, written.cause = error.message, error.cause
         _drop_tracebacks(error)
