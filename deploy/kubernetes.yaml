@@ -6,6 +6,8 @@ metadata:
   name: agent-bridge
 data:
   config.yaml: |
+    admin:
+      listen: 127.0.0.1:9090  # for `kubectl port-forward`; Prometheus needs 0.0.0.0
     push:
       relay_url: http://127.0.0.1:8080  # the agent is in the same pod
     routes:
@@ -40,7 +42,8 @@ spec:
           ports:
             - {name: a2a, containerPort: 8080}
           readinessProbe:
-            httpGet: {path: /readyz, port: a2a}
+            # With the route's name, the pod is ready only while its agent answers.
+            httpGet: {path: "/readyz?route=agent", port: a2a}
             periodSeconds: 5
           livenessProbe:
             httpGet: {path: /healthz, port: a2a}
@@ -65,7 +68,7 @@ spec:
         - name: config
           configMap: {name: agent-bridge}
         - name: state
-          emptyDir: {}  # the task index and webhook registrations end with the pod
+          emptyDir: {}  # the task index, the webhooks and the evidence end with the pod
 ---
 apiVersion: v1
 kind: Service

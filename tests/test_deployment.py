@@ -165,6 +165,15 @@ class TestKubernetes:
 
         assert reached == {host_and_port(config.listen)[1]}
 
+    def test_readiness_follows_the_agent_and_liveness_does_not(self, config, containers):
+        ready, alive = (
+            URL(containers["bridge"][probe]["httpGet"]["path"])
+            for probe in ("readinessProbe", "livenessProbe")
+        )
+
+        assert (ready.path, ready.query["route"]) == ("/readyz", config.routes[0].name)
+        assert str(alive) == "/healthz"
+
     def test_config_and_state_are_mounted_as_folders(self, config, containers):
         mounts = containers["bridge"]["volumeMounts"]
         folders = {Path(mount["mountPath"]) for mount in mounts if "subPath" not in mount}

@@ -18,7 +18,7 @@ from a2a_bridge.store import State, StoreUnusable
 from a2a_bridge.telemetry.evidence.model import MAX_CLIENTS, Evidence, Failure
 from a2a_bridge.telemetry.evidence.report import Instance, RouteReport
 from a2a_bridge.telemetry.evidence.traffic import Traffic, traffic_of
-from a2a_bridge.telemetry.evidence.wording import ago, counted, explained, spoken, utc
+from a2a_bridge.telemetry.evidence.wording import ago, counted, explained, spoken, titled, utc
 from a2a_bridge.telemetry.logs import configure_logging
 
 _MOST_ROWS = 10
@@ -114,8 +114,7 @@ def _instance_line(instance: Instance, now: float) -> str:
 
 
 def _failure_lines(failure: Failure, now: float) -> Iterator[str]:
-    what = f"webhook {failure.outcome}" if failure.is_webhook else failure.outcome
-    yield f"    {what}, {counted(failure.count, 'time')}: {explained(failure)}"
+    yield f"    {titled(failure)}, {counted(failure.count, 'time')}: {explained(failure)}"
     about = {"from": failure.client, "task": failure.task_id, "trace": failure.trace_id}
     facts = [f"{label} {value}" for label, value in about.items() if value]
     yield "      " + ", ".join([f"latest {ago(failure.last_at, now)}", *facts])

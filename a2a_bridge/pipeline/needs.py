@@ -1,5 +1,6 @@
 """Whether a caller could have done without the bridge. The evidence is made of these answers."""
 
+import re
 import time
 
 from a2a_bridge.pipeline.exchange import Exchange
@@ -9,6 +10,8 @@ from a2a_bridge.protocol.hub import Operation
 from a2a_bridge.protocol.registry import NEWEST, UNSTATED
 from a2a_bridge.telemetry.evidence.model import Client, Need
 from a2a_bridge.telemetry.evidence.tally import client_name
+
+_LOCAL = re.compile(r"(localhost|(::ffff:)?127\.[\d.]+|0\.0\.0\.0|\[?::1?]?)([:/]|$)", re.I)
 
 
 def need_of(exchange: Exchange) -> Need | None:
@@ -43,13 +46,25 @@ def note_card_fetch(exchange: Exchange, own: Card, path: str) -> None:
             need = None
         elif not stated and own.readers.include(NEWEST, program):
             need = Need.UNSTATED_CARD
+    if need is not Need.CARD and _is_out_of_reach(own, _address(exchange)):
+        need = Need.CARD_URL
     client = Client(
         client_of(exchange), stated or UNSTATED, "", now, 0, 1, need, now if need else 0
     )
     exchange.route.stats.tally.note_client(client)
 
 
+def _is_out_of_reach(card: Card, caller_address: str) -> bool:
+    """Many agents name the address that they listen on, which is of no use on another machine."""
+    is_local = all(_LOCAL.match(one.url.rpartition("://")[2]) for one in card.interfaces)
+    return is_local and not _LOCAL.match(caller_address)
+
+
 def client_of(exchange: Exchange) -> str:
+    user_agent = exchange.edge.headers.get("User-Agent", "")
+    return client_name(exchange.caller, user_agent[:120], _address(exchange)[:64])
+
+
+def _address(exchange: Exchange) -> str:
     edge, proxies = exchange.edge, exchange.route.proxies
-    address = proxies.client(edge.peer, edge.headers) if proxies.trusts(edge.peer) else edge.peer
-    return client_name(exchange.caller, edge.headers.get("User-Agent", "")[:120], address[:64])
+    return proxies.client(edge.peer, edge.headers) if proxies.trusts(edge.peer) else edge.peer

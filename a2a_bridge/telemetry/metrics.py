@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from a2a_bridge.protocol.losses import LOSSES
+from a2a_bridge.telemetry.deliveries import Outcome
 from a2a_bridge.telemetry.evidence.health import Health
 from a2a_bridge.telemetry.evidence.report import RouteReport
 from a2a_bridge.telemetry.evidence.tally import FAULTS
@@ -77,7 +79,7 @@ class _Tallies(Collector):
     def _by_route(self) -> list[Metric]:
         calls = _counter("calls", "Calls that have ended", "route", *CALL_LABELS)
         translated = _counter("translated_calls", "Calls that needed the bridge", "route")
-        # Prometheus misses the first count of a series, so the one for alerts starts at 0.
+        # Prometheus misses the first count of a series, so those for alerts start at 0.
         faults = _counter("faults", "Calls that failed through no fault of their caller", "route")
         events = _counter("events", "Stream events sent to callers", "route")
         webhooks = _counter("webhook_deliveries", "Relayed notifications", "route", "outcome")
@@ -92,8 +94,8 @@ class _Tallies(Collector):
             streams.add_metric([route], seen.open_streams)
             for labels, count in seen.calls.items():
                 calls.add_metric([route, *labels], count)
-            for outcome, count in seen.webhooks.items():
-                webhooks.add_metric([route, outcome], count)
+            for outcome in get_args(Outcome):
+                webhooks.add_metric([route, outcome], seen.webhooks[outcome])
             for operation, spread in seen.latency.items():
                 buckets = list(zip(_BOUNDS, accumulate(spread.counts), strict=True))
                 latency.add_metric([route, operation], buckets, spread.seconds)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import subprocess
 import sys
 import time
@@ -27,6 +28,10 @@ def reported(bridge):
     done = run_report(bridge, "--json")
     assert done.returncode == 0, done.stderr
     return {route["name"]: route for route in json.loads(done.stdout)["routes"]}
+
+
+def text_of(html):
+    return " ".join(re.sub(r"(?s)<style>.*</style>|<[^>]*>", " ", html).split())
 
 
 def with_store(bridge, work):

@@ -1,9 +1,14 @@
 """The ways in which a real route needs the bridge, each on a route that was `not_needed` before."""
 
+import json
+import re
+from urllib.request import urlopen
+
 import pytest
 
+from tests.faults.harness.agent import Agent
 from tests.faults.harness.speakers import REST_1_0, V0_3, V1_0
-from tests.process.evidence import plant, quiet_week, stored_report
+from tests.process.evidence import plant, quiet_week, reported, stored_report, text_of
 from tests.support.process import wait_until
 
 GO = {"User-Agent": "Go-http-client/1.1"}
@@ -17,16 +22,17 @@ SECURED = {
 def quiet(stage):
     """Makes a route with a quiet week behind it."""
 
-    def quiet(*pairing, **settings):
+    def quiet(*pairing, top_level=None, **settings):
         route = stage.add_route(*pairing, **settings)
         route.agent.open()
-        stage.configure()
+        stage.configure(**top_level or {})
         plant(stage.bridge, {route.name: quiet_week()})
-        stage.serve()
+        stage.serve(**top_level or {})
         route.report = lambda until=lambda report: True: stored_report(
             stage.bridge, route.name, until
         )
-        route.looked_at = lambda: stage.admin(f"/routes/{route.name}") and route.report()
+        route.page = lambda: text_of(stage.admin(f"/routes/{route.name}")[1])
+        route.looked_at = lambda: route.page() and route.report()  # The page checks the agent.
         return route
 
     return quiet
@@ -114,6 +120,23 @@ def test_a_card_counts_if_the_agents_own_would_not_do(
     assert [(one.version, one.calls, one.card_fetches) for one in report.clients] == expected
 
 
+@pytest.mark.parametrize(
+    ("url", "verdict"),
+    [
+        ("http://localhost:9999/rpc", "needed"),
+        ("http://0.0.0.0/rpc", "needed"),
+        ("http://[::1]:9999/rpc", "needed"),
+        ("https://localhost.example/rpc", "not_needed"),
+    ],
+)
+def test_a_card_counts_if_the_agents_own_would_send_the_caller_to_itself(quiet, url, verdict):
+    route = quiet(V0_3, V0_3, top_level={"trusted_proxies": ["127.0.0.1"]})
+    route.agent.on_card = lambda request: request.respond(200, V0_3.card("Agent", url))
+    assert route.fetch_card({"X-Forwarded-For": "192.0.2.7"}).status == 200
+
+    assert route.looked_at().verdict == verdict
+
+
 def test_a_new_client_that_names_no_version_for_the_card_is_excused_by_its_calls(quiet):
     route = quiet(V0_3, V1_0)
     assert route.fetch_card().status == 200
@@ -128,6 +151,7 @@ def test_a_new_client_that_names_no_version_for_the_card_is_excused_by_its_calls
     [
         ({"auth": {"api_keys": {"ann": "sixteen-characters-or-more"}}}, "(auth)"),
         ({"agent": {"headers": {"X-Key": "k"}}}, "lends"),
+        ({"ownership": "bridge", "caller_header": "X-Caller"}, "(ownership)"),
         ({"mend": True}, "(mend)"),
         ({"always_wait": True}, "(always_wait)"),
     ],
@@ -185,6 +209,49 @@ def test_the_agents_refusals_are_failures(quiet):
     assert [route.call().status, route.call().status] == [429, 429]
 
     assert [(one.outcome, one.count) for one in route.looked_at().failures] == [("rate_limited", 2)]
+
+
+def test_a_failed_webhook_is_a_failure_and_its_notification_needs_the_bridge(quiet):
+    route, hook = quiet(V1_0, V0_3), quiet().agent
+    hook.on_call = lambda request: request.respond(500, b"")
+    body = route.body(configuration={"taskPushNotificationConfig": {"url": f"{hook.url}/hook"}})
+    request = route.round_trip(body=body)
+    task, relay = (
+        request.reply()["result"],
+        request.params["configuration"]["pushNotificationConfig"],
+    )
+    urlopen(relay["url"], json.dumps(task).encode(), timeout=10).close()
+
+    report = route.report(until=lambda report: report.failures)
+
+    (failure,) = report.failures
+    assert (failure.is_webhook, failure.outcome, failure.task_id) == (True, "failed", task["id"])
+    assert "500" in failure.error
+    assert report.health == "degraded"
+    assert "Live now: 1 webhook relay and 1 undelivered notification." in report.reason
+    assert "webhook failed" in route.page()
+
+
+def test_each_instance_has_its_state_and_its_live_tasks(stage):
+    route, spare = stage.add_route(), Agent(V0_3)
+    route.settings["upstream"] = [route.agent.url, {"url": spare.url, "weight": 0}]
+    route.agent.open()
+    stage.serve()
+    call = route.call(body=route.body(configuration={"returnImmediately": True}))
+    route.agent.expect().answer(state="working")
+    assert call.status == 200
+
+    page = text_of(stage.admin(f"/routes/{route.name}")[1])
+    listed = reported(stage.bridge)[route.name]
+    spare.close()
+
+    assert "keeps each task on its instance" in listed["reason"]
+    assert (listed["health"], listed["health_reason"][:6]) == ("degraded", "1 of 2")
+    instances = [
+        (one["weight"], one["live_tasks"], bool(one["problem"])) for one in listed["instances"]
+    ]
+    assert instances == [(1, 1, False), (0, 0, True)]
+    assert re.search(f"Answers checked [^/]* 1 1 {spare.url} .*cannot be reached.* 0 0 ", page)
 
 
 def test_an_upgraded_agent_is_not_a_yes_and_its_old_callers_are_listed(quiet):

@@ -1,6 +1,7 @@
 """The migration page as Chromium sees it, after a little traffic of every kind."""
 
 import json
+import re
 
 import pytest
 
@@ -86,6 +87,10 @@ def test_the_overview_puts_the_routes_that_need_attention_first(browser, site):
         ["Can do without the bridge", "done"],
         ["Still need the bridge", "billing", "crowded"],
     ]
+    assert browser.each("nav b", "one.innerText") == ["2", "1", "3", "1"]
+    assert browser.each("a[href='routes/billing#failures']", "one.innerText")[0].startswith(
+        "invalid_params"
+    )
     assert browser.each("tbody .badge", "one.innerText") == [
         *("Unknown", "Down"),
         *("Needed", "Failing"),
@@ -97,7 +102,7 @@ def test_the_overview_puts_the_routes_that_need_attention_first(browser, site):
 def test_a_route_shows_its_verdict_and_its_agent(browser, site):
     browser.visit(site + "routes/billing")
 
-    assert "Needed A caller needed translating" in browser.text("#verdict")
+    assert re.match("Verdict Needed .* a caller needed translating", browser.text("#verdict"))
     assert "1 webhook relay" in browser.text("#verdict")
     assert "Live relays 1" in browser.text("#webhooks")
     ((instance, speaks, state),) = browser.rows("#instances")
@@ -194,7 +199,7 @@ def test_all_text_has_enough_contrast_in_both_schemes(browser, site, scheme):
 
 def test_the_keyboard_reaches_a_route_and_comes_back(browser, site):
     browser.visit(site)
-    for _ in range(4):  # past the three groups
+    for _ in range(5):  # past the four totals
         browser.press("Tab")
     assert browser.each(":focus", "getComputedStyle(one).outlineStyle") == ["solid"]
 

@@ -12,7 +12,7 @@ from urllib.request import urlopen
 import pytest
 
 from a2a_bridge.telemetry.evidence.model import DAY, HOUR, Client, Evidence, Need
-from tests.process.evidence import plant, reported, run_report, stored_report
+from tests.process.evidence import plant, reported, run_report, stored_report, text_of
 from tests.process.stores import SECRET, site, store  # noqa: F401
 from tests.support.process import BridgeProcess, free_port, is_listening, wait_until
 from tests.support.wire import V03, V10
@@ -26,8 +26,7 @@ class Replica(BridgeProcess):
     def page(self, path=""):
         wait_until(lambda: is_listening(int(self.admin.partition(":")[2])), "the admin listener")
         with urlopen(f"http://{self.admin}/{path}", timeout=30) as response:
-            html = response.read().decode()
-        return " ".join(re.sub(r"(?s)<style>.*</style>|<[^>]*>", " ", html).split())
+            return text_of(response.read().decode())
 
 
 async def in_threads(action, *replicas):
@@ -62,7 +61,7 @@ async def test_two_bridges_on_redis_agree_with_the_calls_made_through_a_restart_
 
         await in_threads(pages, *pair)  # Each stores what it has seen.
         for mixed, native in await in_threads(pages, *pair):
-            assert "Needed A caller needed translating" in mixed
+            assert re.search("Verdict Needed [^.]* a caller needed translating", mixed)
             assert f"1.0, needed the bridge: {times} 0.3, native: {times}" in mixed
             assert "Served by 2 replicas" in mixed
             assert "Unknown The evidence began" in native
@@ -108,7 +107,7 @@ async def test_a_terminal_gets_the_facts_as_text_and_a_killed_bridge_loses_no_ta
 
     text = (await asyncio.to_thread(run_report, site.bridge)).stdout
 
-    assert text.startswith("r: needed\n  A caller needed translating")
+    assert re.match("r: needed\n.* a caller needed translating", text)
     assert r"evil\x9b2J\u202e at 127.0.0.1: 1.0 over JSON-RPC, 1 call" in text
     assert re.search(r"task_not_found, 1 time.*\n.*task no\\x1b\[2Jtask", text)
     assert all(line.isprintable() for line in text.split("\n"))

@@ -36,7 +36,7 @@ def test_with_no_evidence_it_is_unknown(fleet):
 def test_native_calls_prove_nothing_before_seven_days(fleet):
     fleet.call("1.0")
     fleet.wait(2 * DAY - HOUR)
-    assert "5 days of evidence is still to come" in fleet.report().reason
+    assert "The earliest yes is at 2027-01-22 08:00 UTC." in fleet.report().reason
     fleet.wait(5 * DAY)
     assert fleet.verdict == "unknown"
     fleet.wait(HOUR)
@@ -159,7 +159,7 @@ def test_time_in_which_no_bridge_ran_is_no_evidence(fleet):
     fleet.running["b"] = 0
     fleet.store()
 
-    assert "For 14 days, until 0 seconds ago, the bridge or" in fleet.report().reason
+    assert "For 14 days, until just now, the bridge or" in fleet.report().reason
     takes_a_week(fleet)
 
 
@@ -242,7 +242,10 @@ def test_an_upgrade_turns_the_list_of_clients_round(fleet):
     fleet.wait(MINUTE)
 
     assert fleet.clients == {("old/1", "0.3"): 1}
-    assert fleet.report().reason.endswith("before the agent changed.")
+    assert (
+        fleet.report().reason
+        == "1 minute ago, before the agent changed, a caller needed translating."
+    )
 
 
 def test_another_upstream_is_a_change_even_before_it_is_found(quiet):

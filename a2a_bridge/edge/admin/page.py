@@ -1,7 +1,7 @@
 """The migration page: an overview of all routes, and a page for each."""
 
 import time
-from collections.abc import Callable
+from collections import Counter
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from a2a_bridge.edge.admin import charts
 from a2a_bridge.telemetry.evidence import wording
 from a2a_bridge.telemetry.evidence.health import Health
-from a2a_bridge.telemetry.evidence.model import HOUR, MAX_CLIENTS, MINUTE, WINDOW
+from a2a_bridge.telemetry.evidence.model import DAY, HOUR, MAX_CLIENTS, MINUTE, WINDOW
 from a2a_bridge.telemetry.evidence.report import RouteReport
 from a2a_bridge.telemetry.evidence.traffic import traffic_of
 from a2a_bridge.telemetry.evidence.verdict import Verdict
@@ -18,11 +18,11 @@ from a2a_bridge.telemetry.evidence.verdict import Verdict
 ROUTE_PATH = "/routes/"
 _OVERVIEW_CLIENTS, _ROUTE_CLIENTS = 2, 200
 _TROUBLED = (Health.DOWN, Health.FAILING, Health.DEGRADED)
-_GROUPS: dict[str, Callable[[RouteReport], bool]] = {
-    "Need attention": lambda route: route.health in _TROUBLED,
-    "Can do without the bridge": lambda route: route.verdict is Verdict.NOT_NEEDED,
-    "Still need the bridge": lambda route: route.verdict is Verdict.NEEDED,
-    "Too early to tell": lambda route: True,
+_ATTENTION = "Need attention"
+_GROUPS = {
+    Verdict.NOT_NEEDED: "Can do without the bridge",
+    Verdict.NEEDED: "Still need the bridge",
+    Verdict.UNKNOWN: "Cannot tell yet",
 }
 
 _templates = Environment(
@@ -39,22 +39,32 @@ _templates.filters.update(
     explained=wording.explained,
     number="{:,}".format,
     spoken=wording.spoken,
+    titled=wording.titled,
     utc=wording.utc,
 )
-_templates.globals.update(HEIGHT=charts.HEIGHT, VERSIONS=charts.VERSIONS, MAX_CLIENTS=MAX_CLIENTS)
+_templates.globals.update(
+    HEIGHT=charts.HEIGHT, VERSIONS=charts.VERSIONS, MAX_CLIENTS=MAX_CLIENTS, HOUR=HOUR
+)
 
 
 def render_overview(routes: list[RouteReport]) -> str:
-    now, groups = time.time(), {title: list[RouteReport]() for title in _GROUPS}
+    now, groups = (
+        time.time(),
+        {title: list[RouteReport]() for title in (_ATTENTION, *_GROUPS.values())},
+    )
     for route in sorted(routes, key=_urgency):
-        groups[next(title for title, fits in _GROUPS.items() if fits(route))].append(route)
+        groups[_ATTENTION if route.health in _TROUBLED else _GROUPS[route.verdict]].append(route)
+    # A route that needs attention is listed only there, but it still counts for its verdict.
+    totals = Counter(_GROUPS[route.verdict] for route in routes)
+    totals[_ATTENTION] = len(groups[_ATTENTION])
     return _render(
         "overview.html",
         now=now,
         routes=routes,
-        groups={title: members for title, members in groups.items() if members},
+        groups=groups,
+        totals=totals,
         most_clients=_OVERVIEW_CLIENTS,
-        week_of=partial(charts.chart_of, step=12 * HOUR, width=WINDOW // (12 * HOUR), now=now),
+        week_of=partial(_week_of, step=DAY, now=now),
     )
 
 
@@ -67,8 +77,13 @@ def render_route(route: RouteReport) -> str:
         traffic_of=traffic_of,
         most_clients=_ROUTE_CLIENTS,
         hour=charts.chart_of(route.minutes, MINUTE, HOUR // MINUTE, now),
-        week=charts.chart_of(route.hours, 3 * HOUR, WINDOW // (3 * HOUR), now),
+        week=_week_of(route, 3 * HOUR, now),
     )
+
+
+def _week_of(route: RouteReport, step: int, now: float) -> charts.Chart:
+    """Its first and last bars hold part of a step each."""
+    return charts.chart_of(route.hours, step, WINDOW // step + 1, now)
 
 
 def _urgency(route: RouteReport) -> tuple[int, str]:

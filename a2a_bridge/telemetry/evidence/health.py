@@ -59,9 +59,10 @@ def diagnose(evidence: Evidence, now: float) -> Diagnosis:
     if any(one.outcome == VERSION_NOT_SUPPORTED.name for one in lately):
         return Diagnosis(Health.DEGRADED, f"Callers were refused for their version {_RECENTLY}.")
     if recent.calls and recent.errors >= recent.calls:
-        return Diagnosis(Health.DEGRADED, f"Every call {_RECENTLY} was refused.")
+        return Diagnosis(Health.DEGRADED, f"Every call {_RECENTLY} got an error.")
     if recent.calls:
-        return Diagnosis(Health.OK, f"{calls} {_RECENTLY}, with no fault.")
+        refused = f", of which {recent.errors:,} got an error" if recent.errors else ""
+        return Diagnosis(Health.OK, f"{calls} {_RECENTLY}{refused}.")
     if checked_at := min((one.checked_at for one in agents), default=0):
         return Diagnosis(Health.OK, f"No recent calls. The agent answered {ago(checked_at, now)}.")
     return Diagnosis(Health.UNKNOWN, "The agent has not been checked yet.")

@@ -28,6 +28,7 @@ class Need(StrEnum):
     CARD = auto()
     # It named no version, and the agent's own card would do if it turns out to call in the newest.
     UNSTATED_CARD = auto()
+    CARD_URL = auto()  # The agent's own card would have sent it to its own machine.
 
 
 @dataclass(slots=True)

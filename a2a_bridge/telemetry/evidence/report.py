@@ -11,7 +11,7 @@ from a2a_bridge.telemetry.evidence.model import (
     Failure,
     Replica,
 )
-from a2a_bridge.telemetry.evidence.traffic import Periods, Traffic, traffic_since
+from a2a_bridge.telemetry.evidence.traffic import Periods, Traffic, traffic_of
 from a2a_bridge.telemetry.evidence.verdict import Reliance, Verdict, judge, open_calls, would_break
 
 
@@ -78,6 +78,7 @@ def report_of(
         instance.check = checks.get(instance.check.url, instance.check)
     clients, cut = _dependants(evidence, reliance, now)
     failures = [one for one in evidence.failures if one.last_at > now - WINDOW]
+    hours = {at: counts for at, counts in evidence.hours.items() if at > now - WINDOW - HOUR}
     return RouteReport(
         name,
         path,
@@ -90,9 +91,9 @@ def report_of(
         clients=clients,
         cut=cut,
         failures=sorted(failures, key=lambda one: -one.last_at),
-        week=traffic_since(evidence.hours, now - WINDOW - HOUR),
+        week=traffic_of(hours.values()),
         minutes=evidence.minutes,
-        hours=evidence.hours,
+        hours=hours,
     )
 
 

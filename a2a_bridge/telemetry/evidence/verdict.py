@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from a2a_bridge.telemetry.evidence.health import Health, diagnose, is_running
 from a2a_bridge.telemetry.evidence.model import MAX_GAP, WINDOW, Client, Evidence, Need
-from a2a_bridge.telemetry.evidence.wording import ago, counted, duration, listed
+from a2a_bridge.telemetry.evidence.wording import ago, counted, duration, listed, utc
 
 _CARD = "fetched a card that the agent alone would not have given"
 NEEDS = {
@@ -16,6 +16,7 @@ NEEDS = {
     Need.VERSION: "was refused for its version",
     Need.CARD: _CARD,
     Need.UNSTATED_CARD: _CARD,
+    Need.CARD_URL: "fetched the card, in which the agent itself names only a loopback address",
 }
 
 
@@ -87,9 +88,9 @@ def _recent_needs(evidence: Evidence, now: float) -> Iterator[str]:
             latest.setdefault(NEEDS[client.need], client)
     for what, client in latest.items():
         before = ", before the agent changed" if _is_overtaken(client, evidence) else ""
-        yield f"A caller {what} {ago(client.needed_at, now)}{before}."
+        yield f"{ago(client.needed_at, now).capitalize()}{before}, a caller {what}."
     if evidence.relayed_at > now - WINDOW:
-        yield f"A notification was relayed {ago(evidence.relayed_at, now)}."
+        yield f"{ago(evidence.relayed_at, now).capitalize()}, a notification was relayed."
 
 
 def _live_needs(evidence: Evidence, reliance: Reliance, now: float) -> Iterator[str]:
@@ -114,8 +115,7 @@ def _doubt(evidence: Evidence, now: float) -> str:
     since, event = max(_restarts(evidence, now))
     if since <= now - WINDOW:
         return ""
-    left = duration(since + WINDOW - now)
-    return f"{event} Only the time since then counts, and {left} of evidence is still to come."
+    return f"{event} The earliest yes is at {utc(since + WINDOW, '%Y-%m-%d %H:%M')} UTC."
 
 
 def _restarts(evidence: Evidence, now: float) -> Iterator[tuple[float, str]]:

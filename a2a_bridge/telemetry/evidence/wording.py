@@ -22,7 +22,7 @@ def duration(seconds: float) -> str:
 
 
 def ago(at: float, now: float) -> str:
-    return f"{duration(now - at)} ago"
+    return "just now" if now - at < 1 else f"{duration(now - at)} ago"
 
 
 def utc(at: float, form: str = "%Y-%m-%dT%H:%M:%SZ") -> str:
@@ -36,6 +36,10 @@ def listed(words: list[str]) -> str:
 def spoken(version: str, bindings: list[str]) -> str:
     over = listed(sorted(bindings)).replace("JSONRPC", "JSON-RPC").replace("GRPC", "gRPC")
     return f"{version} over {over}" if over else version
+
+
+def titled(failure: Failure) -> str:
+    return f"webhook {failure.outcome}" if failure.is_webhook else failure.outcome
 
 
 def explained(failure: Failure) -> str:
