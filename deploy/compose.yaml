@@ -34,7 +34,9 @@ services:
       - |
         from aiohttp import web
         from a2a_bridge.cli.demo_agent import ShoutingAgent
-        web.run_app(ShoutingAgent().application(), port=9999)
+        app = web.Application()
+        app.router.add_route("*", "/{path:.*}", ShoutingAgent().handle)
+        web.run_app(app, port=9999)
     healthcheck:
       disable: true  # the image's check looks for a bridge
 
