@@ -189,7 +189,7 @@ class _Witness(CallObserver):
         super().__init__(exchange)
         self._trial = trial
 
-    def planned(self, exchange: Exchange) -> None:
+    def planned(self, exchange: Exchange, reason: str) -> None:
         self._trial.agent = exchange.agent
 
     def sending(

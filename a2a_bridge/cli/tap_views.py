@@ -110,7 +110,9 @@ def _heading(step: Json) -> list[str]:
         at = f"{datetime.fromtimestamp(step['at']):%H:%M:%S.%f}"[:-3]
         return [f"== {at} {step['operation']} on {step['route']}, from {step['client']}"]
     if step["step"] == "plan":
-        return [f"plan: {step['plan'].replace('_', ' ')}"]
+        return [
+            f"plan: translate, since {step['reason']}" if step["reason"] else "plan: pass through"
+        ]
     if step["step"] == "end":
         details = [f"   {name}: {step[name]}" for name in _END_FIELDS if name in step]
         return [f"== {step['outcome']} after {step['ms']} ms", *details]

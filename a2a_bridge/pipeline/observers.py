@@ -19,8 +19,8 @@ class CallObserver:
     def __init__(self, exchange: Exchange) -> None:
         self.exchange: Exchange | None = exchange
 
-    def planned(self, exchange: Exchange) -> None:
-        """A plan has been made. A retry makes another."""
+    def planned(self, exchange: Exchange, reason: str) -> None:
+        """`reason` is why the call is translated, if it is. A retry makes another plan."""
 
     def sending(
         self, client: AgentClient, request: AgentRequest, call: Call

@@ -37,9 +37,10 @@ def plan_with(exchange: Exchange, client: AgentClient) -> None:
     call.extensions = extensions_in(exchange.edge.headers) or request.extensions
     if call.extensions:
         call.headers[client.binding.dialect.extension_header] = ", ".join(call.extensions)
-    exchange.passes_through = _passes_through(exchange.route.settings, client, request)
+    reason = _reason_to_translate(exchange.route.settings, client, request)
+    exchange.passes_through = not reason
     for observer in exchange.observers:
-        observer.planned(exchange)
+        observer.planned(exchange, reason)
 
 
 def task_named(request: Request) -> str:
@@ -61,26 +62,34 @@ def _check_tenant(exchange: Exchange, client: AgentClient) -> None:
         raise errors.NO_SUCH_PATH("No route has this path")
 
 
-def _passes_through(settings: RouteConfig, client: AgentClient, request: Request) -> bool:
+def _reason_to_translate(settings: RouteConfig, client: AgentClient, request: Request) -> str:
+    """Blank if the call can pass through. The debug log and `tap` show it."""
     if request.operation is None:  # Extensions add methods of their own.
         if not isinstance(client.binding, JsonRpc):
             raise errors.METHOD_NOT_FOUND("Method not found")
-        return True
-    if request.binding is not client.binding or request.operation is Operation.EXTENDED_CARD:
-        return False
+        return ""
+    if request.binding is not client.binding:
+        return "the caller and the agent speak differently"
+    if request.operation is Operation.EXTENDED_CARD:
+        return "a card must name the bridge"
     if request.operation is Operation.LIST and settings.lists_from_index:
-        return False
+        return "the route lists tasks from its index"
     if settings.emulate and _is_emulated(settings, client, request):
-        return False
+        return "the route has emulate"
     if not client.traits.is_conformant:
-        return True
+        return ""
     if settings.instances and client.tenant and not _names_tenant(request):
-        return False  # The route's card names none, since another instance has none.
-    must_wait = settings.always_wait and request.operation is Operation.SEND
-    if settings.mend or must_wait or request.path_tenant:
-        return False
+        return "this instance needs a tenant, which the route's card does not name"
+    if settings.mend:
+        return "the route has mend"
+    if settings.always_wait and request.operation is Operation.SEND:
+        return "the route has always_wait"
+    if request.path_tenant:
+        return "the tenant is in the path"
     needs_relay = client.traits.webhook_dialect != client.binding.dialect.traits.webhook_dialect
-    return not (needs_relay and _concerns_webhook(request))
+    if needs_relay and _concerns_webhook(request):
+        return "the agent notifies webhooks in another version"
+    return ""
 
 
 def _names_tenant(request: Request) -> bool:

@@ -9,9 +9,10 @@ log = structlog.get_logger()
 
 
 class PlanLog(CallObserver):
-    def planned(self, exchange: Exchange) -> None:
+    def planned(self, exchange: Exchange, reason: str) -> None:
         request, agent = exchange.request, exchange.agent
         assert agent
+        details = {"reason": reason, "task_id": exchange.task_id}
         log.debug(
             "plan",
             route=exchange.route.name,
@@ -22,5 +23,5 @@ class PlanLog(CallObserver):
             agent_version=agent.binding.version,
             agent_binding=agent.binding.name,
             endpoint=str(agent.endpoint.with_query(None)),
-            **({"task_id": exchange.task_id} if exchange.task_id else {}),
+            **{name: text for name, text in details.items() if text},
         )

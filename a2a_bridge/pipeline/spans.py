@@ -35,7 +35,7 @@ class CallSpan(CallObserver):
         # Baggage is left out, since the caller's own header passes to the agent as it is.
         self._context = set_span_in_context(self._span, Context())
 
-    def planned(self, exchange: Exchange) -> None:
+    def planned(self, exchange: Exchange, reason: str) -> None:
         plan = "pass_through" if exchange.passes_through else "translate"
         self._span.set_attribute("a2a_bridge.plan", plan)
 

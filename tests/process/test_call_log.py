@@ -148,3 +148,13 @@ async def test_the_debug_level_explains_discovery_and_each_plan(world, logs):
     (plan,) = [line for line in logs if line["event"] == "plan"]
     assert plan.items() >= {"plan": "translate", "agent_version": "0.3", "task_id": "t"}.items()
     assert "hunter2" not in str(logs)
+
+
+def test_a_plan_says_why_a_call_in_the_agents_version_is_translated(stage):
+    for settings in ({}, {"mend": True}):
+        stage.route(V0_3, V0_3, **settings).round_trip()
+
+    assert [(line["plan"], line.get("reason")) for line in stage.logged("plan")] == [
+        ("pass_through", None),
+        ("translate", "the route has mend"),
+    ]

@@ -41,9 +41,9 @@ class TappedCall(CallObserver):
         self._secrets: set[str] = set()
         exchange.edge = cast(Edge, _TappedEdge(exchange.edge, self))
 
-    def planned(self, exchange: Exchange) -> None:
+    def planned(self, exchange: Exchange, reason: str) -> None:
         plan = "pass_through" if exchange.passes_through else "translate"
-        self.add({"step": "plan", "plan": plan})
+        self.add({"step": "plan", "plan": plan, "reason": reason})
 
     def sending(
         self, client: AgentClient, request: AgentRequest, call: Call
