@@ -18,6 +18,7 @@ from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.hub import ACTIVE, MESSAGE, STATUS_UPDATE, TASK, Json, Operation
 from a2a_bridge.protocol.registry import JSONRPC, NEWEST, UNSTATED
 
+_EMULATED = {"streaming": "streaming", "push": "pushNotifications"}
 _ISSUER_METADATA = re.compile(r"/\.well-known/(openid-configuration|oauth-authorization-server)")
 
 
@@ -64,6 +65,9 @@ def keys_for(found: Diagnosis, *, lends: bool) -> list[Key]:
         why = "Names the CA of the agent's certificate. Try it with SSL_CERT_FILE set to that file."
         keys.append(Key("agent.tls", {"ca_file": "<file>"}, why, is_set=False))
     if card := found.card:
+        if lacking := [name for name, capability in _EMULATED.items() if not card.can(capability)]:
+            why = f"The card offers no {' and no '.join(lacking)}, which the bridge can supply."
+            keys.append(Key("emulate", lacking, why))
         keys += _auth(card, lends=lends)
     return keys
 

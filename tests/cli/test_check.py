@@ -74,7 +74,7 @@ async def test_what_is_printed_is_a_config_that_serves_calls(
     world, agent, run, tmp_path, monkeypatch
 ):
     """The card is at an odd place and names a path elsewhere, and the agent wants a key."""
-    odd = card("0.3", f"{agent.url}/rpc", name="null")
+    odd = card("0.3", f"{agent.url}/rpc", capabilities={}, name="null")
     agent.pages, agent.endpoint = {"/about/card": odd}, "/rpc"
     want_header(agent, "X-Key", key := "se${cret}: 1")
     flags = ["--card-url", "/about/card", "--header", f" X-Key:  {key} ", "--send", "ping"]
