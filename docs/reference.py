@@ -21,6 +21,10 @@ def table(title: str, heads: Iterable[str], rows: Iterable[Iterable[object]]) ->
 def page() -> str:
     methods = ([name, *map(row.jsonrpc.get, VERSIONS)] for name, row in OPERATIONS.items())
     routes = ([name, *map(row.rest.get, VERSIONS[:2])] for name, row in OPERATIONS.items())
+    calls = ([name, *map(row.grpc.get, VERSIONS[:2])] for name, row in OPERATIONS.items())
+    statuses = (
+        [name, kind.grpc, ERRORS.grpc.to_0_3.get(name, kind.grpc)] for name, kind in KINDS.items()
+    )
     values = (map(value.spelling.get, DIALECTS) for value in (ENUMS.states | ENUMS.roles).values())
     errors = (
         [name, row.code, row.reason, *row.http.values()] for name, row in ERRORS.protocol.items()
@@ -34,9 +38,11 @@ def page() -> str:
             "the first columns are the `operation` and `outcome` of the log and the metrics.\n",
             table("JSON-RPC methods", ["Operation", *VERSIONS], methods),
             table("HTTP+JSON routes", ["Operation", *VERSIONS[:2]], routes),
+            table("gRPC methods", ["Operation", *VERSIONS[:2]], calls),
             table("States and roles", DIALECTS, values),
             table("Errors", ["Error", "Code", "Reason", "HTTP+JSON 1.0", "HTTP+JSON 0.3"], errors),
             table("Faults between caller and agent", ["Fault", "Code", "HTTP status"], faults),
+            table("gRPC statuses", ["Error or fault", *VERSIONS[:2]], statuses),
         ]
     )
 

@@ -58,6 +58,51 @@ by_status:
   501: unsupported_operation
   502: invalid_agent_response
 
+grpc:
+  # Where 0.3 has another status than 1.0. Its JavaScript client goes by the status alone.
+  to_0_3:
+    push_not_supported: UNIMPLEMENTED
+    unsupported_operation: UNIMPLEMENTED
+    method_not_found: UNIMPLEMENTED
+    no_such_path: UNIMPLEMENTED
+  # What Python and Java put before an error's text in 0.3.
+  names:
+    task_not_found: TaskNotFoundError
+    task_not_cancelable: TaskNotCancelableError
+    push_not_supported: PushNotificationNotSupportedError
+    unsupported_operation: UnsupportedOperationError
+    content_type_not_supported: ContentTypeNotSupportedError
+    invalid_agent_response: InvalidAgentResponseError
+    extended_card_not_configured: ExtendedAgentCardNotConfiguredError
+    extension_required: ExtensionSupportRequiredError
+    version_not_supported: VersionNotSupportedError
+    parse_error: JSONParseError
+    invalid_request: InvalidRequestError
+    method_not_found: MethodNotFoundError
+    invalid_params: InvalidParamsError
+    internal_error: InternalError
+  # With no reason and no name, the status and the operation have to name the error.
+  by_status:
+    NOT_FOUND: {any: task_not_found}
+    INVALID_ARGUMENT: {any: invalid_params}
+    FAILED_PRECONDITION:
+      cancel: task_not_cancelable
+      extended_card: extended_card_not_configured
+      any: unsupported_operation
+    UNIMPLEMENTED:
+      set_push: push_not_supported
+      get_push: push_not_supported
+      list_push: push_not_supported
+      delete_push: push_not_supported
+      any: unsupported_operation
+  # An agent's statuses that are about the way to it, not about A2A.
+  transport:
+    UNAUTHENTICATED: unauthenticated
+    PERMISSION_DENIED: forbidden
+    RESOURCE_EXHAUSTED: rate_limited
+    UNAVAILABLE: agent_unavailable
+    DEADLINE_EXCEEDED: agent_timeout
+
 # The Go SDK's servers have codes of their own for these.
 from_go:
   -31401: unauthenticated

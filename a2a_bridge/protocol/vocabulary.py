@@ -14,6 +14,7 @@ class _Table(BaseModel):
 class OperationNames(_Table):
     jsonrpc: dict[str, str]
     rest: dict[str, str]
+    grpc: dict[str, str]
 
 
 class EnumValue(_Table):
@@ -47,10 +48,18 @@ class TransportError(_Table):
     grpc: str
 
 
+class GrpcErrors(_Table):
+    to_0_3: dict[str, str]
+    names: dict[str, str]
+    by_status: dict[str, dict[str, str]]
+    transport: dict[str, str]
+
+
 class Errors(_Table):
     protocol: dict[str, ProtocolError]
     transport: dict[str, TransportError]
     by_status: dict[int, str]
+    grpc: GrpcErrors
     from_go: dict[int, str]
     from_0_1: dict[int, str]
     to_0_1: dict[str, str]

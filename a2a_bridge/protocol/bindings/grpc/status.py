@@ -1,0 +1,104 @@
+"""Errors as gRPC statuses, in the form that each version's clients and servers go by."""
+
+import re
+from typing import NamedTuple
+
+from a2a_bridge.protocol import errors
+from a2a_bridge.protocol.bindings.grpc import failures, trailer
+from a2a_bridge.protocol.dialects import details
+from a2a_bridge.protocol.errors import BY_CODE, BY_REASON, KINDS, A2AError, ErrorKind
+from a2a_bridge.protocol.hub import Json, Operation
+from a2a_bridge.protocol.losses import lose
+from a2a_bridge.protocol.vocabulary import ERRORS
+
+# Past 8 kB of trailers, grpcio's clients start to report RESOURCE_EXHAUSTED in the error's place.
+_MESSAGE_BYTES = 2000  # once percent-encoded
+_TRAILER_BYTES = 4000  # before base64
+_ESCAPED = re.compile(rb"[^ -$&-~]")
+
+_TABLES = ERRORS.grpc
+_BY_NAME = {name: KINDS[kind] for kind, name in _TABLES.names.items()}
+_VAGUE = (errors.INTERNAL_ERROR, errors.INVALID_REQUEST)
+_SIGNS_OF_CHANGE = (errors.METHOD_NOT_FOUND, errors.VERSION_NOT_SUPPORTED)
+
+
+class Status(NamedTuple):
+    code: str  # its name, such as NOT_FOUND
+    message: str
+    details: bytes = b""  # the value of `trailer.KEY`
+
+
+def write_status(error: A2AError, version: str) -> Status:
+    """0.3's clients go by the status, a name before the text or the ErrorInfo, so it has all."""
+    code, text = error.kind.grpc, error.message
+    if version == "0.3":
+        code = _TABLES.to_0_3.get(error.kind.name, code)
+        text = f"{_TABLES.names[BY_CODE[error.kind.code].name]}: {text}"
+    text = _clipped(text)
+    return Status(code, text, trailer.write(code, text, _details(error), _TRAILER_BYTES))
+
+
+def read_status(
+    status: Status, version: str, operation: Operation, *, is_connected: bool = False
+) -> A2AError:
+    """While the channel `is_connected`, a failure to connect can only be one the agent met."""
+    code, text = status.code, status.message
+    data = trailer.read(status.details)
+    info = details.error_info(data)
+    name, colon, rest = text.partition(": ")
+    named = _BY_NAME.get(name) if colon and version == "0.3" else None
+    stated = BY_REASON.get(str(info.get("reason"))) or named
+    if not (stated or status.details) and (
+        failure := failures.explain(code, text, version, is_connected=is_connected)
+    ):
+        return failure
+    kind = stated or _by_status(code, operation)
+    text = (rest if named else text) or "The agent reported an error"
+    error = errors.agent_error(_own_code(info, kind) or kind.code, text, data or None)
+    if code in _TABLES.transport and error.kind in _VAGUE:
+        kind = KINDS[_TABLES.transport[code]]
+        own_code = kind.code if error.code == error.kind.code else error.code
+        error = kind(text, error.data).mark(code=own_code, from_agent=True)
+        # With no details, this may as well be an agent that ran out of something halfway.
+        error.refused &= kind is not errors.RATE_LIMITED or bool(data)
+    return error.mark(outdated=error.kind in _SIGNS_OF_CHANGE)
+
+
+def _by_status(code: str, operation: Operation) -> ErrorKind:
+    meanings = _TABLES.by_status.get(code, {})
+    return KINDS[meanings.get(operation) or meanings.get("any", errors.INTERNAL_ERROR.name)]
+
+
+def _own_code(info: Json, kind: ErrorKind) -> int | None:
+    """Beside any other reason, a positive `code` is more likely the agent's data."""
+    metadata = info.get("metadata")
+    text = str(metadata.get("code")) if type(metadata) is dict else ""
+    is_code = re.fullmatch(r"-?[0-9]{1,10}", text) and (text[0] == "-" or kind in _VAGUE)
+    return int(text) if is_code else None
+
+
+def _details(error: A2AError) -> list[Json]:
+    """Clients type an error by its first ErrorInfo, so that one must be small and well formed."""
+    (lead,) = details.typed(error.kind("").mark(code=error.code))
+    given = details.typed(error)
+    info = details.error_info(given)
+    metadata = info.get("metadata", {})
+    can_lead = (
+        info | {"metadata": {}} == lead | {"metadata": {}}
+        and type(metadata) is dict
+        and all(type(item) is str for item in metadata.values())
+        and lead.get("metadata", {}).items() <= metadata.items()
+        and len(ascii(metadata)) < _TRAILER_BYTES - _MESSAGE_BYTES - 200
+    )
+    return [info, *(one for one in given if one is not info)] if can_lead else [lead, *given]
+
+
+def _clipped(text: str) -> str:
+    """HTTP/2 allows no space at a value's ends, and Python's clients compare the two copies."""
+    data = text.strip()[: _MESSAGE_BYTES + 1].encode(errors="replace")
+    if len(data) + 2 * len(_ESCAPED.findall(data)) <= _MESSAGE_BYTES:
+        return data.decode()
+    lose("error.message")
+    while len(data) + 2 * len(_ESCAPED.findall(data)) > _MESSAGE_BYTES - 3:
+        data = data[: len(data) * 9 // 10]
+    return data.decode(errors="ignore") + "..."
