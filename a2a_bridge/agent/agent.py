@@ -9,7 +9,7 @@ from dataclasses import replace
 import structlog
 
 from a2a_bridge.agent.client import AgentClient
-from a2a_bridge.agent.discovery.candidates import candidates
+from a2a_bridge.agent.discovery.candidates import candidates, needs_grpc
 from a2a_bridge.agent.discovery.interfaces import Interfaces
 from a2a_bridge.agent.discovery.probes import ask_about_nothing
 from a2a_bridge.agent.discovery.search import Discovery, NoCard, no_agent
@@ -108,7 +108,8 @@ class Agent:
         interfaces = await asyncio.shield(self._searching())
         if self._transport.failure:
             raise self._transport.failure
-        if self._no_card:  # That may be the answer of a proxy with no agent behind it.
+        # A proxy may answer with no agent behind it, and gRPC is apart from the card's server.
+        if self._no_card or interfaces.main.binding.is_protobuf:
             error = await ask_about_nothing(interfaces.main, None)
             if error and error.kind in _OUT_OF_REACH and not error.from_agent:
                 raise error
@@ -212,7 +213,8 @@ class Agent:
                 self._card, self._is_card_private = None, True
         except A2AError as error:
             self._no_card = error.message
-            if not self._discovery.is_pinned:
+            # A gRPC server takes a request for the card for a broken connection.
+            if not (self._discovery.is_pinned or needs_grpc(self._route, None)):
                 raise
         else:
             self._card = self._card if card == self._card else card

@@ -87,9 +87,10 @@ class AgentClient:
                 events: list[Event] = []
                 try:
                     for data, labels in await source.read():
-                        if not labels and data[:1] == b"{":  # Nearly all events are like this.
+                        # Nearly all events in JSON are like this. No field of protobuf begins so.
+                        if not labels and data[:1] == b"{":
                             events.append(read_event(open_reply(jsontext.loads(data), 200), known))
-                        elif not sse.is_filler(data, labels):
+                        elif not self.is_filler(data, labels):
                             events.append(read_event(self.open_event(data, labels), known))
                 except (A2AError, Malformed) as fault:
                     if events:
@@ -113,10 +114,13 @@ class AgentClient:
             return send_observed(self._transport, self, request, call)
         return self._transport.send(self.endpoint, request, call)
 
-    def open_reply(self, reply: Reply) -> Any:
+    def open_reply(self, reply: Reply, operation: Operation | None = None) -> Any:
         """The result inside. An unreadable success raises `Malformed`, any failure `A2AError`."""
+        if reply.error:
+            raise reply.error
         try:
-            result = self.binding.open_reply(jsontext.loads(reply.body or b"null"), reply.status)
+            parsed = self.binding.parse_reply(reply.body, operation)
+            result = self.binding.open_reply(parsed, reply.status)
         except A2AError as error:
             raise stated_failure(error, reply) from None
         except Malformed:
@@ -126,11 +130,14 @@ class AgentClient:
             raise bare_failure(reply)
         return result
 
+    def is_filler(self, data: bytes, labels: bytes) -> bool:
+        return not data if self.binding.is_protobuf else sse.is_filler(data, labels)
+
     def open_event(self, data: bytes, labels: bytes = b"") -> Any:
         """The result inside one event. Raises the error inside it, if it holds one."""
         is_error = labels and sse.ERROR_LABEL in labels
         try:
-            result = self.binding.open_reply(jsontext.loads(data), 200)
+            result = self.binding.open_reply(self.binding.parse_reply(data, Operation.STREAM), 200)
         except A2AError as error:
             raise stated_failure(error) from None
         except Malformed:
@@ -164,7 +171,7 @@ class AgentClient:
         assert call.operation
         result = None
         try:
-            result = self.open_reply(reply)
+            result = self.open_reply(reply, call.operation)
             call.is_accepted, call.reply_headers = True, reply.headers
             return self.binding.dialect.read_result(call.operation, result, known)
         except Malformed as fault:
@@ -200,7 +207,7 @@ class AgentClient:
                 return read_card(await self._ask(call))
             except A2AError as error:
                 unknown = error.kind in (errors.METHOD_NOT_FOUND, errors.INVALID_REQUEST)
-                if not unknown or self.binding.version != UNSTATED:
+                if not unknown or self.binding.version != UNSTATED or self.binding.is_protobuf:
                     raise
             request = AgentRequest("GET", EXTENDED_CARD_0_2.template, "", None)
             reply = await self._transport.send(exact_url(self.upstream), request, call)

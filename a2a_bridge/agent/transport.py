@@ -1,6 +1,6 @@
 """What carries bytes to an agent and back. It knows no caller, no dialect and no hub value."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from typing import NamedTuple, Protocol
 
 from yarl import URL
@@ -10,11 +10,14 @@ from a2a_bridge.protocol.bindings import AgentRequest
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import Call
 
+GRPC_SCHEMES = ("grpc", "grpcs")  # An endpoint has one of these if it is called over gRPC.
+
 
 class Reply(NamedTuple):
     status: int
     headers: Mapping[str, str]
     body: bytes
+    error: A2AError | None = None  # gRPC states it beside the body. `status` is then its kind's.
 
 
 class EventSource(Protocol):
@@ -36,7 +39,9 @@ class Transport(Protocol):
     def failure(self) -> A2AError | None:
         """Why the latest request got no answer."""
 
-    async def send(self, endpoint: URL, request: AgentRequest, call: Call) -> Reply | EventSource:
+    def send(
+        self, endpoint: URL, request: AgentRequest, call: Call
+    ) -> Awaitable[Reply | EventSource]:
         """The whole reply, or the start of a stream. `call` gives headers, query and operation."""
 
     async def close(self) -> None: ...

@@ -26,15 +26,17 @@ from a2a_bridge.telemetry.stats import Stats
 
 log = structlog.get_logger()
 
-_SHARED_BY_ROUTES = ("public_url", "trusted_proxies", "push", "signing")
+_SHARED_BY_ROUTES = ("public_url", "trusted_proxies", "push", "signing", "grpc")
 
 
 def create_app(config: Config) -> web.Application:
     """The bridge as an aiohttp application, for a process of your own.
 
     Run it with `handler_cancellation=True`, or a call goes on after its caller has left. `listen`,
-    `tls`, `admin`, `log`, reloading and draining belong to the `serve` command.
+    `grpc`, `tls`, `admin`, `log`, reloading and draining belong to the `serve` command.
     """
+    routes = [route.model_copy(update={"grpc": None}) for route in config.routes]
+    config = config.model_copy(update={"grpc": None, "routes": routes})
     bridge, app = Bridge(config), web.Application()
 
     async def lifetime(_: web.Application) -> AsyncIterator[None]:
@@ -122,6 +124,9 @@ class Bridge:
     def _unchanged_in(self, new: Config) -> dict[str, RunningRoute]:
         """The routes that keep their connections, feeds and queues. Key files may have changed."""
         is_same = all(getattr(new, key) == getattr(self.config, key) for key in _SHARED_BY_ROUTES)
+        if new.grpc:  # A card says whether its route takes the calls that name no tenant.
+            before, after = self.config.default_route, new.default_route
+            is_same &= (before and before.name) == (after and after.name)
         return {
             name: running
             for name, running in (self.routes.items() if is_same and not new.signing else ())

@@ -5,6 +5,7 @@ import signal
 import ssl
 from contextlib import AsyncExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import structlog
 
@@ -12,6 +13,9 @@ from a2a_bridge.app.bridge import Bridge
 from a2a_bridge.app.reloading import Reloader
 from a2a_bridge.config import Config
 from a2a_bridge.edge.http.listener import listening
+
+if TYPE_CHECKING:
+    from a2a_bridge.app.grpc_listeners import GrpcListeners
 
 log = structlog.get_logger()
 
@@ -23,7 +27,13 @@ async def serve(config: Config, path: Path | None) -> None:
         loop.add_signal_handler(number, stop.set)
     loop.add_signal_handler(signal.SIGHUP, log.warning, "there is no config file to reload")
     bridge, certificates = Bridge(config), _Certificates(config)
-    reloader = Reloader(path, bridge, certificates.renew) if path else None
+    grpc = OptionalGrpc(bridge)
+
+    async def before_reload(new: Config) -> None:
+        certificates.renew(new)
+        await grpc.open(new)
+
+    reloader = Reloader(path, bridge, before_reload) if path else None
     if reloader:
         loop.add_signal_handler(signal.SIGHUP, reloader.requested.set)
     timeout = config.timeouts.request
@@ -32,6 +42,8 @@ async def serve(config: Config, path: Path | None) -> None:
         main = listening(bridge.http.handle, config.listen, timeout, certificates.context)
         listener = await stack.enter_async_context(main)
         bridge.listen_at(listener.address)
+        stack.push_async_callback(grpc.close)
+        await grpc.open(config)
         if config.admin.listen:
             admin = listening(bridge.taps.beside(bridge.admin), config.admin.listen, timeout)
             log.info("admin", url=(await stack.enter_async_context(admin)).url + "/")
@@ -48,7 +60,32 @@ async def serve(config: Config, path: Path | None) -> None:
             watcher.cancel()
         # The port stays open, because the agents of calls under way still post to the relay.
         bridge.http.connections_at_stop = set(listener.server.connections)
+        grpc.refuse_new_calls()
         await bridge.drain()
+
+
+class OptionalGrpc:
+    """Stands for the gRPC listeners until a config has one, so that grpcio is not imported."""
+
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge = bridge
+        self._listeners: GrpcListeners | None = None
+
+    async def open(self, config: Config) -> None:
+        if not self._listeners and (config.grpc or any(route.grpc for route in config.routes)):
+            from a2a_bridge.app.grpc_listeners import GrpcListeners
+
+            self._listeners = GrpcListeners(self._bridge)
+        if self._listeners:
+            await self._listeners.open(config)
+
+    def refuse_new_calls(self) -> None:
+        if self._listeners:
+            self._listeners.refuse_new_calls()
+
+    async def close(self) -> None:
+        if self._listeners:
+            await self._listeners.close()
 
 
 class _Certificates:

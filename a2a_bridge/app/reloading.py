@@ -1,7 +1,7 @@
 """Reloads the config on SIGHUP, and when its file changes."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,11 +19,13 @@ _NEED_A_RESTART = ("listen", "state_dir", "store", "secret", "tls", "admin", "lo
 
 
 class Reloader:
-    def __init__(self, path: Path, bridge: Bridge, on_reload: Callable[[Config], None]) -> None:
+    def __init__(
+        self, path: Path, bridge: Bridge, before_reload: Callable[[Config], Awaitable[None]]
+    ) -> None:
         self.requested = asyncio.Event()
         self._path = path
         self._bridge = bridge
-        self._on_reload = on_reload
+        self._before_reload = before_reload
         self._content = self._read()
 
     async def watch(self) -> None:
@@ -56,7 +58,7 @@ class Reloader:
             config = wanted.model_copy(update=fixed)
             if faults := lending_faults(config):  # The listener is still the one that was started.
                 raise ConfigError(faults)
-            self._on_reload(config)
+            await self._before_reload(config)
             self._bridge.reload(config)
         except Exception as error:  # whatever it was, the next reload must still happen
             self._bridge.stats.reloads["failed"] += 1

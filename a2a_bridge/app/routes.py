@@ -7,9 +7,9 @@ from functools import partial
 from a2a_bridge.agent.agent import Agent
 from a2a_bridge.agent.credentials import with_credentials
 from a2a_bridge.agent.draining import watch_draining
-from a2a_bridge.agent.http.transport import HttpTransport
 from a2a_bridge.agent.instances import Instances
 from a2a_bridge.agent.tokens import TokenSource
+from a2a_bridge.agent.transports import Transports
 from a2a_bridge.agent.via import new_via_entry
 from a2a_bridge.app.issuers import Issuers
 from a2a_bridge.callers.proxies import TrustedProxies
@@ -67,7 +67,7 @@ class RunningRoute:
             keys=state.keys,
             agent=agent,
             guarantees=Guarantees(settings, state, push, instances, emulated_push),
-            cards=Cards(settings, agent, signer),
+            cards=Cards(config, settings, agent, signer),
             stats=own_stats,
             recorder=stats.recorder,
             authenticator=issuers.authenticator(settings),
@@ -110,6 +110,6 @@ def _new_agent(settings: RouteConfig, via: str, tokens: TokenSource | None) -> A
     def card_wants_more() -> bool:
         return wants_callers_own(agent.main.card if agent.main else None, settings)
 
-    transport = with_credentials(HttpTransport(settings, via), settings, tokens, card_wants_more)
+    transport = with_credentials(Transports(settings, via), settings, tokens, card_wants_more)
     agent: Agent = Agent(settings, transport)
     return agent

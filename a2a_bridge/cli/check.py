@@ -5,7 +5,7 @@ import re
 from argparse import ArgumentParser, Namespace
 
 from a2a_bridge.agent.discovery.diagnosis import Diagnosis, diagnose
-from a2a_bridge.agent.http.transport import HttpTransport
+from a2a_bridge.agent.transports import Transports
 from a2a_bridge.agent.via import new_via_entry
 from a2a_bridge.cli import check_advice as advice
 from a2a_bridge.cli import flags
@@ -77,7 +77,7 @@ async def _check(arguments: Namespace) -> Json:
 async def _diagnose(route: Json) -> Diagnosis:
     settings = {"listen": "127.0.0.1:0", "timeouts": {"request": 10}, "routes": [route]}
     config = load_config(settings).routes[0]
-    return await diagnose(config, HttpTransport(config, new_via_entry()))
+    return await diagnose(config, Transports(config, new_via_entry()))
 
 
 async def _diagnose_at_other_paths(route: Json, keys: list[Key], found: Diagnosis) -> Diagnosis:

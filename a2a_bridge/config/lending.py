@@ -1,9 +1,7 @@
 """A route that lends the bridge's credentials to its callers must say who they may be."""
 
-from ipaddress import ip_address
-
 from a2a_bridge.config.models import Config, RouteConfig
-from a2a_bridge.config.values import host_and_port
+from a2a_bridge.config.values import host_and_port, is_loopback
 
 _FAULT = (
     "lends its credentials for the agent to whoever can reach {address}, so it must say who may "
@@ -25,12 +23,5 @@ def open_address(config: Config, route: RouteConfig) -> str | None:
     """Where other hosts could borrow the route's credentials, unless `caller_header` stops them."""
     if not route.lends_credentials or route.auth or (config.tls and config.tls.client_ca_file):
         return None
-    return None if _is_loopback(config.listen) else config.listen
-
-
-def _is_loopback(address: str) -> bool:
-    host, _ = host_and_port(address)
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
+    listeners = [one.listen for one in (config, route.grpc, config.grpc) if one]
+    return next((one for one in listeners if not is_loopback(host_and_port(one)[0])), None)

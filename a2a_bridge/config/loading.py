@@ -90,6 +90,7 @@ def _validated(content: Any, folder: Path) -> Config:
     except ValidationError as error:
         found += map(_describe, error.errors())
     found += _conflicts(with_plain_keys(content))
+    found += _grpc_conflicts(with_plain_keys(content))
     # A fault in `defaults` is one fault, however many routes have it.
     found = [(where_written(place, written), problem) for place, problem in found]
     found = [fault for fault in dict.fromkeys(found) if _path(fault[0]).lower() not in unexpanded]
@@ -163,6 +164,20 @@ def _conflicts(content: dict[str, Any]) -> Iterator[Fault]:
             if taken.setdefault((key, claim), index) != index:
                 yield ("routes", index, key), f"{claim} is also that of routes[{taken[key, claim]}]"
                 break
+
+
+def _grpc_conflicts(content: dict[str, Any]) -> Iterator[Fault]:
+    routes = content["routes"] if isinstance(content.get("routes"), list) else []
+    owners: dict[Place, Any] = {(): content} | {("routes", n): one for n, one in enumerate(routes)}
+    taken = {str(content.get("listen")): "listen"}
+    for place, owner in owners.items():
+        if listen := (keys := with_plain_keys(with_plain_keys(owner).get("grpc"))).get("listen"):
+            own = _path((*place, "grpc", "listen"))
+            if (first := taken.setdefault(str(listen), own)) != own:
+                yield (*place, "grpc", "listen"), f"{listen} is also the address of {first}"
+            if content.get("public_url") and not keys.get("public_address"):
+                problem = "is required with public_url, since cards cannot tell it from that"
+                yield (*place, "grpc", "public_address"), problem
 
 
 def _names_no_credentials(auth: Any) -> bool:

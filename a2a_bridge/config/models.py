@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from a2a_bridge.config import values as v
 from a2a_bridge.config.auth import Auth, OAuth, OrNone
+from a2a_bridge.config.grpc import NEEDS_GRPC_EXTRA, GrpcListener, has_grpc_extra
 from a2a_bridge.config.instances import Instance, Upstream
 from a2a_bridge.config.keys import SigningKey, signing_key, with_files
 from a2a_bridge.config.section import Section, with_plain_keys
@@ -139,13 +140,15 @@ class AgentConfig(Section):
     caller_header: v.HeaderName | None = None
     """Tells the agent the verified caller's name."""
     rest_base64: v.Base64Depth = "auto"
-    """How often a 0.3 HTTP+JSON agent encodes files: once, or twice as the Python SDK does."""
+    """How often a 0.3 agent encodes files on HTTP+JSON and gRPC: once, or twice as Python does."""
     tls: AgentTls | None = None
 
     @model_validator(mode="after")
     def _exists(self) -> Self:
-        if (self.version, self.binding) == ("0.1", "http+json"):
-            raise ValueError("version 0.1 has no http+json binding")
+        if self.version == "0.1" and self.binding in ("http+json", "grpc"):
+            raise ValueError(f"version 0.1 has no {self.binding} binding")
+        if self.binding == "grpc" and not has_grpc_extra():
+            raise ValueError(f"binding grpc {NEEDS_GRPC_EXTRA}")
         return self
 
     @model_validator(mode="after")
@@ -183,11 +186,13 @@ class RouteConfig(Section):
     list_anonymous_tasks: bool = False
     """Let callers with no identity list every anonymous task."""
     rest_base64: v.Base64Depth = "auto"
-    """How often 0.3 HTTP+JSON callers encode files: once, or twice as the Python SDK does."""
+    """How often 0.3 callers encode files on HTTP+JSON and gRPC: once, or twice as Python does."""
     mend: bool = False
     """Check, repair and keep promises for callers in the agent's own version too."""
     emulate: Annotated[list[Annotated[Literal["streaming", "push"], v.AnyCase]], v.OneOrMore] = []
     """What the bridge supplies by reading tasks, if the agent's card does not offer it."""
+    grpc: GrpcListener | None = None
+    """A gRPC listener for this route alone. 0.3 callers need one, unless the route is at /."""
     agent: AgentConfig = AgentConfig()
     limits: Limits = Limits()
     timeouts: Timeouts = Timeouts()
@@ -271,6 +276,8 @@ class Config(Section):
     """A Redis or Valkey URL, for replicas. Default: SQLite in state_dir."""
     secret: v.Secret | None = None
     """Keys all that is stored. Default: made once and kept in state_dir. Required with Redis."""
+    grpc: GrpcListener | None = None
+    """A gRPC listener for all routes. A call's tenant names its route."""
     tls: ListenerTls | None = None
     signing: Signing | None = None
     admin: Admin = Admin()
@@ -295,6 +302,12 @@ class Config(Section):
             sizes = (route.limits.body_bytes for route in self.routes)
             self.limits.buffered_bytes = max(self.limits.buffered_bytes, *sizes)
         return self
+
+    @property
+    def default_route(self) -> RouteConfig | None:
+        """Where a call on the shared gRPC listener goes if it names no route."""
+        at_root = (route for route in self.routes if not route.prefix)
+        return self.routes[0] if len(self.routes) == 1 else next(at_root, None)
 
 
 def keys_under(place: tuple[str | int, ...]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from ipaddress import IPv4Network, IPv6Network, ip_network
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import quote, urlsplit
@@ -44,6 +44,19 @@ def exact_url(text: str) -> URL:
 def _address(text: Any) -> str:
     host_and_port(str(text))
     return str(text)
+
+
+def _public_address(text: str) -> str:
+    if not re.fullmatch(r"(\[[0-9a-fA-F:.]+\]|[A-Za-z0-9_.-]+):[0-9]{1,5}", text):
+        raise ValueError("must be HOST:PORT with no scheme, which gRPC clients cannot dial")
+    return _address(text)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 def _url(text: str) -> str:
@@ -165,6 +178,7 @@ AnyCase = BeforeValidator(lambda given: str(given).strip().lower())
 OneOrMore = BeforeValidator(_listed, list[str] | str)
 
 Address = Annotated[str, BeforeValidator(_address, str | int)]
+PublicAddress = Annotated[str, AfterValidator(_public_address)]
 Url = Annotated[str, AfterValidator(_url)]
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
 UrlOrPath = Annotated[str, AfterValidator(_url_or_path)]
@@ -191,5 +205,5 @@ Versions = Annotated[
 ]
 _AgentVersion = Literal["auto", VersionName]
 AgentVersion = Annotated[_AgentVersion, BeforeValidator(_version, _AgentVersion | float)]
-AgentBinding = Annotated[Literal["auto", "jsonrpc", "http+json"], BeforeValidator(_binding)]
+AgentBinding = Annotated[Literal["auto", "jsonrpc", "http+json", "grpc"], BeforeValidator(_binding)]
 Base64Depth = Annotated[Literal["auto", "once", "twice"], AnyCase]

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from a2a_bridge.agent.agent import Agent
 from a2a_bridge.agent.instances import Instances
 from a2a_bridge.callers.schemes import with_route_security
-from a2a_bridge.config import RouteConfig
+from a2a_bridge.config import Config, RouteConfig
 from a2a_bridge.guarantees.capabilities import with_emulated
 from a2a_bridge.pipeline.exchange import Edge
+from a2a_bridge.pipeline.grpc_addresses import GrpcAddresses
 from a2a_bridge.protocol import errors, jsontext
 from a2a_bridge.protocol.bindings import JsonRpc, Rest
 from a2a_bridge.protocol.cards import Card, Interface, combined_card, pure_card, with_bare_scopes
@@ -28,8 +29,13 @@ class ServedCard(NamedTuple):
 
 class Cards:
     def __init__(
-        self, route: RouteConfig, agent: Agent | Instances, signer: CardSigner | None
+        self,
+        config: Config,
+        route: RouteConfig,
+        agent: Agent | Instances,
+        signer: CardSigner | None,
     ) -> None:
+        self._grpc = GrpcAddresses(config, route)
         self._route = route
         self._agent = agent
         self._signer = signer
@@ -38,15 +44,15 @@ class Cards:
 
     async def served(self, edge: Edge, caller: Call, version: str, tenant: str) -> ServedCard:
         """`tenant` is the path segment that the Java client puts before the well-known name."""
-        base_url = edge.base_url()
+        origin = edge.base_url() + ("" if self._signer else edge.headers.get("Host", ""))
         card, is_private = await self._agent.card(caller)
         if tenant and not any(one.tenant == tenant for one in card.interfaces):
             raise errors.NO_SUCH_PATH("The agent's card names no such tenant")
         # A public one is kept, because signing it twice would give two ETags.
         form = self._is_pure(version), recognise_client(edge.headers).needs_bare_scopes
         latest = self._latest.get(form)
-        if latest is None or latest[0] is not card or latest[1] != base_url:
-            latest = card, base_url, jsontext.dumps(self.written(card, edge, version))
+        if latest is None or latest[0] is not card or latest[1] != origin:
+            latest = card, origin, jsontext.dumps(self.written(card, edge, version))
             self._latest |= {} if is_private else {form: latest}
         changed_at = max(self._agent.card_changed_at, self._configured_at)
         has_schemes = bool(card.schemes or self._route.auth)
@@ -54,7 +60,7 @@ class Cards:
 
     def written(self, card: Card, edge: Edge, version: str) -> Json:
         card = with_route_security(card, self._route)
-        interfaces = self._interfaces(edge.base_url() + (self._route.prefix or "/"), card)
+        interfaces = self._interfaces(edge, card)
         is_pure, card = self._is_pure(version), with_emulated(card, self._route)
         written = (pure_card if is_pure else combined_card)(card, interfaces)
         if recognise_client(edge.headers).needs_bare_scopes:
@@ -64,14 +70,14 @@ class Cards:
     def _is_pure(self, version: str) -> bool:
         return version == NEWEST or self._route.versions == [NEWEST]
 
-    def _interfaces(self, url: str, card: Card) -> list[Interface]:
-        main = self._agent.main
+    def _interfaces(self, edge: Edge, card: Card) -> list[Interface]:
+        main, base_url = self._agent.main, edge.base_url()
         # A card that is shown to one caller may name a tenant of that caller's own.
         named = (one.tenant for one in card.interfaces if one.version == NEWEST)
         tenant = main.tenant if main and main.card else next(named, "")
         return [
-            Interface(url, name, version, tenant)
+            Interface(base_url + (self._route.prefix or "/"), name, version, tenant)
             for version in self._route.versions
             for name in (JsonRpc.name, Rest.name)
             if version in bindings_named(name)
-        ]
+        ] + self._grpc.interfaces(base_url, edge.headers.get("Host", ""), tenant)

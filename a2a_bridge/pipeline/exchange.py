@@ -118,6 +118,9 @@ class Exchange:
         elif self.task:
             self.task.cancel()
 
+    def concealed(self, body: bytes) -> bytes:
+        return conceal(body, keeps_length=self.request.binding.is_protobuf)
+
     def expect_stream(self) -> None:
         self.route.stats.open_streams += not self.is_stream
         self.is_stream = True
@@ -128,5 +131,5 @@ class Exchange:
         if self.is_new_work:
             self.let_go_of_body()
         if TILDE in b"".join(events):
-            events = list(map(conceal, events))
+            events = list(map(self.concealed, events))
         return self.edge.send_events(events)

@@ -12,12 +12,12 @@ from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.agent.replies import WholeStream, mislabelled_events
 from a2a_bridge.agent.transport import EventSource, Reply
 from a2a_bridge.pipeline.exchange import Exchange
-from a2a_bridge.protocol import jsontext, sse, tasks
+from a2a_bridge.protocol import tasks
 from a2a_bridge.protocol.bindings import StreamWriter
 from a2a_bridge.protocol.dialects.outlines import read_outline
 from a2a_bridge.protocol.dialects.reading import KnownIds
 from a2a_bridge.protocol.dialects.shapes import possible_dialects
-from a2a_bridge.protocol.errors import A2AError, Malformed
+from a2a_bridge.protocol.errors import A2AError, Malformed, Untranslatable
 from a2a_bridge.protocol.hub import (
     FINAL,
     PUSH_CALLS,
@@ -49,7 +49,7 @@ class Passthrough:
             await self._guarantees.expect_change(call, changed)
         if call.operation in STREAMS:
             exchange.expect_stream()
-        request = self._binding.forwarded(self._request, exchange.body or b"")
+        request = self._binding.forwarded(self._request, exchange.body or b"", self._agent.tenant)
         sending = self._agent.forward(call, request)
         exchange.let_go_of_body()
         del request  # Its body may be large, and a stream may be long.
@@ -83,7 +83,7 @@ class Passthrough:
     async def _reply(self, reply: Reply) -> None:
         call, operation = self._call, self._call.operation
         try:
-            result = self._agent.open_reply(reply)
+            result = self._agent.open_reply(reply, operation)
             call.is_accepted = True
             if operation in STREAMS:  # It is one JSON document, which its clients cannot read.
                 self._exchange.is_repaired = True
@@ -94,23 +94,23 @@ class Passthrough:
             if call.is_accepted:
                 raise
             passes = error.from_agent or 400 <= reply.status < 500
-            verbatim = _concealed(reply) if passes else None
+            verbatim = self._concealed(reply) if passes else None
             raise error.mark(
                 verbatim=verbatim, needs_rediscovery=error.needs_rediscovery and bool(operation)
             ) from None
         except Malformed as fault:
-            if operation and not isinstance(fault, jsontext.HalfSurrogate):
+            if operation and not isinstance(fault, Untranslatable):
                 raise fault.blame_agent() from None
             if operation in SENDS and self._guarantees.indexes(self._agent):
                 await self._index_outline(self._result_in(fault))
             changed = None
         if changed is None or operation is None:
-            await self._edge.pass_reply(_concealed(reply))
+            await self._edge.pass_reply(self._concealed(reply))
         else:
             self._exchange.is_repaired = True
             written = self._dialect.write_result(operation, changed)
-            body = conceal(self._binding.reply(self._request.id, written))
-            await self._edge.send_reply(body, reply.headers)
+            body = self._binding.reply(self._request.id, written, operation)
+            await self._edge.send_reply(self._exchange.concealed(body), reply.headers)
 
     async def _changed(self, operation: Operation, result: Any, body: bytes) -> Any:
         """The hub result to write in place of the reply, or None if that can pass as it is."""
@@ -150,8 +150,8 @@ class Passthrough:
         await self._edge.end_stream()
 
     async def _event(self, data: bytes, labels: bytes) -> list[bytes]:
-        unchanged = sse.frame(data, labels)
-        if self._call.operation is None or sse.is_filler(data, labels):
+        unchanged = self._binding.frame(data, labels)
+        if self._call.operation is None or self._agent.is_filler(data, labels):
             return [unchanged]
         try:
             result = self._agent.open_event(data, labels)
@@ -162,7 +162,7 @@ class Passthrough:
         except A2AError as error:
             raise error.mark(verbatim=conceal(unchanged)) from None
         except Malformed as fault:
-            if not isinstance(fault, jsontext.HalfSurrogate):
+            if not isinstance(fault, Untranslatable):
                 raise fault.blame_agent() from None
             result, event = self._result_in(fault), None
         if event is None:
@@ -172,18 +172,21 @@ class Passthrough:
         await self._index(event)
         self._exchange.is_repaired = True
         event.last |= event.kind == STATUS_UPDATE and event.value["status"]["state"] in FINAL
-        self._writer = self._writer or StreamWriter(self._binding, self._request.id)
-        return self._writer.write([event])
+        self._writer = self._writer or self._binding.stream_writer(self._request.id)
+        written: list[bytes] = []
+        self._writer.write([event], written)
+        return written
 
     def _is_native(self, result: Any, *, wrapped: bool) -> bool:
-        if self._request.is_loose:  # Such a client expects its own framework's shapes.
+        # A loose client expects its own framework's shapes, and protobuf has only one.
+        if self._request.is_loose or self._binding.is_protobuf:
             return True
         return self._dialect.name in possible_dialects(result, wrapped=wrapped)
 
     def _result_in(self, fault: Malformed) -> Any:
-        """A text that was cut in the middle of a character does not hide the ids beside it."""
+        """A value that cannot be translated does not hide the ids beside it."""
         with suppress(A2AError, Malformed):
-            if isinstance(fault, jsontext.HalfSurrogate):
+            if isinstance(fault, Untranslatable):
                 return self._binding.open_reply(fault.outline, 200)
         return None
 
@@ -201,12 +204,11 @@ class Passthrough:
         elif self._call.operation in SENDS:
             await self._guarantees.index_ids(self._call, self._agent, [event])
 
-
-def _concealed(reply: Reply) -> Reply:
-    """A reply with no relay URL in it. If it had one, its digests no longer hold."""
-    if (body := conceal(reply.body)) is reply.body:
-        return reply
-    headers = CIMultiDict(reply.headers)
-    for name in DIGEST_HEADERS:
-        headers.popall(name, None)
-    return Reply(reply.status, headers, body)
+    def _concealed(self, reply: Reply) -> Reply:
+        """A reply with no relay URL in it. If it had one, its digests no longer hold."""
+        if (body := self._exchange.concealed(reply.body)) is reply.body:
+            return reply
+        headers = CIMultiDict(reply.headers)
+        for name in DIGEST_HEADERS:
+            headers.popall(name, None)
+        return reply._replace(headers=headers, body=body)

@@ -34,6 +34,7 @@ def plan_with(exchange: Exchange, client: AgentClient) -> None:
     ):
         request.binding, request.other_binding = client.binding, None
     call.operation, call.traits = request.operation, request.binding.dialect.traits
+    call.deadline = request.deadline
     call.extensions = extensions_in(exchange.edge.headers) or request.extensions
     if call.extensions:
         call.headers[client.binding.dialect.extension_header] = ", ".join(call.extensions)
@@ -93,7 +94,8 @@ def _reason_to_translate(settings: RouteConfig, client: AgentClient, request: Re
 
 
 def _names_tenant(request: Request) -> bool:
-    return type(request.params) is dict and bool(request.params.get("tenant"))
+    is_in_params = type(request.params) is dict and bool(request.params.get("tenant"))
+    return is_in_params or request.names_route
 
 
 def _is_emulated(settings: RouteConfig, client: AgentClient, request: Request) -> bool:

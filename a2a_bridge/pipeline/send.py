@@ -10,11 +10,10 @@ from a2a_bridge.pipeline.authorize import authorize_name
 from a2a_bridge.pipeline.exchange import Exchange
 from a2a_bridge.pipeline.passthrough import Passthrough
 from a2a_bridge.protocol import errors
-from a2a_bridge.protocol.bindings import StreamWriter
 from a2a_bridge.protocol.errors import A2AError, Malformed
 from a2a_bridge.protocol.hub import STREAMS, Operation
 from a2a_bridge.protocol.negotiation import DIGEST_HEADERS
-from a2a_bridge.webhooks.urls import TILDE, conceal, conceal_in
+from a2a_bridge.webhooks.urls import conceal_in
 
 log = structlog.get_logger()
 
@@ -32,13 +31,19 @@ async def send(exchange: Exchange) -> None:
     assert operation
     if operation in STREAMS:
         exchange.expect_stream()
-        writer = StreamWriter(binding, exchange.request.id)
+        writer = binding.stream_writer(exchange.request.id)
         async with aclosing(route.guarantees.stream(call, agent)) as batches:
             async for events in batches:
                 if events and not exchange.task_id:
                     exchange.note_ids(events[0])
-                await exchange.send_events(writer.write(events))
+                written: list[bytes] = []
+                try:
+                    writer.write(events, written)
+                finally:
+                    if written:
+                        await exchange.send_events(written)
                 events.clear()  # A quiet stream must not hold its last batch.
+                written.clear()
         await edge.end_stream()
         return
     result = await route.guarantees.answer(call, agent)
@@ -46,8 +51,9 @@ async def send(exchange: Exchange) -> None:
     if operation is Operation.EXTENDED_CARD:
         result = route.cards.written(result, edge, binding.version)
         call.reply_headers = {"Cache-Control": "no-store"}
-    result = binding.reply(exchange.request.id, binding.dialect.write_result(operation, result))
-    await edge.send_reply(conceal(result) if TILDE in result else result, call.reply_headers)
+    result = binding.dialect.write_result(operation, result)
+    result = binding.reply(exchange.request.id, result, operation)
+    await edge.send_reply(exchange.concealed(result), call.reply_headers)
 
 
 def _read_params(exchange: Exchange) -> None:

@@ -20,7 +20,7 @@ from a2a_bridge.pipeline.observers import CallObserver
 from a2a_bridge.protocol import errors, sse
 from a2a_bridge.protocol.bindings import AgentRequest
 from a2a_bridge.protocol.errors import A2AError, Malformed
-from a2a_bridge.protocol.hub import Call
+from a2a_bridge.protocol.hub import Call, Operation
 from a2a_bridge.telemetry.deliveries import DeliveryRecord
 from a2a_bridge.telemetry.records import CallRecord
 
@@ -52,7 +52,7 @@ class CallSpan(CallObserver):
         name = f"{'own' if is_own else 'agent'} {operation}"
         span = self._tracer.start_span(name, self._context, SpanKind.CLIENT, _given(attributes))
         propagate.inject(call.headers, set_span_in_context(span, self._context))
-        return _RequestSpan(span, client)
+        return _RequestSpan(span, client, call.operation)
 
     def ended(self, record: CallRecord) -> None:
         super().ended(record)
@@ -74,8 +74,9 @@ _RECORD_FIELDS = (
 
 
 class _RequestSpan(RequestObserver):
-    def __init__(self, span: Span, client: AgentClient) -> None:
+    def __init__(self, span: Span, client: AgentClient, operation: Operation | None) -> None:
         self._span = span
+        self._operation = operation
         self._client = client
         self._events = 0
 
@@ -84,7 +85,7 @@ class _RequestSpan(RequestObserver):
         if not self._span.is_recording() or (len(reply.body) > SMALL_BYTES and reply.status < 300):
             return
         try:
-            self._client.open_reply(reply)
+            self._client.open_reply(reply, self._operation)
         except A2AError as error:
             _fail_with(self._span, error)
         except Malformed:

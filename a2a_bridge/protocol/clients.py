@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 
 class Client(NamedTuple):
-    # How often it encodes a file on 0.3 HTTP+JSON, if that is known.
+    # How often it encodes a file on 0.3 HTTP+JSON and gRPC, if that is known.
     base64: Literal["once", "twice"] | None = None
     # It reads an error before a stream's first event only as an event.
     needs_error_event: bool = False
@@ -24,6 +24,8 @@ def recognise_client(headers: Mapping[str, str]) -> Client:
     program = headers.get("User-Agent", "")
     if program.startswith("Go-http-client/"):
         return _GO
+    if "grpc-" in program:  # An application's own name comes first, and the library's stays.
+        return _JAVASCRIPT if "grpc-node-js/" in program else _PYTHON_OR_JAVA
     if program.startswith(("python-httpx/", "Java-http-client/")):
         return _PYTHON_OR_JAVA
     # An application may set its own User-Agent. The other headers of fetch and httpx remain.

@@ -32,6 +32,7 @@ class _Marks(TypedDict, total=False):
     cause: str
     task_id: str
     verbatim: object
+    grpc_status: object
 
 
 class A2AError(Exception):
@@ -44,6 +45,7 @@ class A2AError(Exception):
     cause = ""  # for the operator's log only: it may name an internal address
     task_id = ""  # for the log too: the task whose reply cannot be read, if that much is known
     verbatim: object = None  # the agent's own reply or event, for a caller who speaks as it does
+    grpc_status: object = None  # A gRPC agent has ended the call with this.
 
     def __init__(self, kind: ErrorKind, message: str, data: Any = None) -> None:
         super().__init__(message)
@@ -146,3 +148,11 @@ class Malformed(Exception):
 
     def blame_agent(self) -> A2AError:
         return INVALID_AGENT_RESPONSE(f"The agent's reply cannot be read: {self}")
+
+
+class Untranslatable(Malformed):
+    """A body that may pass unchanged, but not be translated. Its `outline` says what it is."""
+
+    def __init__(self, field: str, problem: str, outline: Any) -> None:
+        super().__init__(field, problem)
+        self.outline = outline

@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
+from math import inf
 from typing import Any, Final, NotRequired, TypedDict
 
 from multidict import CIMultiDict
@@ -151,6 +152,7 @@ class Call:
     caller: str = ""  # the verified caller's name, for people to read; `identity` tells them apart
     stored_ids: tuple[str, ...] = ()  # Those in the agent's answer that have their owner and place.
     observers: tuple[Any, ...] = ()  # They see its requests, while it is traced or tapped.
+    deadline: float = inf  # Its caller gives up at this time, on the monotonic clock.
 
     def subcall(self, operation: Operation, params: Json) -> "Call":
         """A call of the bridge's own, made with this caller's credentials."""

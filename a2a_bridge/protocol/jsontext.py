@@ -13,7 +13,7 @@ from typing import Any
 import jiter
 import orjson
 
-from a2a_bridge.protocol.errors import Malformed
+from a2a_bridge.protocol.errors import Malformed, Untranslatable
 from a2a_bridge.protocol.jsonsize import MAX_VALUES, has_too_many_values
 
 MAX_DEPTH = 200  # jiter's own limit
@@ -24,14 +24,6 @@ _MAX_REPLACED = 10_000
 
 class NotJson(Malformed):
     """The bytes break JSON's grammar, as opposed to one of the bridge's limits."""
-
-
-class HalfSurrogate(Malformed):
-    """JSON that UTF-8 cannot hold. Its `outline` says what it is, but must not be sent on."""
-
-    def __init__(self, outline: Any) -> None:
-        super().__init__("a string", "holds half of a UTF-16 surrogate pair")
-        self.outline = outline
 
 
 def loads(text: bytes, *, refuse_duplicates: bool = False) -> Any:
@@ -61,7 +53,7 @@ def _explain(text: bytes, complaint: str) -> Malformed:
     if "number out of range" in complaint or "decimal." in complaint:
         return Malformed("a number", "is too large to carry exactly")
     if "hex escape" in complaint and _SURROGATE.search(text):
-        return HalfSurrogate(_outline(text))
+        return Untranslatable("a string", "holds half of a UTF-16 surrogate pair", _outline(text))
     return NotJson("the body", f"is not JSON: {complaint}")
 
 

@@ -9,11 +9,11 @@ from multidict import istr
 from pydantic.alias_generators import to_snake
 
 from a2a_bridge.protocol import errors, jsontext
-from a2a_bridge.protocol.bindings import Binding, Request, Rest
+from a2a_bridge.protocol.bindings import GRPC, Binding, Request, Rest
 from a2a_bridge.protocol.clients import recognise_client
 from a2a_bridge.protocol.dialects.v0_3_rest import has_file_encoded_once
 from a2a_bridge.protocol.dialects.v1_0 import PARAMS
-from a2a_bridge.protocol.errors import Malformed
+from a2a_bridge.protocol.errors import Malformed, Untranslatable
 from a2a_bridge.protocol.fields import Enum
 from a2a_bridge.protocol.hub import SENDS, Json, Operation
 from a2a_bridge.protocol.registry import (
@@ -24,6 +24,7 @@ from a2a_bridge.protocol.registry import (
     REST_0_3_TWICE,
     REST_1_0,
     UNSTATED,
+    bindings_named,
     served_as,
 )
 from a2a_bridge.protocol.vocabulary import ENUMS
@@ -102,10 +103,11 @@ def _choose_encoding(request: Request, headers: Mapping[str, str]) -> None:
     """A file that is not base64 inside settles it. Otherwise only the client's signature can."""
     depth = recognise_client(headers).base64
     if depth != "once" and not has_file_encoded_once(request.params):
+        twice = bindings_named(request.binding.name, "twice")[UNSTATED]
         if depth:
-            request.binding = REST_0_3_TWICE
+            request.binding = twice
         else:
-            request.other_binding = REST_0_3_TWICE
+            request.other_binding = twice
 
 
 class Negotiator:
@@ -116,6 +118,7 @@ class Negotiator:
         self._usual = UNSTATED if UNSTATED in offered else offered[0]
         self._old_rest = REST_0_3_TWICE if rest_base64 == "twice" else REST_0_3
         self._finds_encoding = rest_base64 == "auto"
+        self._base64 = "once" if self._finds_encoding else rest_base64
 
     def locate(self, verb: str, path: str, query: str, stated: str) -> Request | None:
         """What the request line and the version header say. None if the path is not A2A's."""
@@ -141,6 +144,8 @@ class Negotiator:
 
     def read(self, request: Request, body: bytes, headers: Mapping[str, str]) -> None:
         """Adds what the body says. After a fault, `request` holds enough to answer it."""
+        if request.binding.is_protobuf:
+            return self._read_protobuf(request, body, headers)
         is_rest, version = isinstance(request.binding, Rest), request.version
         is_json = "json" in headers.get("Content-Type", "json").lower()
         value = self._parse(request, body, is_json) if body or not is_rest else None
@@ -157,7 +162,23 @@ class Negotiator:
                 _choose_encoding(request, headers)
         else:
             raise Malformed("the body", "must be an object").blame_caller()
-        self._check_version(request.binding, version)
+        return self._check_version(request.binding, version)
+
+    def _read_protobuf(self, request: Request, body: bytes, headers: Mapping[str, str]) -> None:
+        """The method has given the version and the operation."""
+        version = request.binding.version
+        self._check_version(request.binding, served_as(headers.get(VERSION_HEADER, "")))
+        request.binding = bindings_named(GRPC, self._base64)[version]
+        try:
+            request.params = request.binding.parse_request(body, request.operation)
+        except Untranslatable as fault:
+            request.params, request.untranslatable = fault.outline, fault.blame_caller()
+        except Malformed as fault:
+            raise errors.INVALID_REQUEST(f"Invalid request: {fault}") from None
+        if request.names_route:
+            del request.params["tenant"]
+        if self._finds_encoding and version == UNSTATED:
+            _choose_encoding(request, headers)
 
     def _unread(self, version: str, query: str) -> Request:
         return Request(JSONRPC.get(version or self._usual) or JSONRPC[NEWEST], query=query)
@@ -184,7 +205,7 @@ class Negotiator:
     def _parse(self, request: Request, body: bytes, is_json: bool) -> Any:
         try:
             return jsontext.loads(body)
-        except jsontext.HalfSurrogate as fault:
+        except Untranslatable as fault:
             request.untranslatable = fault.blame_caller()
             return fault.outline
         except jsontext.NotJson as fault:

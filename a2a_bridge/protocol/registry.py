@@ -1,10 +1,11 @@
 """Every version, dialect and binding. No layer above names a version: it asks here, or `Traits`."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from a2a_bridge.config.versions import parse_version
-from a2a_bridge.protocol.bindings import Binding, JsonRpc, Rest
+from a2a_bridge.protocol.bindings import GRPC, Binding, JsonRpc, Rest
 from a2a_bridge.protocol.bindings.rest import routes_of
 from a2a_bridge.protocol.dialects import shapes, v0_1, v0_3, v0_3_rest, v1_0
 from a2a_bridge.protocol.dialects.v1_0 import Dialect
@@ -35,7 +36,19 @@ def bindings_named(name: str, base64: str = "once") -> Mapping[str, Binding]:
     """`name` is a binding's in cards, and `base64` says how often 0.3 encodes a file."""
     if name == Rest.name:
         return {NEWEST: REST_1_0, UNSTATED: REST_0_3_TWICE if base64 == "twice" else REST_0_3}
+    if name == GRPC:
+        return _grpc_bindings()[base64 != "once"]
     return JSONRPC if name == JsonRpc.name else {}
+
+
+@cache
+def _grpc_bindings() -> tuple[Mapping[str, Binding], Mapping[str, Binding]]:
+    """With 0.3's files as they are, and as the base64 text that most SDKs put in their place."""
+    from a2a_bridge.protocol.bindings.grpc.binding import Grpc
+
+    newest = Grpc(V1_0)
+    once, twice = Grpc(REST_0_3.dialect), Grpc(REST_0_3_TWICE.dialect)
+    return {NEWEST: newest, UNSTATED: once}, {NEWEST: newest, UNSTATED: twice}
 
 
 def served_as(stated: str) -> str:

@@ -19,6 +19,7 @@ RELAY_PATH = "/~relay/"
 # The tilde is rare in JSON and absent from base64, which makes a body quick to clear.
 TILDE = ord("~")
 _TOKEN = r"~a2ahook~[\w-]{43}"
+_TOKEN_LENGTH = len("~a2ahook~") + 43
 _URL = re.compile(rf"{RELAY_PATH}([\w.-]+)/({_TOKEN})$")
 _TOKEN_IN_JSON = re.compile(_TOKEN.encode())
 _BEFORE_TOKEN = re.compile(rb"https?[\w.:/\\\[\]%~-]+")
@@ -43,12 +44,16 @@ def shows_relay(body: bytes) -> bool:
     return TILDE in body and _TOKEN_IN_JSON.search(body) is not None
 
 
-def conceal(body: bytes) -> bytes:
-    """Blanks any relay URL that an agent has quoted, in an error or anywhere else."""
+def conceal(body: bytes, *, keeps_length: bool = False) -> bytes:
+    """Blanks any relay URL that an agent has quoted. In protobuf each length has to stay true."""
     if TILDE not in body:
         return body
     *before_tokens, rest = _TOKEN_IN_JSON.split(body)
-    return b"[webhook]".join([*map(_without_base, before_tokens), rest]) if before_tokens else body
+    pieces = [_without_base(text) + b"[webhook]" for text in before_tokens]
+    if keeps_length:
+        lengths = (len(text) + _TOKEN_LENGTH for text in before_tokens)
+        pieces = list(map(bytes.ljust, pieces, lengths))
+    return b"".join([*pieces, rest]) if pieces else body
 
 
 def conceal_in(error: A2AError) -> None:

@@ -3,6 +3,7 @@
 import time
 from argparse import Namespace
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from a2a_bridge.guarantees.streams import FinalLast, TaskFirst
@@ -59,7 +60,7 @@ def _stages(direction: Direction) -> dict[str, Callable[[Any], Any]]:
             read(agent.open_reply(v, 200), thread) for v in values
         ],
         "stream rules": rules(is_new=True).apply,
-        "write": StreamWriter(caller, 1).write,
+        "write": partial(StreamWriter(caller, 1).write, written=[]),
     }
 
 

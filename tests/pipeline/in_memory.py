@@ -106,7 +106,7 @@ async def open_route(folder, transport, on_record):
         keys=state.keys,
         agent=agent,
         guarantees=Guarantees(settings, state, push),
-        cards=Cards(settings, agent, None),
+        cards=Cards(config, settings, agent, None),
         stats=RouteStats(),
         recorder=Recorder(on_record),
     )

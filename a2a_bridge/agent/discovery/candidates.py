@@ -1,17 +1,25 @@
 """Where an agent's card and endpoint may be, likeliest first. Never on a host that it names."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 from yarl import URL
 
+from a2a_bridge.agent.transport import GRPC_SCHEMES
 from a2a_bridge.config import RouteConfig, exact_url
-from a2a_bridge.protocol.bindings import Binding, JsonRpc, Rest
+from a2a_bridge.config.grpc import NEEDS_GRPC_EXTRA, has_grpc_extra
+from a2a_bridge.protocol import errors
+from a2a_bridge.protocol.bindings import GRPC, Binding, JsonRpc, Rest
 from a2a_bridge.protocol.cards import WELL_KNOWN, Card, Interface
 from a2a_bridge.protocol.registry import NEWEST, UNSTATED, bindings_named, versions_to_try
 
 _MAX_INTERFACES = 8
 _ORDER = {JsonRpc.name: 0, Rest.name: 1}
+_TLS_SCHEMES = ("https", "grpcs")
+
+_Places = Iterator[tuple[URL, Interface]]
 
 
 class Candidate(NamedTuple):
@@ -32,27 +40,53 @@ def card_urls(route: RouteConfig) -> list[URL]:
 
 def candidates(route: RouteConfig, card: Card | None) -> list[Candidate]:
     """The first is what the card and the config claim. The rest allow for a card that is wrong."""
-    found = (
-        _candidate(route, endpoint, one, version)
-        for endpoint, one in _places(route, card)
-        for version in _versions(route, card, one.version)
-    )
-    return list(dict.fromkeys(filter(None, found)))
+    found = _in_each_version(route, card, _places(route, card))
+    if needs_grpc(route, card):
+        if not has_grpc_extra():
+            raise errors.AGENT_FAILED(f"The agent speaks only gRPC, which {NEEDS_GRPC_EXTRA}")
+        return grpc_candidates(route, card) + found
+    return found
 
 
-def claimed_candidates(route: RouteConfig, card: Card | None) -> list[Candidate]:
+def grpc_candidates(route: RouteConfig, card: Card | None) -> list[Candidate]:
+    """They are kept apart, since trying one imports grpcio."""
+    return _in_each_version(route, card, _grpc_places(route, card))
+
+
+def needs_grpc(route: RouteConfig, card: Card | None) -> bool:
+    offered = {one.binding for one in card.interfaces} if card else set()
+    is_all = GRPC in offered and offered.isdisjoint(_ORDER) and route.agent.binding == "auto"
+    return is_all or route.agent.binding == GRPC.lower()
+
+
+def claimed_candidates(
+    route: RouteConfig, card: Card | None, *, with_grpc: bool
+) -> list[Candidate]:
     """Only the interfaces that the card lists, each in the version that it states."""
     found = (
         _candidate(route, endpoint, one, one.version or UNSTATED)
-        for endpoint, one in _places(route, card)
+        for endpoint, one in chain(
+            _places(route, card), _grpc_places(route, card) if with_grpc else ()
+        )
         if card and one in card.interfaces and route.agent.version in ("auto", one.version)
     )
     return list(dict.fromkeys(filter(None, found)))
 
 
+def _in_each_version(route: RouteConfig, card: Card | None, places: _Places) -> list[Candidate]:
+    found = (
+        _candidate(route, endpoint, one, version)
+        for endpoint, one in places
+        for version in _versions(route, card, one.version)
+    )
+    return list(dict.fromkeys(filter(None, found)))
+
+
 def _candidate(route: RouteConfig, endpoint: URL, one: Interface, version: str) -> Candidate | None:
+    if route.agent.binding not in ("auto", one.binding.lower()):
+        return None
     bindings = bindings_named(one.binding, route.agent.rest_base64)
-    if version not in bindings or route.agent.binding not in ("auto", one.binding.lower()):
+    if version not in bindings:
         return None
     if not bindings[version].dialect.traits.has_tenants:
         return Candidate(endpoint, bindings[version], "")
@@ -70,7 +104,7 @@ def names_endpoint_under(upstream: URL, card: Card) -> bool:
     return any(_on(upstream, one.url) for one in card.interfaces)
 
 
-def _places(route: RouteConfig, card: Card | None) -> Iterator[tuple[URL, Interface]]:
+def _places(route: RouteConfig, card: Card | None) -> _Places:
     upstream = exact_url(route.url)
     pinned = upstream.join(exact_url(route.agent.endpoint)) if route.agent.endpoint else None
     usable = [one for one in card.interfaces if one.binding in _ORDER] if card else []
@@ -81,6 +115,33 @@ def _places(route: RouteConfig, card: Card | None) -> Iterator[tuple[URL, Interf
     claim = usable[0] if usable else Interface("", "", "")
     places += [(pinned or upstream, claim._replace(binding=name)) for name in _ORDER]
     return ((endpoint, one) for endpoint, one in places if endpoint is not None)
+
+
+def _grpc_places(route: RouteConfig, card: Card | None) -> _Places:
+    """The SDKs' gRPC servers have a port of their own, which only the card can tell."""
+    if not has_grpc_extra():
+        return
+    upstream = exact_url(route.url)
+    claimed = [one for one in card.interfaces if one.binding == GRPC] if card else []
+    claimed.sort(key=lambda one: one.version != NEWEST)
+    claim = claimed[0] if claimed else Interface("", GRPC, "")
+    if route.agent.binding == GRPC.lower() and route.agent.endpoint:
+        yield _grpc_endpoint(upstream.join(exact_url(route.agent.endpoint))), claim
+        return
+    for one in claimed[:_MAX_INTERFACES]:
+        with suppress(ValueError):
+            address = URL(one.url if "://" in one.url else f"//{one.url}")
+            address = URL(f"/{address.path}") if address.scheme == "dns" else address
+            is_secure = (address.scheme or upstream.scheme) in _TLS_SCHEMES
+            port = address.port or 443
+            yield _grpc_endpoint(upstream.with_port(port), is_secure=is_secure), one
+    if claimed or route.agent.binding == GRPC.lower():
+        yield _grpc_endpoint(upstream), claim
+
+
+def _grpc_endpoint(url: URL, *, is_secure: bool | None = None) -> URL:
+    is_secure = url.scheme in _TLS_SCHEMES if is_secure is None else is_secure
+    return URL.build(scheme=GRPC_SCHEMES[is_secure], host=url.host or "", port=url.port)
 
 
 def _has_path_of(endpoint: URL, claimed: str) -> bool:

@@ -64,7 +64,7 @@ class Interfaces:
                 is_conformant=is_claimed or await refuses_unknown_methods(client, credentials)
             )
             await self._discovery.settle_file_encoding(client, credentials)
-            if client.binding is binding or isinstance(client.binding, JsonRpc):
+            if client.binding.name in (binding.name, JsonRpc.name):
                 return Choice(client)
             if main.binding.version != binding.version:
                 fallback = Choice(client)  # JSON-RPC would carry more, if it is still to come.
@@ -76,9 +76,10 @@ class Interfaces:
         is_ambiguous = version == OLDEST or LOOKALIKES.get(version) == main.binding.version
         if is_ambiguous or self._discovery.is_pinned:
             return []
+        with_grpc = binding.is_protobuf or main.binding.is_protobuf
         claimed = [
             one
-            for one in claimed_candidates(self._route, main.card)
+            for one in claimed_candidates(self._route, main.card, with_grpc=with_grpc)
             if one.binding.version == version
             and (main.binding.version != version or one.binding.name == binding.name)
             and (one.binding.version, one.binding.name) != (main.binding.version, main.binding.name)

@@ -12,7 +12,9 @@ from a2a_bridge.agent.discovery.candidates import (
     Candidate,
     candidates,
     card_urls,
+    grpc_candidates,
     names_endpoint_under,
+    needs_grpc,
 )
 from a2a_bridge.agent.discovery.probes import (
     ProbeResult,
@@ -33,10 +35,9 @@ from a2a_bridge.protocol.negotiation import VERSION_HEADER
 from a2a_bridge.protocol.registry import (
     JSONRPC,
     LOOKALIKES,
-    REST_0_3,
-    REST_0_3_TWICE,
     UNSTATED,
     V1_0,
+    bindings_named,
 )
 
 log = structlog.get_logger()
@@ -129,6 +130,10 @@ class Discovery:
         best, result = await self._best_of(clients, None)
         if result < ProbeResult.ANSWERED and caller:
             best, result = await self._best_of(clients, caller)
+        if result <= ProbeResult.OTHER_VERSION and not needs_grpc(self._route, card):
+            others = [self.client_to(one, card) for one in grpc_candidates(self._route, card)]
+            if others and (over_grpc := await self._best_of(others, caller))[1] > result:
+                best, result = over_grpc
         if result is ProbeResult.NOTHING and card is None:
             return None
         if result >= ProbeResult.ANSWERED:
@@ -156,9 +161,11 @@ class Discovery:
         return best, found[best]
 
     async def settle_file_encoding(self, client: AgentClient, caller: Call | None) -> None:
-        is_open = client.binding is REST_0_3 and self._route.agent.rest_base64 == "auto"
-        if is_open and await encodes_files_twice(client, caller):
-            client.binding = REST_0_3_TWICE
+        binding = client.binding
+        is_open = binding.version == UNSTATED and not isinstance(binding, JsonRpc)
+        if is_open and self._route.agent.rest_base64 == "auto":
+            depth = "twice" if await encodes_files_twice(client, caller) else "once"
+            client.binding = bindings_named(binding.name, depth)[UNSTATED]
 
     async def probe(self, client: AgentClient, caller: Call | None) -> ProbeResult:
         error = await ask_about_nothing(client, caller)

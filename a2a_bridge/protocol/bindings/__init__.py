@@ -1,7 +1,7 @@
-"""The envelopes around A2A's objects: JSON-RPC and HTTP+JSON."""
+"""The envelopes around A2A's objects: JSON-RPC, HTTP+JSON and, in `grpc`, gRPC."""
 
-from a2a_bridge.protocol.bindings.base import AgentRequest, Binding, Request, StreamWriter
+from a2a_bridge.protocol.bindings.base import GRPC, AgentRequest, Binding, Request, StreamWriter
 from a2a_bridge.protocol.bindings.jsonrpc import JsonRpc
 from a2a_bridge.protocol.bindings.rest import Rest
 
-__all__ = ["AgentRequest", "Binding", "JsonRpc", "Request", "Rest", "StreamWriter"]
+__all__ = ["GRPC", "AgentRequest", "Binding", "JsonRpc", "Request", "Rest", "StreamWriter"]

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import inf
 from typing import Any, NamedTuple
 
 from a2a_bridge.protocol import jsontext, sse
 from a2a_bridge.protocol.dialects.v1_0 import Dialect
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import Event, Json, Operation
+
+GRPC = "GRPC"  # The binding itself is imported only where it is used, since it needs an extra.
 
 
 class AgentRequest(NamedTuple):
@@ -20,7 +23,8 @@ class AgentRequest(NamedTuple):
 class Binding:
     """One dialect in one envelope. There is one instance for each pair."""
 
-    name: str  # as cards spell it
+    name: str  # This is how cards spell it.
+    is_protobuf = False
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
@@ -29,16 +33,30 @@ class Binding:
     def request(self, operation: Operation, params: Json) -> AgentRequest:
         raise NotImplementedError
 
-    def forwarded(self, request: "Request", body: bytes) -> AgentRequest:
+    def forwarded(self, request: "Request", body: bytes, tenant: str = "") -> AgentRequest:
         """A caller's own request, for an agent that speaks as the caller does."""
         raise NotImplementedError
+
+    def parse_request(self, body: bytes, operation: Operation | None) -> Any:
+        return jsontext.loads(body)
+
+    def parse_reply(self, body: bytes, operation: Operation | None) -> Any:
+        """A reply or, for a stream, one event. It is still in its envelope and its dialect."""
+        return jsontext.loads(body or b"null")
 
     def open_reply(self, reply: Any, status: int) -> Any:
         """The result inside a reply or an event. Raises the error inside it, if it holds one."""
         raise NotImplementedError
 
-    def reply(self, call_id: Any, result: Any) -> bytes:
+    def reply(self, call_id: Any, result: Any, operation: Operation = Operation.SEND) -> bytes:
         raise NotImplementedError
+
+    def frame(self, event: bytes, labels: bytes) -> bytes:
+        """An agent's own event, ready to be sent on."""
+        return sse.frame(event, labels)
+
+    def stream_writer(self, call_id: Any) -> "StreamWriter":
+        return StreamWriter(self, call_id)
 
     def envelope_of_events(self, call_id: Any) -> tuple[bytes, bytes]:
         """What stands before and after each result in a stream."""
@@ -60,11 +78,10 @@ class StreamWriter:
         self._start, self._end = b"data: " + before, after + b"\n\n"
         self._write = binding.dialect.event_writer()
 
-    def write(self, events: list[Event]) -> list[bytes]:
-        written = []
+    def write(self, events: list[Event], written: list[bytes]) -> None:
+        """Adds to `written`, which keeps the events before one that cannot be written."""
         for result in self._write(events):
             written.append(b"".join((self._start, jsontext.dumps(result), self._end)))
-        return written
 
 
 @dataclass(slots=True)
@@ -89,3 +106,5 @@ class Request:
     is_loose: bool = False
     # Why it cannot be translated, though it could pass unchanged.
     untranslatable: A2AError | None = None
+    names_route: bool = False  # Its tenant is the route's name, which is not for the agent.
+    deadline: float = inf  # The caller gives up at this time, on the monotonic clock.

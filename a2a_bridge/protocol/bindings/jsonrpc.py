@@ -43,7 +43,7 @@ class JsonRpc(Binding):
         envelope = self.envelope(next(_call_ids), operation, params)
         return AgentRequest("POST", "", "", jsontext.dumps(envelope))
 
-    def forwarded(self, request: Request, body: bytes) -> AgentRequest:
+    def forwarded(self, request: Request, body: bytes, tenant: str = "") -> AgentRequest:
         return AgentRequest("POST", "", "", body)
 
     def open_reply(self, reply: Any, status: int) -> Any:
@@ -56,7 +56,7 @@ class JsonRpc(Binding):
         # The Python 0.3 SDK answers a delete with neither member. Others skip the envelope.
         return None if "jsonrpc" in reply else reply
 
-    def reply(self, call_id: Any, result: Any) -> bytes:
+    def reply(self, call_id: Any, result: Any, operation: Operation = Operation.SEND) -> bytes:
         return jsontext.dumps({"jsonrpc": "2.0", "id": call_id, "result": result})
 
     def envelope_of_events(self, call_id: Any) -> tuple[bytes, bytes]:

@@ -73,7 +73,7 @@ class Rest(Binding):
             return AgentRequest(verb, path, "", jsontext.dumps(rest))
         return AgentRequest(verb, path, _query(rest), None)
 
-    def forwarded(self, request: Request, body: bytes) -> AgentRequest:
+    def forwarded(self, request: Request, body: bytes, tenant: str = "") -> AgentRequest:
         assert request.operation
         path = self.routes[request.operation].path(request.path_params or {})
         is_empty = body in (b"", b"null", b"null\n")
@@ -91,7 +91,7 @@ class Rest(Binding):
             raise Malformed("the body", "is not an A2A error")
         return reply
 
-    def reply(self, call_id: Any, result: Any) -> bytes:
+    def reply(self, call_id: Any, result: Any, operation: Operation = Operation.SEND) -> bytes:
         return jsontext.dumps(result)
 
     def error(self, call_id: Any, error: A2AError) -> tuple[int, bytes]:

@@ -179,19 +179,19 @@ def test_what_json_cannot_hold_is_refused_by_name():
 @pytest.mark.parametrize("core", [1, [], {}, [[]], [{}], {"a": {}}], ids=str)
 @pytest.mark.parametrize("wrap", [lambda inner: [inner], lambda inner: {"a": inner}])
 def test_nesting_is_refused_exactly_where_protobuf_stops_reading(core, wrap):
-    data, refused = core, 0
+    data, had_no_effect = core, 0
     for _ in range(55):
         data = wrap(data)
         written = json_format.ParseDict(with_data(data), TASK(), max_recursion_depth=999)
         try:
             TASK.FromString(written.SerializeToString())
         except DecodeError:
-            refused += 1
+            had_no_effect += 1
             assert fault_of(encode, with_data(data)).field == "history[1].parts[0].data"
             assert fault_of(decode, written.SerializeToString()).field == "history.parts.data"
         else:
             assert decode(encode(with_data(data), TASK), TASK) == with_data(data)
-    assert 0 < refused < 30
+    assert 0 < had_no_effect < 30
 
 
 def test_unknown_fields_are_dropped_and_counted():
@@ -206,15 +206,15 @@ def test_unknown_fields_are_dropped_and_counted():
 def test_damaged_bytes_are_read_or_refused():
     rng = random.Random(1)
     assert "not the protobuf" in str(fault_of(decode, b'{"id": "t"}'))
-    refused = 0
+    had_no_effect = 0
     for _ in range(2000):
         data = bytearray(encode(any_message(rng, TASK.DESCRIPTOR), TASK) or b"a")
         data[rng.randrange(len(data))] = rng.randrange(256)
         try:
             assert type(decode(bytes(data[: rng.choice([None, -1, 9])]), TASK)) is dict
         except Malformed:
-            refused += 1
-    assert refused > 500
+            had_no_effect += 1
+    assert had_no_effect > 500
 
 
 @pytest.mark.parametrize(

@@ -12,15 +12,17 @@ from a2a_bridge.protocol.bindings.grpc.messages import decode, encode
 from a2a_bridge.protocol.bindings.grpc.methods import METHODS
 from a2a_bridge.protocol.cards import Interface, combined_card, pure_card, read_card
 from a2a_bridge.protocol.cards.writing import with_bare_scopes
-from a2a_bridge.protocol.dialects import V03_REST, V03_REST_TWICE, Thread
+from a2a_bridge.protocol.dialects.reading import KnownIds
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.hub import Operation
 from a2a_bridge.protocol.losses import LOSSES
+from a2a_bridge.protocol.registry import REST_0_3_TWICE, V0_3_REST
 
 from ...support.cards import SECURED_0_3
 from .. import strategies as a2a
 from ..test_round_trips import quick
 
+V03_REST_TWICE = REST_0_3_TWICE.dialect
 OLD = METHODS["0.3"]
 HOOK = {"url": "https://hook"}
 CONFIG = {"taskId": "t", "id": "c", "token": "k", "authentication": {"scheme": "Bearer"}} | HOOK
@@ -29,7 +31,7 @@ NAME = "tasks/t/pushNotificationConfigs/"
 
 
 def write_request(operation, params, dialect=V03_REST_TWICE):
-    written = dialect.write_params(operation, copy.deepcopy(params), Thread())
+    written = dialect.write_params(operation, copy.deepcopy(params), KnownIds())
     return encode(names.request_to_proto(operation, written), OLD[operation].request_type)
 
 
@@ -49,7 +51,7 @@ def write_result(operation, result, dialect=V03_REST_TWICE):
 
 def read_result(operation, data, dialect=V03_REST_TWICE):
     value = decode(data, OLD[operation].response_type)
-    return dialect.read_result(operation, names.result_from_proto(operation, value), Thread())
+    return dialect.read_result(operation, names.result_from_proto(operation, value), KnownIds())
 
 
 @pytest.mark.parametrize(
@@ -77,7 +79,7 @@ def test_a_request_survives(operation, params, fields):
     assert LOSSES.total() == before
 
 
-@pytest.mark.parametrize(("dialect", "held"), [(V03_REST, b"\0\xff"), (V03_REST_TWICE, b"AP8=")])
+@pytest.mark.parametrize(("dialect", "held"), [(V0_3_REST, b"\0\xff"), (V03_REST_TWICE, b"AP8=")])
 def test_the_dialect_decides_whether_a_file_is_base64_text(dialect, held):
     data = write_request(Operation.SEND, {"message": MESSAGE}, dialect)
     request = OLD[Operation.SEND].request_type.FromString(data)
@@ -86,7 +88,7 @@ def test_the_dialect_decides_whether_a_file_is_base64_text(dialect, held):
 
 
 @quick
-@given(a2a.tasks_1_0(), st.sampled_from([V03_REST, V03_REST_TWICE]))
+@given(a2a.tasks_1_0(), st.sampled_from([V0_3_REST, V03_REST_TWICE]))
 def test_a_task_survives_or_is_refused_for_its_numbers(task, dialect):
     try:
         back = read_result(Operation.GET, write_result(Operation.GET, task, dialect), dialect)
@@ -144,7 +146,7 @@ def test_a_bare_id_is_refused(name):
         read_fields(Operation.GET, name=name)
 
 
-@pytest.mark.parametrize("dialect", [V03_REST, V03_REST_TWICE])
+@pytest.mark.parametrize("dialect", [V0_3_REST, V03_REST_TWICE])
 @pytest.mark.parametrize("form", [dict, with_bare_scopes])
 def test_the_extended_card_keeps_its_security(dialect, form):
     given = copy.deepcopy(SECURED_0_3)

@@ -79,7 +79,11 @@ def test_each_error_survives(version, kind):
 @pytest.mark.parametrize("kind", [*errors.DENIALS.values(), errors.AGENT_TIMEOUT])
 def test_a_stated_fault_of_the_way_survives(version, kind):
     back = there_and_back(kind("why"), version)
-    assert (back.kind, back.status, back.refused) == (kind, kind.status, kind("").refused)
+    assert (back.kind, back.status, back.had_no_effect) == (
+        kind,
+        kind.status,
+        kind("").had_no_effect,
+    )
 
 
 @both_versions
@@ -144,8 +148,8 @@ async def test_a_huge_error_still_arrives_as_itself(version, text, data):
 def test_what_0_3_servers_write_is_read(code, text, operation, kind):
     error = read_status(Status(code, text), "0.3", Operation(operation))
     assert (error.kind.name, error.message, error.from_agent) == (kind, "why", True)
-    assert error.refused == (kind not in ("internal_error", "rate_limited"))
-    assert not error.outdated
+    assert error.had_no_effect == (kind not in ("internal_error", "rate_limited"))
+    assert not error.needs_rediscovery
 
 
 def test_an_id_that_looks_like_an_address_is_still_not_found():
@@ -162,7 +166,11 @@ async def test_the_other_versions_service_is_a_sign_of_change(version):
     (other,) = METHODS.keys() - {version}
     async with channel_to(b"", other) as channel:
         error = read_status(await status_of(channel, version), version, GET)
-    assert (error.kind, error.outdated, error.refused) == (errors.METHOD_NOT_FOUND, True, True)
+    assert (error.kind, error.needs_rediscovery, error.had_no_effect) == (
+        errors.METHOD_NOT_FOUND,
+        True,
+        True,
+    )
 
 
 async def test_an_agent_that_is_down_had_no_effect_and_keeps_its_address():
@@ -172,18 +180,18 @@ async def test_an_agent_that_is_down_had_no_effect_and_keeps_its_address():
         async with grpc.aio.insecure_channel(address, NO_PROXY) as channel:
             status = await status_of(channel)
     error = read_status(status, "1.0", GET)
-    assert (error.kind, error.refused) == (errors.AGENT_FAILED, True)
+    assert (error.kind, error.had_no_effect) == (errors.AGENT_FAILED, True)
     assert address in error.cause
     assert address not in error.message
     passed_on = read_status(status, "1.0", GET, is_connected=True)
-    assert not passed_on.refused
+    assert not passed_on.had_no_effect
     assert address not in passed_on.message
 
 
 @pytest.mark.parametrize("code", ["UNAVAILABLE", "UNKNOWN", "CANCELLED", "DEADLINE_EXCEEDED"])
 def test_a_call_that_broke_may_have_had_an_effect(code):
     error = read_status(Status(code, "Stream removed (ipv4:10.0.0.7:50051)"), "1.0", GET)
-    assert not error.refused
+    assert not error.had_no_effect
     assert "10.0.0.7" not in error.message
 
 
@@ -191,5 +199,5 @@ async def test_only_a_request_that_is_too_large_had_no_effect():
     async with channel_to(bytes(5_000_000)) as channel:
         request = read_status(await status_of(channel, request=bytes(5_000_000)), "1.0", GET)
         reply = read_status(await status_of(channel), "1.0", GET)
-    assert (request.kind, request.refused) == (errors.TOO_LARGE, True)
-    assert (reply.kind, reply.refused) == (errors.AGENT_FAILED, False)
+    assert (request.kind, request.had_no_effect) == (errors.TOO_LARGE, True)
+    assert (reply.kind, reply.had_no_effect) == (errors.AGENT_FAILED, False)

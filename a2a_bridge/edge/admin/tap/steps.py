@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from a2a_bridge.edge.admin.tap.masking import Mask, masked_headers
 from a2a_bridge.protocol import jsontext
 from a2a_bridge.protocol.bindings import Binding
-from a2a_bridge.protocol.errors import Malformed
+from a2a_bridge.protocol.errors import Malformed, Untranslatable
 from a2a_bridge.protocol.hub import Json
 
 MAX_BODY_BYTES = 2**20  # Reading a larger one would hold up other calls.
@@ -40,7 +40,7 @@ class Step:
         if self.body:
             try:
                 shown["body"] = mask.body(jsontext.loads(self.body))
-            except jsontext.HalfSurrogate as fault:
+            except Untranslatable as fault:
                 shown |= {"body": mask.body(fault.outline), "fault": str(fault)}
             except Malformed as fault:
                 shown |= {"body": mask.unreadable(self.body), "fault": str(fault)}

@@ -8,7 +8,12 @@ import re
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
 
-_ONLY_AGENTS = ("NOT_FOUND", "INVALID_ARGUMENT", "FAILED_PRECONDITION")  # no library makes these up
+# No library makes these up.
+_ONLY_AGENTS = (
+    "NOT_FOUND",
+    "INVALID_ARGUMENT",
+    "FAILED_PRECONDITION",
+)
 _NOT_CONNECTED = re.compile(r"failed to connect to all addresses|DNS resolution|errors resolving")
 _BROKEN = re.compile(
     r"\b(ipv[46]|unix|dns):\S|Stream removed|RST_STREAM|GOAWAY|Socket closed|http2 header"
@@ -30,11 +35,13 @@ def explain(code: str, text: str, version: str, *, is_connected: bool) -> A2AErr
         is_stub = _NOT_IMPLEMENTED.search(text)  # The service is there, so the version is right.
         if is_stub or version == "1.0" or _NO_METHOD.search(text):
             error = errors.METHOD_NOT_FOUND(f"The agent lacks this gRPC method of A2A {version}")
-            return error.mark(outdated=not is_stub)
+            return error.mark(from_agent=True, needs_rediscovery=not is_stub)
     if code == "DEADLINE_EXCEEDED":
         return errors.AGENT_TIMEOUT("The agent did not answer before the call's deadline")
     if code == "UNAVAILABLE" and not is_connected and _NOT_CONNECTED.match(text):
-        return errors.AGENT_FAILED("The agent cannot be reached").mark(refused=True, cause=text)
+        return errors.AGENT_FAILED("The agent cannot be reached").mark(
+            had_no_effect=True, cause=text
+        )
     if code == "RESOURCE_EXHAUSTED" and _TOO_LARGE.search(text):
         if "CLIENT: Received" in text:
             return errors.AGENT_FAILED("The agent's reply is larger than limits.body_bytes")

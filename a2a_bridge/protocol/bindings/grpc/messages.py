@@ -14,12 +14,12 @@ from google.protobuf.message_factory import GetMessageClass
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from a2a_bridge.protocol.bindings.grpc import scalars, values, wire
-from a2a_bridge.protocol.errors import Malformed
+from a2a_bridge.protocol.errors import Malformed, Untranslatable
 from a2a_bridge.protocol.hub import Json
-from a2a_bridge.protocol.losses import lose
+from a2a_bridge.protocol.losses import count_loss
 
 Read = Callable[[Any], Any]
-Write = Callable[[Any, int], Any]  # it takes a value and its depth
+Write = Callable[[Any, int], Any]  # It takes a value and its depth.
 
 _VALUE = "google.protobuf.Value"
 # By protobuf's type, or by a message's name. What needs no reading has no reader.
@@ -34,14 +34,21 @@ _CONVERTERS: dict[int | str, tuple[Read | None, Write]] = {
 }
 
 
-def decode(data: bytes, message_type: type[Message]) -> Json:
-    descriptor = message_type.DESCRIPTOR
-    wire.check_size(data, descriptor)
+def parse(data: bytes, message_type: type[Message]) -> Message:
+    wire.check_size(data, message_type.DESCRIPTOR)
     try:
-        message = message_type.FromString(data)
+        return message_type.FromString(data)
     except DecodeError:
-        raise wire.explain(data, descriptor) from None
-    return _plan(descriptor).read(message)
+        raise wire.explain(data, message_type.DESCRIPTOR) from None
+
+
+def decode(data: bytes, message_type: type[Message]) -> Json:
+    message, plan = parse(data, message_type), _plan(message_type.DESCRIPTOR)
+    try:
+        return plan.read(message)
+    except Malformed as fault:
+        _clear_well_known_types(message)
+        raise Untranslatable(fault.field, fault.problem, plan.read(message)) from None
 
 
 def encode(value: Json, message_type: type[Message]) -> bytes:
@@ -70,7 +77,7 @@ class _Plan:
         except Malformed as fault:
             raise _within(fault, name) from None
         if len(UnknownFieldSet(message)):
-            lose(self._unknown)
+            count_loss(self._unknown)
         return value
 
     def write(self, value: Any, depth: int) -> Json:
@@ -81,7 +88,7 @@ class _Plan:
         try:
             for name, item in value.items():
                 if name not in self._writers:
-                    lose(self._unknown)
+                    count_loss(self._unknown)
                     continue
                 field, write = self._writers[name]
                 if item is not None or field in self._nullable:
@@ -89,7 +96,7 @@ class _Plan:
         except Malformed as fault:
             raise _within(fault, name) from None
         for names in self._choices if len(fields) > 1 else ():
-            if len(chosen := names.intersection(fields)) > 1:  # protobuf would keep the last
+            if len(chosen := names.intersection(fields)) > 1:  # Protobuf would keep the last.
                 raise Malformed("", f"may hold only one of {' and '.join(sorted(chosen))}")
         return fields
 
@@ -160,3 +167,15 @@ def _write_map(write: Write, item_type: type[Message] | None, items: Any, depth:
 def _within(fault: Malformed, name: str) -> Malformed:
     is_item = fault.field.startswith("[")
     return Malformed(name + fault.field, fault.problem) if is_item else fault.within(name)
+
+
+def _clear_well_known_types(message: Message) -> None:
+    """Only these can hold what JSON cannot, such as NaN or a time past the year 9999."""
+    for field, item in message.ListFields():
+        if not field.message_type:
+            continue
+        if _type(field) in _CONVERTERS or field.message_type.GetOptions().map_entry:
+            message.ClearField(field.name)
+        else:
+            for inner in item if field.is_repeated else (item,):
+                _clear_well_known_types(inner)

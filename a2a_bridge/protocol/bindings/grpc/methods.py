@@ -41,3 +41,6 @@ METHODS = {
     }
     for version, service in SERVICES.items()
 }
+VERSION_OF_PATH = {
+    method.path: version for version, methods in METHODS.items() for method in methods.values()
+}

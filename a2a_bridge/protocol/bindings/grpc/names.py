@@ -5,9 +5,10 @@ Each function may change the value that it is given. A stream's events are resul
 
 from a2a_bridge.protocol.cards import security
 from a2a_bridge.protocol.errors import Malformed
-from a2a_bridge.protocol.hub import PUSH_CALLS, SENDS, TASK_CALLS, Json, Operation
+from a2a_bridge.protocol.hub import PUSH_CALLS, SENDS, Json, Operation
 from a2a_bridge.protocol.vocabulary import ENUMS
 
+_TASK_CALLS = (Operation.GET, Operation.CANCEL, Operation.SUBSCRIBE)
 _TASKS = "tasks/"
 _CONFIGS = "/pushNotificationConfigs/"
 # The Python and JavaScript SDKs write an absent value as their language's word for it.
@@ -19,7 +20,7 @@ _LISTS = ("history", "artifacts")
 def request_from_proto(operation: Operation, value: Json) -> Json:
     if operation in SENDS:
         _drop_absent_media_types(value)
-    elif operation in TASK_CALLS:
+    elif operation in _TASK_CALLS:
         value["id"] = _task_id(value.pop("name", ""), "name")
     elif operation is Operation.SET_PUSH:
         config = value.setdefault("config", {})
@@ -37,7 +38,7 @@ def request_from_proto(operation: Operation, value: Json) -> Json:
 
 
 def request_to_proto(operation: Operation, value: Json) -> Json:
-    if operation in TASK_CALLS:
+    if operation in _TASK_CALLS:
         value["name"] = _TASKS + _take_id(value, "id")
     elif operation is Operation.SET_PUSH:
         value["parent"] = _TASKS + _take_id(value, "taskId")

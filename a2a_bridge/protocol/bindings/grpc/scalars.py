@@ -6,8 +6,8 @@ from typing import Any
 import pybase64
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from a2a_bridge.protocol import timestamps
 from a2a_bridge.protocol.errors import Malformed
+from a2a_bridge.protocol.fields import in_utc
 
 _EPOCH = datetime(1970, 1, 1)
 _SECOND = timedelta(seconds=1)
@@ -41,7 +41,7 @@ def write_bytes(given: Any, depth: int) -> bytes:
 
 
 def write_time(given: Any, depth: int) -> Timestamp:
-    text = timestamps.in_utc(given) if type(given) is str else None
+    text = in_utc(given) if type(given) is str else None
     if text is None:
         raise Malformed("", "must be an ISO 8601 time")
     seconds = (datetime.fromisoformat(text[:19]) - _EPOCH) // _SECOND

@@ -8,7 +8,7 @@ from a2a_bridge.protocol.bindings.grpc import failures, trailer
 from a2a_bridge.protocol.dialects import details
 from a2a_bridge.protocol.errors import BY_CODE, BY_REASON, KINDS, A2AError, ErrorKind
 from a2a_bridge.protocol.hub import Json, Operation
-from a2a_bridge.protocol.losses import lose
+from a2a_bridge.protocol.losses import count_loss
 from a2a_bridge.protocol.vocabulary import ERRORS
 
 # Past 8 kB of trailers, grpcio's clients start to report RESOURCE_EXHAUSTED in the error's place.
@@ -60,8 +60,8 @@ def read_status(
         own_code = kind.code if error.code == error.kind.code else error.code
         error = kind(text, error.data).mark(code=own_code, from_agent=True)
         # With no details, this may as well be an agent that ran out of something halfway.
-        error.refused &= kind is not errors.RATE_LIMITED or bool(data)
-    return error.mark(outdated=error.kind in _SIGNS_OF_CHANGE)
+        error.had_no_effect &= kind is not errors.RATE_LIMITED or bool(data)
+    return error.mark(needs_rediscovery=error.kind in _SIGNS_OF_CHANGE)
 
 
 def _by_status(code: str, operation: Operation) -> ErrorKind:
@@ -98,7 +98,7 @@ def _clipped(text: str) -> str:
     data = text.strip()[: _MESSAGE_BYTES + 1].encode(errors="replace")
     if len(data) + 2 * len(_ESCAPED.findall(data)) <= _MESSAGE_BYTES:
         return data.decode()
-    lose("error.message")
+    count_loss("error.message")
     while len(data) + 2 * len(_ESCAPED.findall(data)) > _MESSAGE_BYTES - 3:
         data = data[: len(data) * 9 // 10]
     return data.decode(errors="ignore") + "..."

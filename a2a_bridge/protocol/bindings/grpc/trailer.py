@@ -11,7 +11,7 @@ from google.rpc import code_pb2, error_details_pb2, status_pb2  # type: ignore[i
 from a2a_bridge.protocol.bindings.grpc import values
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.hub import Json
-from a2a_bridge.protocol.losses import lose
+from a2a_bridge.protocol.losses import count_loss
 
 KEY = "grpc-status-details-bin"
 
@@ -33,7 +33,7 @@ def write(code: str, message: str, details: list[Json], most_bytes: int) -> byte
         except Malformed:
             packed = None
         if packed is None or (size := packed.ByteSize() + 3) > room:
-            lose("error.data")
+            count_loss("error.data")
         else:
             status.details.append(packed)
             room -= size
@@ -48,9 +48,9 @@ def read(data: bytes) -> list[Json]:
             try:
                 details.append(_unpack(packed))
             except (Malformed, DecodeError, json_format.Error, ValueError):
-                lose("error.data")
+                count_loss("error.data")
     except DecodeError:
-        lose("error.data")
+        count_loss("error.data")
     return details
 
 

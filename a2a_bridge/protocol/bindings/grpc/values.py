@@ -70,7 +70,7 @@ def write_text(text: Any, depth: int = 0) -> str:
 def _fill_struct(struct: Struct, given: Json, depth: int) -> None:
     fields = struct.fields
     for key, item in given.items():
-        _fill(fields[write_text(key)], item, depth + 2)  # a map's entry is a message too
+        _fill(fields[write_text(key)], item, depth + 2)  # A map's entry is a message too.
 
 
 def _fill(value: Value, given: Any, depth: int) -> None:

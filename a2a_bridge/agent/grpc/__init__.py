@@ -1,0 +1,1 @@
+"""The transport for gRPC, on grpcio. It needs the `grpc` extra."""

@@ -1,0 +1,188 @@
+"""One gRPC call as the pipeline's `Edge`: its message in, and a message, stream or status out."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import Container, Mapping
+from time import monotonic
+from typing import Any, cast
+from urllib.parse import unquote
+
+import grpc
+from multidict import CIMultiDict
+from yarl import URL
+
+from a2a_bridge.agent.buffers import BUFFERS, SMALL_BYTES
+from a2a_bridge.agent.grpc.metadata import Metadata, as_headers, as_metadata
+from a2a_bridge.agent.timers import Deadline
+from a2a_bridge.agent.transport import Reply
+from a2a_bridge.config import Config, host_and_port
+from a2a_bridge.edge import headers
+from a2a_bridge.pipeline.grpc_addresses import ANY_HOST
+from a2a_bridge.pipeline.route import Route
+from a2a_bridge.protocol import errors
+from a2a_bridge.protocol.bindings import Request
+from a2a_bridge.protocol.bindings.grpc import trailer
+from a2a_bridge.protocol.bindings.grpc.binding import Grpc
+from a2a_bridge.protocol.bindings.grpc.status import Status, write_status
+from a2a_bridge.protocol.errors import A2AError
+from a2a_bridge.protocol.hub import Call
+from a2a_bridge.protocol.losses import count_loss
+from a2a_bridge.webhooks.urls import shows_relay
+
+Context = grpc.aio.ServicerContext[bytes, bytes]
+
+# With an error's text and details, this stays under the 8 kB of metadata that clients accept.
+_METADATA_BYTES, _ERROR_METADATA_BYTES = 7000, 600
+_ENTRY_BYTES = 32  # HTTP/2 counts this much for each entry, beside its key and value.
+
+
+class GrpcEdge:
+    """A reply is left in `reply`, and grpcio sends it with the status when the handler returns."""
+
+    route: Route
+
+    def __init__(self, context: Context, request: Request, config: Config) -> None:
+        self.request = request
+        self.headers = as_headers(context.invocation_metadata())
+        # grpcio writes a peer as ipv4:10.0.0.1:5000, or as ipv6:%5B::1%5D:5000.
+        self.peer = unquote(context.peer()).partition(":")[2].rpartition(":")[0].strip("[]")
+        self.reply: bytes | None = None
+        self.route_names: Container[str] = ()
+        self.tenant = ""
+        self._context, self._config = context, config
+        self._body: bytes | None = None
+        self._call: Call | None = None
+        self._passes_through = False
+        self._sent: Metadata | None = None
+        if (seconds := context.time_remaining()) is not None:
+            request.deadline = monotonic() + seconds
+
+    def headers_for_agent(self) -> CIMultiDict[str]:
+        return headers.for_agent(self.headers)
+
+    def api_key(self, place: str, name: str) -> str:
+        """gRPC has no query, and the SDKs put no cookie in its metadata."""
+        return self.headers.get(name, "") if place == "header" else ""
+
+    def certificate(self) -> bytes:
+        shown = self._context.auth_context().get("x509_pem_cert", ())
+        return b"".join(ssl.PEM_cert_to_DER_cert(pem.decode()) for pem in shown)
+
+    def base_url(self) -> str:
+        """grpcio does not show which name the caller has dialled."""
+        config = self._config
+        if config.public_url:
+            return config.public_url
+        host, port = host_and_port(config.listen)
+        if host in ANY_HOST:
+            listener = self.route.settings.grpc or config.grpc
+            public = listener and listener.public_address
+            host = host_and_port(public)[0] if public else _address_towards(self.peer)
+        return str(URL.build(scheme="https" if config.tls else "http", host=host, port=port))
+
+    async def receive(self, seconds: float) -> None:
+        try:
+            with Deadline(seconds):
+                body: object = await self._context.read()
+        except TimeoutError:
+            message = f"The request did not arrive within timeouts.request ({seconds:g} s)"
+            raise errors.CALLER_TOO_SLOW(message) from None
+        if type(body) is not bytes:  # grpcio has refused it for its size, or there was none.
+            raise errors.INVALID_REQUEST("The call holds no message within limits.body_bytes")
+        self._body = body
+        if self.route_names:
+            assert self.request.operation
+            binding = cast(Grpc, self.request.binding)
+            self.tenant = binding.tenant_in(body, self.request.operation)
+            self.request.names_route = self.tenant in self.route_names
+
+    async def read_body(self, limit: int) -> bytes:
+        if self._body is None:
+            await self.receive(self.route.settings.timeouts.request)
+        body, self._body = self._body or b"", None
+        if len(body) > limit:
+            raise errors.TOO_LARGE(f"The request is larger than limits.body_bytes ({limit})")
+        if len(body) > SMALL_BYTES:
+            await BUFFERS.for_request().grow_request(len(body))
+        return body
+
+    async def send_reply(self, body: bytes, agent_headers: Mapping[str, str] | None) -> None:
+        # Some SDKs look for the activated extensions before the message, and others after it.
+        if metadata := self._metadata(agent_headers, _METADATA_BYTES):
+            await self._write(self._context.send_initial_metadata(metadata))
+            self._context.set_trailing_metadata(metadata)
+        self.reply = body
+        if len(body) > SMALL_BYTES:
+            self._count_until_sent(len(body))
+
+    async def pass_reply(self, reply: Reply) -> None:
+        await self.send_reply(reply.body, reply.headers)
+
+    def expect_stream(self, call: Call, *, passes_through: bool) -> None:
+        self._call, self._passes_through = call, passes_through
+
+    async def send_events(self, events: list[bytes]) -> None:
+        if self._sent is None and self._call:
+            self._sent = self._metadata(self._call.reply_headers, _METADATA_BYTES)
+            await self._write(self._context.send_initial_metadata(self._sent))
+        for event in events:
+            with BUFFERS.holding(len(event) if len(event) > SMALL_BYTES else 0):
+                await self._write(self._context.write(event))
+
+    async def end_stream(self) -> None:
+        assert self._call
+        self._context.set_trailing_metadata(
+            self._metadata(self._call.reply_headers, _METADATA_BYTES)
+        )
+
+    async def send_error(self, error: A2AError) -> None:
+        own = error.grpc_status if self._passes_through or error.verbatim else None
+        if not isinstance(own, Status) or shows_relay(own.message.encode() + own.details):
+            own = write_status(error, self.request.binding.version)
+        details = [(trailer.KEY, own.details)] if own.details else []
+        metadata = self._metadata(error.headers, _ERROR_METADATA_BYTES)
+        self._context.set_trailing_metadata([*metadata, *details])
+        self._context.set_code(grpc.StatusCode[own.code])
+        self._context.set_details(own.message)
+
+    def close(self) -> None:
+        self._call = self._body = None
+
+    def _metadata(self, agent_headers: Mapping[str, str] | None, bytes_left: int) -> Metadata:
+        if not agent_headers:
+            return []
+        kept: Metadata = []
+        extension_header = self.request.binding.dialect.extension_header
+        for key, value in as_metadata(headers.translated(agent_headers, extension_header)):
+            if (size := len(key) + len(value) + _ENTRY_BYTES) > bytes_left:
+                count_loss("header")
+            else:
+                kept.append((key, value))
+                bytes_left -= size
+        return kept
+
+    async def _write(self, writing: Any) -> None:
+        try:
+            with Deadline(self.route.settings.timeouts.stream_idle):
+                await writing
+        except (grpc.aio.BaseError, TimeoutError):
+            raise ConnectionResetError from None
+
+    def _count_until_sent(self, size: int) -> None:
+        """The handler's task goes on to send the reply. A caller has timeouts.request for a MiB."""
+        task, reservation = asyncio.current_task(), BUFFERS.holding(size)
+        assert task
+        seconds = self.route.settings.timeouts.request * (1 + size // 2**20)
+        timer = asyncio.get_running_loop().call_later(seconds, task.cancel)
+        task.add_done_callback(lambda _: timer.cancel())
+        task.add_done_callback(lambda _: reservation.resize(0))
+
+
+def _address_towards(peer: str) -> str:
+    """Connecting a datagram socket sends nothing, but picks the address that the peer sees."""
+    with socket.socket(
+        socket.AF_INET6 if ":" in peer else socket.AF_INET, socket.SOCK_DGRAM
+    ) as own:
+        own.connect((peer, 9))
+        return str(own.getsockname()[0])
