@@ -7,16 +7,21 @@ from pathlib import Path
 
 from tests.interop.harness.caller import Caller
 from tests.interop.harness.driver import Driver
-from tests.interop.harness.sdks import PEERS_03, PEERS_10, REST, RPC, Peer, Sdk, pairs
+from tests.interop.harness.sdks import GRPC, PEERS_03, PEERS_10, REST, RPC, Peer, Sdk, pairs
 
 HERE = Path(__file__).parent
 
 GO_10 = Sdk("go-1.0", "1.0", agent_file="", client_file="client_10")
 GO_03 = Sdk("go-0.3", "0.3", agent_file="", client_file="client_03")
 
+
+def over_http(peers):
+    return [peer for peer in peers if peer.binding != GRPC]
+
+
 PAIRS = [
-    *pairs([Peer(GO_10, RPC), Peer(GO_10, REST)], PEERS_03),
-    *pairs([Peer(GO_03, RPC)], PEERS_10),
+    *pairs([Peer(GO_10, RPC), Peer(GO_10, REST)], over_http(PEERS_03)),
+    *pairs([Peer(GO_03, RPC)], over_http(PEERS_10)),
 ]
 
 

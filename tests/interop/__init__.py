@@ -16,7 +16,9 @@ Agents have no behaviour of their own. The first part of a message is a script, 
     ask TEXT                  pause at input-required
     complete, fail TEXT       end the task
 
-A test that takes `caller` runs for all 32 cross-version pairs, unless `for_pairs` names others.
+A test that takes `caller` runs for the cross-version pairs, unless `for_pairs` names others. There
+are 72: a plain run takes a fixed half (`in_sample`), and `INTEROP=all` takes them all.
+
 One bridge and one process for each peer serve the whole run; their logs are in pytest's temporary
 folder. To change a Python pin, edit the `.in` file and run the command at the top of its `.txt`.
 Keep download addresses and `funding` links out of the npm lock files.

@@ -1,3 +1,4 @@
+import os
 from contextlib import ExitStack, closing
 from functools import cache
 
@@ -11,12 +12,15 @@ from .harness.agents import AgentProcess, route_url
 from .harness.callbacks import CallbackServer, Gate, Webhook
 from .harness.caller import Caller
 from .harness.driver import Driver
-from .harness.sdks import ALL_PEERS, JS_10, NEW_TO_OLD, OLD_TO_NEW
+from .harness.listeners import BridgeListeners
+from .harness.sdks import ALL_PEERS, JS_10, NEW_TO_OLD, OLD_TO_NEW, in_sample
 
 
 def pytest_generate_tests(metafunc):
     if "pair" in metafunc.fixturenames:
         chosen = getattr(metafunc.function, "pairs", NEW_TO_OLD + OLD_TO_NEW)
+        if os.environ.get("INTEROP") != "all":
+            chosen = filter(in_sample, chosen)
         test = metafunc.function.__name__
         cases = [pytest.param(pair, id=str(pair), marks=marks_for(test, pair)) for pair in chosen]
         metafunc.parametrize("pair", cases)
@@ -58,8 +62,13 @@ def agent_url(agents):
 
 @pytest.fixture(scope="package")
 def bridge(scratch, agents):
-    routes = [route for agent in agents.values() for route in agent.routes()]
-    with BridgeProcess(scratch / "bridge", {"routes": routes}) as process:
+    process = BridgeProcess(scratch / "bridge", {})
+    process.grpc = listeners = BridgeListeners(agents, process.port)
+    routes = [
+        agent.route() | {"grpc": {"listen": listeners.own[peer]}} for peer, agent in agents.items()
+    ]
+    process.configure({"grpc": {"listen": listeners.shared}, "routes": routes})
+    with process:
         yield process
 
 
@@ -67,21 +76,21 @@ def bridge(scratch, agents):
 def connect(scratch, cleanup):
     """Points a client at a URL."""
     driver = cache(lambda sdk: cleanup(Driver(sdk, scratch)))
-    return lambda client, url: Caller(driver(client.sdk), client, url)
+    return lambda client, *where: Caller(driver(client.sdk), client, *where)
 
 
 @pytest.fixture(scope="package")
 def bridged(connect, bridge):
     def connect_pair(pair):
         environments.require(pair.agent.sdk)
-        return connect(pair.client, route_url(bridge, pair))
+        return connect(pair.client, route_url(bridge, pair), bridge.grpc.target(pair))
 
     return connect_pair
 
 
 @pytest.fixture(scope="package")
-def direct(connect, agent_url):
-    return lambda pair: connect(pair.client, agent_url(pair.agent))
+def direct(connect, agent_url, agents):
+    return lambda pair: connect(pair.client, agent_url(pair.agent), agents[pair.agent].grpc_target)
 
 
 @pytest.fixture

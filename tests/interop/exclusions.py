@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pytest
 
-from .harness.sdks import JS_03_REST, PYTHON_03_REST, PYTHON_03_RPC
+from .harness.sdks import JS_03_GRPC, JS_03_REST, PYTHON_03_GRPC, PYTHON_03_REST, PYTHON_03_RPC
 
 
 class Exclusion(NamedTuple):
@@ -21,24 +21,24 @@ class Exclusion(NamedTuple):
 EXCLUSIONS = [
     Exclusion(
         "test_file_names_and_part_metadata_are_echoed_exactly",
-        "over HTTP+JSON the JavaScript 0.3 SDK drops file names and part metadata",
-        clients=(JS_03_REST,),
-        agents=(JS_03_REST,),
+        "over HTTP+JSON and gRPC the JavaScript 0.3 SDK drops file names and part metadata",
+        clients=(JS_03_REST, JS_03_GRPC),
+        agents=(JS_03_REST, JS_03_GRPC),
     ),
     Exclusion(
         "test_chunks_say_how_they_join",
-        "over HTTP+JSON the JavaScript 0.3 client drops `append`",
-        clients=(JS_03_REST,),
+        "over HTTP+JSON and gRPC the JavaScript 0.3 client drops `append`",
+        clients=(JS_03_REST, JS_03_GRPC),
     ),
     Exclusion(
         "test_configs_are_listed_until_deleted",
         "the Python 0.3 client cannot list or delete push configs",
-        clients=(PYTHON_03_RPC, PYTHON_03_REST),
+        clients=(PYTHON_03_RPC, PYTHON_03_REST, PYTHON_03_GRPC),
     ),
     Exclusion(
         "test_configs_are_listed_until_deleted",
-        "over HTTP+JSON the Python 0.3 server cannot list or delete push configs",
-        agents=(PYTHON_03_REST,),
+        "over HTTP+JSON and gRPC the Python 0.3 server cannot list or delete push configs",
+        agents=(PYTHON_03_REST, PYTHON_03_GRPC),
     ),
     Exclusion(
         "test_subscribing_to_an_unknown_task_is_not_found",

@@ -1,11 +1,17 @@
-"""Runs an agent as a child process, and describes the bridge's routes to it."""
+"""Runs an agent as a child process, and describes the bridge's route to it."""
 
 import json
 import socket
 import subprocess
+from functools import cached_property
 
 from . import cards, environments
-from .plain_http import fetch
+from .listeners import GrpcTarget
+from .plain_http import fetch, fetch_json
+from .sdks import GRPC, route_name
+
+# gRPC cannot inherit a socket. The agent takes any port, and puts it in its cards in place of this.
+ANY_PORT = "127.0.0.1:0"
 
 
 class AgentProcess:
@@ -23,11 +29,12 @@ class AgentProcess:
             )
 
     def flags(self, descriptor):
+        url = ANY_PORT if self.peer.binding == GRPC else self.url
         return [
             f"--socket={descriptor}",
             f"--binding={self.peer.binding}",
-            f"--card={json.dumps(cards.card(self.peer, self.url, ['public']))}",
-            f"--extended-card={json.dumps(cards.card(self.peer, self.url, ['public', 'secret']))}",
+            f"--card={json.dumps(cards.card(self.peer, url, ['public']))}",
+            f"--extended-card={json.dumps(cards.card(self.peer, url, ['public', 'secret']))}",
         ]
 
     def wait_until_ready(self):
@@ -36,16 +43,20 @@ class AgentProcess:
         except OSError as error:
             raise AssertionError(f"{self.peer} is down:\n{self.log_file.read_text()}") from error
 
-    def routes(self):
-        return [{"name": route_name(self.peer), "upstream": self.url}]
+    @cached_property
+    def grpc_target(self):
+        if self.peer.binding != GRPC:
+            return None
+        card = fetch_json(f"{self.url}.well-known/agent-card.json")
+        [interface] = card.get("supportedInterfaces", [card])
+        return GrpcTarget(interface["url"], interface.get("tenant"))
+
+    def route(self):
+        return {"name": route_name(self.peer), "upstream": self.url}
 
     def close(self):
         self.process.kill()
         self.process.wait()
-
-
-def route_name(agent):
-    return str(agent).replace(".", "")
 
 
 def route_url(bridge, pair):

@@ -6,14 +6,15 @@ from uuid import uuid4
 from tests.support.process import wait_until
 
 from .dialects import DIALECTS
-from .sdks import RPC
+from .sdks import GRPC, REST, RPC
 
 
 class Caller:
-    def __init__(self, driver, peer, url):
+    def __init__(self, driver, peer, url, grpc_target=None):
         self.driver = driver
         self.peer = peer
         self.url = url
+        self.grpc_target = grpc_target  # only to check against: the client goes by the card
         self.dialect = DIALECTS[peer.sdk.version]
         self.headers = {"Authorization": f"Bearer {uuid4()}"}
 
@@ -76,13 +77,25 @@ class Caller:
         return self.driver.start(command, self.check_request)
 
     def check_request(self, request):
-        """A client that slipped into another version, binding or URL would prove nothing."""
-        assert f"{request['url']}/".startswith(self.url), request
+        """A client that slipped into another version, binding or address would prove nothing."""
         assert request["version"] == self.dialect.VERSION_HEADER, request
+        if "grpcMethod" in request:
+            self.check_grpc_request(request)
+        else:
+            self.check_http_request(request)
+
+    def check_grpc_request(self, request):
+        assert self.peer.binding == GRPC, request
+        assert (request["address"], request["tenant"]) == self.grpc_target, request
+        assert request["grpcMethod"].startswith(self.dialect.GRPC_SERVICE), request
+
+    def check_http_request(self, request):
+        assert f"{request['url']}/".startswith(self.url), request
         path = request["url"].removeprefix(self.url)
         if path.startswith(".well-known/"):
             return
         if self.peer.binding == RPC:
             assert re.fullmatch(self.dialect.RPC_METHOD, request["rpcMethod"]), request
         else:
+            assert self.peer.binding == REST, request
             assert re.fullmatch(self.dialect.REST_PATH, path), request

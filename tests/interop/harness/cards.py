@@ -1,6 +1,9 @@
 """The one card that all agents publish, spelt in each version."""
 
+from .sdks import JS_10_GRPC
+
 NAME = "Scripted agent"
+TENANT = "upstairs"
 TOKEN_URL = "https://login.example/token"
 FLOWS = {"clientCredentials": {"tokenUrl": TOKEN_URL, "scopes": {"run": "Run scripts"}}}
 
@@ -43,6 +46,9 @@ def card(peer, url, skills):
 
 def as_10(common, peer, url):
     interface = {"url": url, "protocolBinding": peer.binding, "protocolVersion": "1.0"}
+    if peer == JS_10_GRPC:
+        # One agent has a tenant of its own, which is not the one that the bridge gives callers.
+        interface["tenant"] = TENANT
     return {
         **common,
         **SECURITY_10,

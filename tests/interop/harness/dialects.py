@@ -46,7 +46,8 @@ def text_of(message):
 class Dialect10(Dialect):
     VERSION_HEADER = "1.0"
     RPC_METHOD = r"[A-Z]\w+"
-    REST_PATH = r"(message|tasks|extendedAgentCard).*"
+    REST_PATH = rf"({cards.TENANT}/)?(message|tasks|extendedAgentCard).*"
+    GRPC_SERVICE = "/lf.a2a.v1.A2AService/"
     SECURITY = cards.SECURITY_10
     FROM_USER: Final = {"role": "ROLE_USER"}
     ROLES: Final = {"ROLE_USER": "user", "ROLE_AGENT": "agent"}
@@ -81,7 +82,7 @@ class Dialect10(Dialect):
         return {"taskId": task_id}
 
     def read_push(self, value):
-        return value["taskId"], without(value, "taskId")
+        return value["taskId"], without(value, "taskId", "tenant")
 
     def read_push_list(self, value):
         return [self.read_push(config) for config in value.get("configs", [])]
@@ -94,6 +95,7 @@ class Dialect03(Dialect):
     VERSION_HEADER = None
     RPC_METHOD = r"(message|tasks|agent)/.+"
     REST_PATH = r"v1/.+"
+    GRPC_SERVICE = "/a2a.v1.A2AService/"
     SECURITY = cards.SECURITY_03
     FROM_USER: Final = {"kind": "message", "role": "user"}
     ROLES: Final = {"user": "user", "agent": "agent"}
@@ -160,7 +162,7 @@ class Dialect03(Dialect):
             name: without(scheme, *cards.SECURITY_10["securitySchemes"][name])
             for name, scheme in card["securitySchemes"].items()
         }
-        return {"securitySchemes": schemes, "security": card["security"]}
+        return {"securitySchemes": without_blanks(schemes), "security": card["security"]}
 
 
 class Dialect01(Dialect03):
@@ -176,6 +178,13 @@ class Dialect01(Dialect03):
 
 def without(mapping, *keys):
     return {key: value for key, value in mapping.items() if key not in keys}
+
+
+def without_blanks(value):
+    """The Python 0.3 SDK over gRPC reads missing text as empty."""
+    if not isinstance(value, dict):
+        return value
+    return {key: without_blanks(item) for key, item in value.items() if item != ""}
 
 
 DIALECTS = {"1.0": Dialect10(), "0.3": Dialect03(), "0.2": Dialect03(), "0.1": Dialect01()}

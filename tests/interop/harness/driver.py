@@ -3,7 +3,8 @@
 A command is a JSON line: {id, url, binding, headers, operation, params}. Commands run
 concurrently. Each line that comes back has the command's id and one of these:
 
-    request   an HTTP request that the SDK is about to make: {url, version, rpcMethod}
+    request   a request that the SDK is about to make: {url, version, rpcMethod} over HTTP,
+              or {address, tenant, version, grpcMethod}
     value     the result, or one event of a stream, as JSON of the SDK's own version
     error     the end, as the SDK raised it: {identity, text}
     done      the end

@@ -6,9 +6,9 @@ import pytest
 
 from .driver import SdkError
 
-# Only the Python 0.3 client over HTTP+JSON has nothing better than the status.
-TASK_NOT_FOUND = ("TaskNotFoundError", -32001, 404)
-TASK_NOT_CANCELABLE = ("TaskNotCancelableError", -32002, 409)
+# Only the Python 0.3 client, over HTTP+JSON and gRPC, has nothing better than the status.
+TASK_NOT_FOUND = ("TaskNotFoundError", -32001, 404, "NOT_FOUND")
+TASK_NOT_CANCELABLE = ("TaskNotCancelableError", -32002, 409, "FAILED_PRECONDITION")
 UNSUPPORTED_OPERATION = ("UnsupportedOperationError",)
 
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from itertools import product
 
-RPC, REST = "JSONRPC", "HTTP+JSON"
+RPC, REST, GRPC = "JSONRPC", "HTTP+JSON", "GRPC"
+BINDINGS = {RPC: "rpc", REST: "rest", GRPC: "grpc"}
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Peer:
     binding: str
 
     def __str__(self):
-        return f"{self.sdk.name}-{'rpc' if self.binding == RPC else 'rest'}"
+        return f"{self.sdk.name}-{BINDINGS[self.binding]}"
 
 
 @dataclass(frozen=True)
@@ -46,22 +47,41 @@ class Pair:
         return f"{self.client}_to_{self.agent}"
 
 
+def route_name(agent):
+    return str(agent).replace(".", "")
+
+
 def pairs(clients, agents):
     return [Pair(client, agent) for client, agent in product(clients, agents)]
 
 
-PYTHON_10_RPC, PYTHON_10_REST = Peer(PYTHON_10, RPC), Peer(PYTHON_10, REST)
-PYTHON_03_RPC, PYTHON_03_REST = Peer(PYTHON_03, RPC), Peer(PYTHON_03, REST)
-JS_10_RPC, JS_10_REST = Peer(JS_10, RPC), Peer(JS_10, REST)
-JS_03_RPC, JS_03_REST = Peer(JS_03, RPC), Peer(JS_03, REST)
+def peers(*sdks):
+    return [Peer(sdk, binding) for sdk, binding in product(sdks, BINDINGS)]
 
-PEERS_10 = [PYTHON_10_RPC, PYTHON_10_REST, JS_10_RPC, JS_10_REST]
-PEERS_03 = [PYTHON_03_RPC, PYTHON_03_REST, JS_03_RPC, JS_03_REST]
+
+PYTHON_10_RPC, PYTHON_10_REST, PYTHON_10_GRPC = peers(PYTHON_10)
+PYTHON_03_RPC, PYTHON_03_REST, PYTHON_03_GRPC = peers(PYTHON_03)
+JS_10_RPC, JS_10_REST, JS_10_GRPC = peers(JS_10)
+JS_03_RPC, JS_03_REST, JS_03_GRPC = peers(JS_03)
+
+PEERS_10 = peers(PYTHON_10, JS_10)
+PEERS_03 = peers(PYTHON_03, JS_03)
 OLDER_PEERS = [Peer(PYTHON_02, RPC), Peer(FASTA2A, RPC)]
 ALL_PEERS = PEERS_10 + PEERS_03 + OLDER_PEERS
 
 NEW_TO_OLD = pairs(PEERS_10, PEERS_03)
 OLD_TO_NEW = pairs(PEERS_03, PEERS_10)
+
+
+def in_sample(pair):
+    """Takes half of the cross-version pairs, and all the rest.
+
+    Each client still meets an agent of each binding, and each agent a client of each.
+    """
+    if pair not in NEW_TO_OLD + OLD_TO_NEW:
+        return True
+    places = [list(BINDINGS).index(peer.binding) for peer in (pair.client, pair.agent)]
+    return (sum(places) + pair.client.sdk.needs_node + pair.agent.sdk.needs_node) % 2 == 1
 
 
 def for_pairs(chosen):

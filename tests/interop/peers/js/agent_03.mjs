@@ -34,4 +34,4 @@ class Turn03 extends Turn {
   }
 }
 
-serve(Turn03, (card) => card);
+await serve(Turn03, (card) => card);

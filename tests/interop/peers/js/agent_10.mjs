@@ -45,4 +45,4 @@ class Turn10 extends Turn {
   }
 }
 
-serve(Turn10, AgentCard.fromJSON);
+await serve(Turn10, AgentCard.fromJSON);

@@ -7,8 +7,10 @@ import {
   JsonRpcTransportFactory,
   RestTransportFactory,
 } from "@a2a-js/sdk/client";
+import { GrpcTransportFactory } from "@a2a-js/sdk/client/grpc";
+import { InterceptingCall } from "@grpc/grpc-js";
 
-const TRANSPORTS = { JSONRPC: JsonRpcTransportFactory, "HTTP+JSON": RestTransportFactory };
+const HTTP_TRANSPORTS = { JSONRPC: JsonRpcTransportFactory, "HTTP+JSON": RestTransportFactory };
 
 // The SDKs print remarks of their own, and standard output is for the lines alone.
 console.debug = console.info = console.log = console.error;
@@ -26,11 +28,40 @@ function announcingFetch(command) {
   };
 }
 
+function announcingInterceptor(command, address) {
+  return (options, nextCall) => {
+    const request = { address, grpcMethod: options.method_definition.path };
+    return new InterceptingCall(nextCall(options), {
+      start(metadata, listener, next) {
+        for (const [name, value] of Object.entries(command.headers)) metadata.set(name, value);
+        request.version = metadata.get("a2a-version")[0] ?? null;
+        next(metadata, listener);
+      },
+      sendMessage(message, next) {
+        emit(command, { request: { ...request, tenant: message.tenant || null } });
+        next(message);
+      },
+    });
+  };
+}
+
+/** An interceptor is not told the address, so each is made once the SDK has chosen one. */
+function announcingGrpc(command) {
+  return {
+    protocolName: "GRPC",
+    create(address, card) {
+      const grpcCallOptions = { interceptors: [announcingInterceptor(command, address)] };
+      return new GrpcTransportFactory({ grpcCallOptions }).create(address, card);
+    },
+  };
+}
+
 /** Nothing is given `legacyCompat`, so a 1.0 client is strict. */
 function connect(command) {
   const options = { fetchImpl: announcingFetch(command) };
+  const OverHttp = HTTP_TRANSPORTS[command.binding];
   return new ClientFactory({
-    transports: [new TRANSPORTS[command.binding](options)],
+    transports: [OverHttp ? new OverHttp(options) : announcingGrpc(command)],
     cardResolver: new DefaultAgentCardResolver(options),
   }).createFromUrl(command.url);
 }

@@ -5,6 +5,7 @@ from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.types import AgentCard, Part, Task, TaskStatus, TextPart
 from executor import SdkTurn, handler_arguments
 from serving import serve
+from starlette.applications import Starlette
 
 
 class Turn03(SdkTurn):
@@ -27,13 +28,24 @@ class Turn03(SdkTurn):
 
 
 def build_app(flags):
-    is_rpc = flags.binding == "JSONRPC"
-    application = apps.A2AStarletteApplication if is_rpc else apps.A2ARESTFastAPIApplication
-    return application(
-        agent_card=AgentCard.model_validate(flags.card),
-        extended_agent_card=AgentCard.model_validate(flags.extended_card),
-        http_handler=DefaultRequestHandler(**handler_arguments(Turn03)),
-    ).build()
+    card, extended = map(AgentCard.model_validate, (flags.card, flags.extended_card))
+    handler = DefaultRequestHandler(**handler_arguments(Turn03))
+    is_rest = flags.binding == "HTTP+JSON"
+    application = apps.A2ARESTFastAPIApplication if is_rest else apps.A2AStarletteApplication
+    app = application(agent_card=card, extended_agent_card=extended, http_handler=handler).build()
+    if flags.binding != "GRPC":
+        return app
+    add_grpc_service(flags.grpc_server, extended, handler)
+    return Starlette(routes=[route for route in app.routes if "/.well-known/" in route.path])
+
+
+def add_grpc_service(server, extended_card, handler):
+    # The 0.2 environment has no grpcio.
+    from a2a.grpc.a2a_pb2_grpc import add_A2AServiceServicer_to_server
+    from a2a.server.request_handlers import GrpcHandler
+
+    # This handler takes one card, with which it answers the call for the extended one.
+    add_A2AServiceServicer_to_server(GrpcHandler(extended_card, handler), server)
 
 
 serve(build_app)

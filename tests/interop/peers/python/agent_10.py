@@ -2,8 +2,9 @@
 
 from a2a.helpers import new_task_from_user_message
 from a2a.server import routes
-from a2a.server.request_handlers import DefaultRequestHandler
+from a2a.server.request_handlers import DefaultRequestHandler, GrpcHandler
 from a2a.types import AgentCard, Part
+from a2a.types.a2a_pb2_grpc import add_A2AServiceServicer_to_server
 from executor import SdkTurn, handler_arguments
 from google.protobuf.json_format import MessageToDict, ParseDict
 from serving import serve
@@ -32,8 +33,11 @@ def build_app(flags):
     )
     if flags.binding == "JSONRPC":
         calls = routes.create_jsonrpc_routes(handler, "/", enable_v0_3_compat=False)
-    else:
+    elif flags.binding == "HTTP+JSON":
         calls = routes.create_rest_routes(handler, enable_v0_3_compat=False)
+    else:
+        calls = []
+        add_A2AServiceServicer_to_server(GrpcHandler(handler), flags.grpc_server)
     return Starlette(routes=[*routes.create_agent_card_routes(card), *calls])
 
 

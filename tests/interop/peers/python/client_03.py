@@ -1,8 +1,12 @@
 """A client on a2a-sdk 0.3."""
 
+from functools import partial
+
+import grpc
 from a2a import types
 from a2a.client import A2ACardResolver, AuthInterceptor, ClientConfig, ClientFactory
 from a2a.client.errors import A2AClientHTTPError, A2AClientJSONRPCError
+from channels import open_channel
 from driving import Client, class_name, drive
 from signing_in import Credentials
 
@@ -22,7 +26,10 @@ def event_as_json(event):
 class Client03(Client):
     async def connect(self, **options):
         config = ClientConfig(
-            httpx_client=self.http, supported_transports=[self.binding], **options
+            httpx_client=self.http,
+            grpc_channel_factory=partial(open_channel, self),
+            supported_transports=[self.binding],
+            **options,
         )
         return await ClientFactory.connect(self.url, config)
 
@@ -84,7 +91,9 @@ class Client03(Client):
 def identify(error):
     if isinstance(error, A2AClientJSONRPCError):
         return error.error.code
-    # Over HTTP+JSON this SDK reads nothing of an error but its status.
+    if isinstance(error, grpc.RpcError):
+        return error.code().name
+    # Over HTTP+JSON, as over gRPC, this SDK reads nothing of an error but its status.
     return error.status_code if isinstance(error, A2AClientHTTPError) else class_name(error)
 
 

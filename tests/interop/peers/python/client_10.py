@@ -1,16 +1,24 @@
 """A strict client on a2a-sdk 1.x."""
 
+from functools import partial
+
 import jwt
 from a2a import types
 from a2a.client import A2ACardResolver, AuthInterceptor, ClientConfig, ClientFactory
 from a2a.client.card_resolver import parse_agent_card
 from a2a.client.transports import JsonRpcTransport, RestTransport
+from a2a.client.transports.grpc import GrpcTransport
 from a2a.utils.signing import create_signature_verifier
+from channels import open_channel
 from driving import Client, drive
 from google.protobuf.json_format import MessageToDict, ParseDict
 from signing_in import Credentials
 
-TRANSPORTS = {"JSONRPC": JsonRpcTransport, "HTTP+JSON": RestTransport}
+TRANSPORTS = {
+    "JSONRPC": lambda card, url, config: JsonRpcTransport(config.httpx_client, card, url),
+    "HTTP+JSON": lambda card, url, config: RestTransport(config.httpx_client, card, url),
+    "GRPC": GrpcTransport.create,
+}
 
 
 def unary(method, request_type):
@@ -52,12 +60,14 @@ class Client10(Client):
 
     async def connect(self, streaming=True, interceptors=None):
         config = ClientConfig(
-            httpx_client=self.http, supported_protocol_bindings=[self.binding], streaming=streaming
+            httpx_client=self.http,
+            grpc_channel_factory=partial(open_channel, self),
+            supported_protocol_bindings=[self.binding],
+            streaming=streaming,
         )
         factory = ClientFactory(config)
         # The stock transports fall back to 0.3 unasked, and no setting stops them.
-        transport = TRANSPORTS[self.binding]
-        factory.register(self.binding, lambda card, url, _: transport(self.http, card, url))
+        factory.register(self.binding, TRANSPORTS[self.binding])
         return await factory.create_from_url(self.url, interceptors)
 
     async def send_signed_in(self, params):

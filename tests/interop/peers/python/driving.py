@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import json
 import sys
+from contextlib import AsyncExitStack
 
 import httpx
 
@@ -15,33 +16,25 @@ def emit(command, **line):
     print(json.dumps({"id": command["id"], **line}), flush=True)
 
 
-def http_client(command):
-    async def announce(request):
-        version = request.headers.get("A2A-Version")
-        method = json.loads(request.content or "{}").get("method")
-        emit(command, request={"url": str(request.url), "version": version, "rpcMethod": method})
-
-    return httpx.AsyncClient(
-        transport=connections,
-        headers=command["headers"],
-        timeout=60,
-        event_hooks={"request": [announce]},
-    )
-
-
 async def obey(command, client_class, identify):
     try:
-        client = client_class(http_client(command), command["url"], command["binding"])
-        outcome = getattr(client, command["operation"])(command["params"])
-        if inspect.isasyncgen(outcome):
-            async for value in outcome:
-                emit(command, value=value)
-        else:
-            emit(command, value=await outcome)
+        client = client_class(command)
+        async with client.cleanup:
+            outcome = getattr(client, command["operation"])(command["params"])
+            if inspect.isasyncgen(outcome):
+                async for value in outcome:
+                    emit(command, value=value)
+            else:
+                emit(command, value=await outcome)
     except Exception as error:
-        emit(command, error={"identity": identify(error), "text": repr(error)})
+        emit(command, error={"identity": identify(error), "text": describe(error)})
     else:
         emit(command, done=True)
+
+
+def describe(error):
+    """A gRPC error's repr holds the time and the address, which differ from call to call."""
+    return error.details() if class_name(error) == "AioRpcError" else repr(error)
 
 
 def class_name(error):
@@ -60,7 +53,23 @@ def drive(client_class, identify=class_name):
 class Client:
     """One command's client. Each operation is a method of a subclass."""
 
-    def __init__(self, http, url, binding):
-        self.http = http
-        self.url = url
-        self.binding = binding
+    def __init__(self, command):
+        self.command = command
+        self.url = command["url"]
+        self.binding = command["binding"]
+        self.headers = command["headers"]
+        self.cleanup = AsyncExitStack()
+        self.http = httpx.AsyncClient(
+            transport=connections,
+            headers=self.headers,
+            timeout=60,
+            event_hooks={"request": [self.announce_http]},
+        )
+
+    def announce(self, **request):
+        emit(self.command, request=request)
+
+    async def announce_http(self, request):
+        version = request.headers.get("A2A-Version")
+        method = json.loads(request.content or "{}").get("method")
+        self.announce(url=str(request.url), version=version, rpcMethod=method)
