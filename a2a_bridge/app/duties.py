@@ -13,6 +13,7 @@ def duties_of(config: Config, route: RouteConfig) -> list[str]:
         "keeps each task on its instance (upstream)": len(route.instances) > 1,
         "lends the agent's credentials": route.lends_credentials,
         "names the caller to the agent (agent.caller_header)": route.agent.caller_header,
+        f"supplies {' and '.join(route.emulate)} (emulate)": route.emulate,
         "mends calls in the agent's own version (mend)": route.mend,
         "makes every send wait (always_wait)": route.always_wait,
         "signs the card (signing)": config.signing,

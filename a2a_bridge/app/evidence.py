@@ -26,7 +26,7 @@ _LEAST_PAUSE_SECONDS, _MOST_PAUSE_SECONDS = 0.4, 10
 _PAUSE_PER_WRITE, _PAUSE_PER_ROW, _PAUSE_PER_CALL = 0.1, 0.003, 0.0002
 _PAUSE_AFTER_FAILURE = 2
 _WRITES_AT_ONCE = 4  # Calls share the store's connections.
-_LAST_WRITE_SECONDS = 3
+_LAST_WRITE_SECONDS = 10  # This is for very many routes. A store that is down ends it sooner.
 # An idle agent is checked seldom, so that it can scale to zero, unless an answer hangs on it.
 _USUAL_CHECK_SECONDS, _CLOSE_CHECK_SECONDS = 600, 30
 _FRESH_SECONDS = 1
@@ -178,7 +178,7 @@ class _Watch:
         is_settled &= judge(whole, Reliance(), now).verdict is not Verdict.NOT_NEEDED
         is_settled &= all(one.checked_at > whole.faulted_at for one in self._checks)
         self._check_seconds = _USUAL_CHECK_SECONDS if is_settled else _CLOSE_CHECK_SECONDS
-        rows = len(whole.clients) + len(whole.failures) + len(whole.hours)
+        rows = len(whole.clients) + len(whole.failures) + len(whole.periods)
         return _PAUSE_PER_WRITE + rows * _PAUSE_PER_ROW
 
     def due_checkers(self) -> list[AgentChecker]:

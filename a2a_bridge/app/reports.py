@@ -8,7 +8,6 @@ from dataclasses import replace
 from a2a_bridge.app.agent_checks import shown_url
 from a2a_bridge.app.duties import duties_of
 from a2a_bridge.config import Config, RouteConfig
-from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.store import Places, State
 from a2a_bridge.telemetry.evidence.model import AgentCheck, Evidence
 from a2a_bridge.telemetry.evidence.report import Instance, RouteReport, report_of
@@ -16,26 +15,21 @@ from a2a_bridge.telemetry.evidence.stored import StoredEvidence
 from a2a_bridge.telemetry.evidence.verdict import Reliance
 from a2a_bridge.webhooks.registrations import Registrations
 
-_READS_AT_ONCE = 8  # Calls share the store's connections.
+_ROUTES_AT_ONCE = 10  # Calls share the store's connections.
 
 
 async def read_reports(
     config: Config, routes: Sequence[RouteConfig], state: State, *, counts_tasks: bool = False
 ) -> list[RouteReport]:
     """Counting each instance's live tasks takes many reads. Raises `store_unavailable`."""
-    waiting, reports = list(routes), dict[str, RouteReport]()
-
-    async def read_each() -> None:
-        try:
-            while waiting:
-                route = waiting.pop()
-                reports[route.name] = await _read(config, route, state, counts_tasks)
-        except A2AError:
-            waiting.clear()
-            raise
-
-    await asyncio.gather(*(read_each() for _ in range(_READS_AT_ONCE)))
-    return [reports[route.name] for route in routes]
+    stored, reports = StoredEvidence(state.encrypted, config.retention), list[RouteReport]()
+    for start in range(0, len(routes), _ROUTES_AT_ONCE):
+        some = routes[start : start + _ROUTES_AT_ONCE]
+        live = await asyncio.gather(*(_read_live(config, one, state, counts_tasks) for one in some))
+        found = await stored.read(*(one.name for one in some))
+        for route, evidence, (reliance, instances) in zip(some, found, live, strict=True):
+            reports.append(_report(route, evidence, reliance, instances))
+    return reports
 
 
 def report_without_store(
@@ -46,9 +40,9 @@ def report_without_store(
     return _report(route, evidence, reliance, _instances(route))
 
 
-async def _read(
+async def _read_live(
     config: Config, route: RouteConfig, state: State, counts_tasks: bool
-) -> RouteReport:
+) -> tuple[Reliance, list[Instance]]:
     registrations, instances = (
         Registrations(state.encrypted, state.keys, route.name),
         _instances(route),
@@ -64,8 +58,7 @@ async def _read(
         counts = await Places(state.index, state.keys, route).live_tasks()
         for instance, tasks in zip(instances, counts, strict=True):
             instance.live_tasks, instance.paused_tasks = tasks.running + tasks.paused, tasks.paused
-    evidence = await StoredEvidence(state.encrypted, config.retention).read(route.name)
-    return _report(route, evidence, reliance, instances)
+    return reliance, instances
 
 
 def _configured(config: Config, route: RouteConfig) -> Reliance:

@@ -137,8 +137,8 @@ def _json(route: RouteReport) -> Json:
         "relays": route.reliance.relays,
         "waiting_notifications": route.reliance.deliveries,
         "traffic": _traffic_json(route.week),
-        "hours": {
-            utc(at): _traffic_json(traffic_of([route.hours[at]])) for at in sorted(route.hours)
+        "periods": {
+            utc(at): _traffic_json(traffic_of([route.periods[at]])) for at in sorted(route.periods)
         },
         "failures": [_timed(asdict(one), "last_at") for one in route.failures],
     }

@@ -152,6 +152,7 @@ def test_a_new_client_that_names_no_version_for_the_card_is_excused_by_its_calls
         ({"auth": {"api_keys": {"ann": "sixteen-characters-or-more"}}}, "(auth)"),
         ({"agent": {"headers": {"X-Key": "k"}}}, "lends"),
         ({"ownership": "bridge", "caller_header": "X-Caller"}, "(ownership)"),
+        ({"emulate": ["push"]}, "supplies push (emulate)"),
         ({"mend": True}, "(mend)"),
         ({"always_wait": True}, "(always_wait)"),
     ],

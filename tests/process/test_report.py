@@ -11,7 +11,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from a2a_bridge.telemetry.evidence.model import DAY, HOUR, Client, Evidence, Need
+from a2a_bridge.telemetry.evidence.model import DAY, PERIOD, Client, Evidence, Need
 from tests.process.evidence import plant, reported, run_report, stored_report, text_of
 from tests.process.stores import SECRET, site, store  # noqa: F401
 from tests.support.process import BridgeProcess, free_port, is_listening, wait_until
@@ -120,13 +120,13 @@ async def test_a_terminal_gets_the_facts_as_text_and_a_killed_bridge_loses_no_ta
 
 def busy_week(route, clients):
     now = time.time()
-    hours = range(int(now // HOUR * HOUR), int(now - 7 * DAY), -HOUR)
+    periods = range(int(now // PERIOD * PERIOD), int(now - 7 * DAY), -PERIOD)
     return Evidence(
         clients=[
             Client(f"app/{route}-{one}", "0.3", "JSONRPC", now, 5, 0, Need.TRANSLATION, now)
             for one in range(clients)
         ],
-        hours={start: {"native 1.0": 90, "needed 0.3": 9, "errors": 1} for start in hours},
+        periods={start: {"native 1.0": 90, "needed 0.3": 9, "errors": 1} for start in periods},
     )
 
 

@@ -92,12 +92,12 @@ def test_all_that_is_old_goes(fleet):
     for _ in range(9):
         fleet.call("0.3", outcome="forbidden")
         fleet.now += DAY
-    assert len(fleet.evidence.hours) == 8
+    assert len(fleet.evidence.periods) == 8
     fleet.now += WINDOW
     fleet.store()
 
     evidence = fleet.evidence
-    assert (evidence.clients, evidence.failures, evidence.hours, evidence.minutes) == (
+    assert (evidence.clients, evidence.failures, evidence.periods, evidence.minutes) == (
         [],
         [],
         {},
@@ -148,10 +148,10 @@ async def test_counts_are_exact_though_writes_fail_before_or_after_they_land(sta
         await writer.write(0, START + 100)
         await writer.sign_off()
 
-    evidence = await stored.read("r")
+    (evidence,) = await stored.read("r")
     assert failed > 20
     assert [one.calls for one in evidence.clients] == [100]
-    assert traffic_of(evidence.hours.values()).calls == 100
+    assert traffic_of(evidence.periods.values()).calls == 100
     assert evidence.replicas == {}
 
 
@@ -164,7 +164,7 @@ FIRST_LAYOUT = b"""{
                 "agent_version": "1.0", "cause": "c", "client": "ann", "task_id": "t",
                 "trace_id": "a"}],
   "minutes": {"0": {"native 1.0": 1}},
-  "hours": {"0": {"needed 0.3": 2, "errors": 1, "faults": 1, "junk": 1, "webhooks failed": 2}},
+  "periods": {"0": {"needed 0.3": 2, "errors": 1, "faults": 1, "junk": 1, "webhooks failed": 2}},
   "agents": [{"url": "http://a", "checked_at": 9.5, "problem": "p", "name": "n",
               "speaks": [["1.0", "JSONRPC"]], "is_confirmed": true}],
   "replicas": {"x": {"name": "n", "seen_at": 9.5, "batch": 3, "open_calls": 1}},

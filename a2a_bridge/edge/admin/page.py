@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from a2a_bridge.edge.admin import charts
 from a2a_bridge.telemetry.evidence import wording
 from a2a_bridge.telemetry.evidence.health import Health
-from a2a_bridge.telemetry.evidence.model import DAY, HOUR, MAX_CLIENTS, MINUTE, WINDOW
+from a2a_bridge.telemetry.evidence.model import DAY, HOUR, MAX_CLIENTS, MINUTE, PERIOD, WINDOW
 from a2a_bridge.telemetry.evidence.report import RouteReport
 from a2a_bridge.telemetry.evidence.traffic import traffic_of
 from a2a_bridge.telemetry.evidence.verdict import Verdict
@@ -77,13 +77,13 @@ def render_route(route: RouteReport) -> str:
         traffic_of=traffic_of,
         most_clients=_ROUTE_CLIENTS,
         hour=charts.chart_of(route.minutes, MINUTE, HOUR // MINUTE, now),
-        week=_week_of(route, 3 * HOUR, now),
+        week=_week_of(route, PERIOD, now),
     )
 
 
 def _week_of(route: RouteReport, step: int, now: float) -> charts.Chart:
     """Its first and last bars hold part of a step each."""
-    return charts.chart_of(route.hours, step, WINDOW // step + 1, now)
+    return charts.chart_of(route.periods, step, WINDOW // step + 1, now)
 
 
 def _urgency(route: RouteReport) -> tuple[int, str]:

@@ -1,6 +1,7 @@
 """Finds what a request to the admin listener is for. It has health for probes without TLS."""
 
 from collections.abc import Collection
+from time import monotonic
 from typing import Protocol
 
 from aiohttp import web
@@ -19,6 +20,7 @@ _PAGE_HEADERS = {
 }
 # One agent that hangs must not hold up the overview of all.
 _OVERVIEW_REFRESH_SECONDS, _ROUTE_REFRESH_SECONDS = 0.5, 4
+_KEPT_SECONDS_PER_TEN_ROUTES = 3
 
 
 class Monitor(Protocol):
@@ -33,7 +35,24 @@ class Monitor(Protocol):
     ) -> list[RouteReport]: ...
 
 
+class _Scraped:
+    """Keeps the reports of many routes for the next scrapes, which would else cost calls dearly."""
+
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor = monitor
+        self._reports: list[RouteReport] = []
+        self._stale_at = 0.0
+
+    async def reports(self, names: list[str]) -> list[RouteReport]:
+        if monotonic() >= self._stale_at or names != [one.name for one in self._reports]:
+            self._reports = await self._monitor.reports(names)
+            self._stale_at = monotonic() + min(len(names) // 10 * _KEPT_SECONDS_PER_TEN_ROUTES, 60)
+        return self._reports
+
+
 def admin_handler(stats: Stats, server: HttpServer, monitor: Monitor) -> Handler:
+    scraped = _Scraped(monitor)
+
     async def handle(request: web.BaseRequest) -> web.StreamResponse:
         path, names = request.path, monitor.route_names()
         name = path.removeprefix(ROUTE_PATH)
@@ -44,7 +63,7 @@ def admin_handler(stats: Stats, server: HttpServer, monitor: Monitor) -> Handler
         if path in HEALTH_PATHS:
             return await server.health(request, path)
         if path == "/metrics":
-            metrics = generate_latest(registry_for(stats, await monitor.reports(names)))
+            metrics = generate_latest(registry_for(stats, await scraped.reports(names)))
             return web.Response(body=metrics, headers={"Content-Type": CONTENT_TYPE_LATEST})
         if path == "/":
             await monitor.refresh(names, _OVERVIEW_REFRESH_SECONDS)

@@ -12,6 +12,7 @@ from a2a_bridge.telemetry.evidence.traffic import Periods, add_counts
 
 MINUTE, HOUR, DAY = 60, 3600, 24 * 3600
 WINDOW = 7 * DAY
+PERIOD = 3 * HOUR  # Traffic before the last hour is counted in such steps.
 MAX_GAP = 5 * MINUTE  # A restart or a deployment fits into this, and does not void the evidence.
 MAX_CLIENTS = 1000
 MAX_CAUSES = 8  # This holds for each outcome, so that no kind of failure pushes out another.
@@ -108,7 +109,7 @@ class Evidence:
     clients: list[Client] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     minutes: Periods = field(default_factory=dict)
-    hours: Periods = field(default_factory=dict)
+    periods: Periods = field(default_factory=dict)
     agents: list[AgentCheck] = field(default_factory=list)
     replicas: dict[str, Replica] = field(default_factory=dict)
     # Over this span, a bridge ran with the agent in reach, and no gap was longer than MAX_GAP.
@@ -126,7 +127,7 @@ class Evidence:
         self._add_clients(newer.clients, now)
         self._add_failures(newer.failures, now)
         _add_traffic(self.minutes, newer.minutes, now - HOUR)
-        _add_traffic(self.hours, newer.hours, now - WINDOW - HOUR)
+        _add_traffic(self.periods, newer.periods, now - WINDOW - PERIOD)
         self.add_checks(newer.agents, now)
         self._add_replicas(newer.replicas, now)
         if newer.watched_until:

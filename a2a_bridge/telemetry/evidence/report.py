@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from a2a_bridge.telemetry.evidence.health import Health, diagnose, is_running
 from a2a_bridge.telemetry.evidence.model import (
-    HOUR,
+    PERIOD,
     WINDOW,
     AgentCheck,
     Evidence,
@@ -61,7 +61,7 @@ class RouteReport:
     failures: list[Failure]  # The latest comes first.
     week: Traffic
     minutes: Periods
-    hours: Periods
+    periods: Periods
 
 
 def report_of(
@@ -78,7 +78,7 @@ def report_of(
         instance.check = checks.get(instance.check.url, instance.check)
     clients, cut = _dependants(evidence, reliance, now)
     failures = [one for one in evidence.failures if one.last_at > now - WINDOW]
-    hours = {at: counts for at, counts in evidence.hours.items() if at > now - WINDOW - HOUR}
+    periods = {at: counts for at, counts in evidence.periods.items() if at > now - WINDOW - PERIOD}
     return RouteReport(
         name,
         path,
@@ -91,9 +91,9 @@ def report_of(
         clients=clients,
         cut=cut,
         failures=sorted(failures, key=lambda one: -one.last_at),
-        week=traffic_of(hours.values()),
+        week=traffic_of(periods.values()),
         minutes=evidence.minutes,
-        hours=hours,
+        periods=periods,
     )
 
 

@@ -23,11 +23,13 @@ def _dump(evidence: Evidence) -> Any:
 
 class StoredEvidence:
     def __init__(self, encrypted: EncryptedStore, retention: float) -> None:
+        self._encrypted = encrypted
         # Under a route's name, it would count as live data that is lost if the route goes.
         self.records = encrypted.records("evidence", "", retention)
 
-    async def read(self, route: str) -> Evidence:
-        return _load(await self.records.get((route,)))
+    async def read(self, *routes: str) -> list[Evidence]:
+        found = await self._encrypted.read(*((self.records, (route,)) for route in routes))
+        return [_load(stored.value) for stored in found]
 
 
 class EvidenceWriter:

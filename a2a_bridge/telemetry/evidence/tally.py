@@ -4,8 +4,8 @@ from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.registry import NEWEST
 from a2a_bridge.telemetry.deliveries import DeliveryRecord
 from a2a_bridge.telemetry.evidence.model import (
-    HOUR,
     MINUTE,
+    PERIOD,
     STRAY_POST,
     Client,
     Evidence,
@@ -89,7 +89,7 @@ class Tally:
         for alike in calls.values():
             self._add_calls(evidence, alike.latest, alike.count)
         for start, counts in evidence.minutes.items():
-            add_counts(evidence.hours.setdefault(start - start % HOUR, {}), counts)
+            add_counts(evidence.periods.setdefault(start - start % PERIOD, {}), counts)
         return evidence
 
     def _add_calls(self, evidence: Evidence, record: CallRecord, count: int) -> None:

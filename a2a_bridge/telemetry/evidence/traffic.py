@@ -1,4 +1,4 @@
-"""The counts of a minute or an hour. They are plain dicts, since an overview adds up thousands."""
+"""The counts of a period of time. They are plain dicts, since an overview adds up thousands."""
 
 from collections import Counter
 from collections.abc import Iterable
