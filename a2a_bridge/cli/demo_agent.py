@@ -22,6 +22,12 @@ class ShoutingAgent:
         self.on_traffic: Callable[[str, Json], None] = lambda what, value: None
         self._tasks: dict[str, Json] = {}
 
+    def application(self) -> web.Application:
+        """The Compose example runs this."""
+        app = web.Application()
+        app.router.add_route("*", "/{path:.*}", self.handle)
+        return app
+
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if (request.method, request.path) == ("GET", WELL_KNOWN[0]):
             return await self._card(request)

@@ -97,7 +97,8 @@ def a_stream(random):
     frames = [*reader.feed(data[:cut]), *reader.feed(data[cut:]), *reader.finish()]
     results = [source.open_reply(jsontext.loads(text), 200) for text, _ in frames]
     target = random.choice(BINDINGS).dialect
-    written = sent(target.event_writer()([source.dialect.read_event(r, thread) for r in results]))
+    events = [source.dialect.read_event(result, thread) for result in results]
+    written = sent(list(target.event_writer()(events)))
     return lambda: [target.read_event(one, KnownIds()) for one in written]
 
 

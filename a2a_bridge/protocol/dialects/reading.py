@@ -229,8 +229,7 @@ class Reader:
         update.pop("final", None)
         artifact: Any = update.get("artifact")
         try:
-            ARTIFACT_FIELDS.normalize(artifact)
-            self.parts(artifact.setdefault("parts", []))
+            self.artifact(artifact)
         except Malformed as fault:
             raise fault.within("artifact") from None
         if not (name := artifact.get("artifactId")):
