@@ -58,7 +58,7 @@ class RunningRoute:
         emulated_push, self.watches = None, None
         if "push" in settings.emulate:
             outbox = self.relay.outbox
-            self.watches = Watches(settings, config.retention, state.encrypted, agent, outbox)
+            self.watches = Watches(settings, config.retention, registrations, agent, outbox)
             emulated_push = EmulatedPush(self.watches, registrations, guard.admit)
         self.route = Route(
             settings=settings,

@@ -66,7 +66,7 @@ class EmulatedStream:
             yield self._follower.catch_up(Read(at_its_start(read.task))) + self._updates(read)
             del read, reply  # They may be large, and a stream may be long.
             while self._follower.state in ACTIVE:
-                yield self._updates(await poll.next())
+                yield self._updates(await poll.next(reader))
 
     async def _continued(self, reader: TaskReader, before: Read) -> Batches:
         self._opening, unchanged = (
@@ -80,7 +80,7 @@ class EmulatedStream:
             sending = asyncio.create_task(self._send(waits=True))
             BUFFERS.hand_over(sending)
             try:
-                while read := await _read_before(sending, poll):
+                while read := await _read_before(sending, poll, reader):
                     if read.content != unchanged or not self._opening:
                         yield self._updates(read)
                 reply = await self._outcome(sending)
@@ -98,7 +98,7 @@ class EmulatedStream:
                 yield self._updates(read) if is_done else self._opened([])
             del read, reply, sending
             while self._follower.state in ACTIVE:
-                yield self._updates(await poll.next())
+                yield self._updates(await poll.next(reader))
 
     async def _send(self, *, waits: bool) -> Event:
         call = self._call
@@ -156,9 +156,9 @@ def at_its_start(task: Task) -> Task:
     return start
 
 
-async def _read_before(sending: asyncio.Task[Event], poll: Poll) -> Read | None:
+async def _read_before(sending: asyncio.Task[Event], poll: Poll, reader: TaskReader) -> Read | None:
     """The next read, unless the reply comes first. A failed poll does not fail the send."""
-    polling = asyncio.create_task(poll.next())
+    polling = asyncio.create_task(poll.next(reader))
     try:
         await asyncio.wait([sending, polling], return_when=asyncio.FIRST_COMPLETED)
         with suppress(A2AError):

@@ -48,9 +48,8 @@ def schedule(state: str = "") -> Iterator[float]:
 
 
 class Poll:
-    def __init__(self, reader: TaskReader, route: RouteConfig) -> None:
+    def __init__(self, route: RouteConfig) -> None:
         self.users = 0
-        self._reader = reader
         self._timeouts = route.timeouts
         self._clock = asyncio.get_running_loop().time
         self._turn = asyncio.Lock()
@@ -64,7 +63,7 @@ class Poll:
         self._pause = next(self._schedule)
         self._hurried = asyncio.Event()
 
-    async def next(self) -> Read:
+    async def next(self, reader: TaskReader) -> Read:
         """A read that starts after this call, so that nobody sees the task go backwards."""
         asked = self._started
         self._waiting += 1
@@ -72,7 +71,7 @@ class Poll:
             async with self._turn:
                 if not self._latest or (self._latest[0] <= asked and not self._has_ended()):
                     self._latest = None
-                    outcome = await self._outcome()
+                    outcome = await self._outcome(reader)
                     self._latest = self._started, outcome
                 if isinstance(self._latest[1], A2AError):
                     raise self._latest[1]
@@ -98,21 +97,21 @@ class Poll:
         outcome = self._latest and self._latest[1]
         return isinstance(outcome, Read) and outcome.state in TERMINAL
 
-    async def _outcome(self) -> Read | A2AError:
+    async def _outcome(self, reader: TaskReader) -> Read | A2AError:
         try:
-            return await self._read()
+            return await self._read(reader)
         except A2AError as error:
             return error.with_traceback(None)
 
-    async def _read(self) -> Read:
+    async def _read(self, reader: TaskReader) -> Read:
         while True:
             await self._until_due()
             self._started += 1
             began = self._clock()
-            task = await self._reader.poll()
+            task = await reader.poll()
             self._read_at = self._clock()
             if task is None:
-                self._back_off()
+                self._back_off(reader.failure)
                 continue
             self._failing_since, self._pause = None, next(self._schedule)
             self.note(read := Read(task))
@@ -130,12 +129,12 @@ class Poll:
                 async with asyncio.timeout(seconds):
                     await self._hurried.wait()
 
-    def _back_off(self) -> None:
+    def _back_off(self, failure: A2AError | None) -> None:
         """Rides out a time in which the agent is down or busy."""
         if self._failing_since is None:
             self._failing_since, self._schedule = self._read_at, pauses()
-        elif self._reader.failure and self._read_at - self._failing_since > self._timeouts.request:
-            raise self._reader.failure
+        elif failure and self._read_at - self._failing_since > self._timeouts.request:
+            raise failure
         self._pause = next(self._schedule)
 
 
@@ -148,10 +147,10 @@ class Polls:
 
     @contextmanager
     def sharing(self, reader: TaskReader, first: Read) -> Iterator[Poll]:
-        """`reader` is the caller's own, and makes the reads unless another does so already."""
+        """`first` is the read that the caller has from its own `reader`, or from its send."""
         task_id, key = first.task["id"], (reader.agent.endpoint, Credentials.of(reader.call))
         polls = self._polls.setdefault(task_id, {})
-        poll = polls[key] = polls.get(key) or Poll(reader, self._route)
+        poll = polls[key] = polls.get(key) or Poll(self._route)
         reader.context_id = first.task["contextId"]
         poll.note(first)
         del first  # It may be large, and a poll may be long.

@@ -79,7 +79,7 @@ class Subscription:
                     may_stream = False
                 else:
                     was_paused = follower.state not in ACTIVE
-                    yield follower.catch_up(await poll.next())
+                    yield follower.catch_up(await poll.next(self._reader))
                     may_stream = was_paused and follower.state in ACTIVE
         if follower.state in TERMINAL:
             await self._learn_from_ended_task()

@@ -30,9 +30,9 @@ from a2a_bridge.protocol import errors, ids, jsontext, tasks
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.fields import PARKING_KEY
 from a2a_bridge.protocol.hub import TASK, TERMINAL, WORKING, Call, Event, Json, Operation, Traits
-from a2a_bridge.store import EncryptedStore, Stored
+from a2a_bridge.store import Stored
 from a2a_bridge.webhooks.outbox import Outbox, QueueFull, Revoked
-from a2a_bridge.webhooks.registrations import Registration
+from a2a_bridge.webhooks.registrations import Registration, Registrations
 
 log = structlog.get_logger()
 
@@ -69,13 +69,14 @@ class Watches:
         self,
         route: RouteConfig,
         retention: float,
-        encrypted: EncryptedStore,
+        registrations: Registrations,
         agent: Agent | Instances,
         outbox: Outbox,
     ) -> None:
-        self.encrypted = encrypted
+        self.encrypted = encrypted = registrations.queues.encrypted
         self.records = encrypted.records("watch", route.name)
         self._route = route
+        self._registrations = registrations
         self._retention = retention
         self._agent = agent
         self._outbox = outbox
@@ -147,6 +148,7 @@ class Watches:
 
     async def _step(self, stored: Stored) -> None:
         """Reads the task once for each set of credentials. Any other writer sets the next turn."""
+        await self._renew_registrations(stored.value)
         outcomes: dict[bytes, Read | A2AError] = {}
         for config_id, webhook in stored.value["webhooks"].items():
             if credentials := webhook["credentials"]:
@@ -161,6 +163,11 @@ class Watches:
         if await self.encrypted.commit(stored.replace(watch, due_in=pause)) and is_live:
             # The margin is for the store's clock, which Redis keeps in whole milliseconds.
             asyncio.get_running_loop().call_later(pause + 0.005, self.wake)
+
+    async def _renew_registrations(self, watch: Watch) -> None:
+        """Reading them keeps them from expiring while their task is at rest."""
+        found = (Registration(**one["registration"]) for one in watch["webhooks"].values())
+        await self.encrypted.read(*(self._registrations.records_of(one)[0] for one in found))
 
     async def _read(self, watch: Watch, shown: Credentials) -> Read | A2AError:
         headers = CIMultiDict(shown.headers)

@@ -5,6 +5,8 @@ import asyncio
 import pytest
 from aiohttp import web
 
+from a2a_bridge.guarantees import watches
+
 from ..support.agents import refusing
 from ..support.cards import card
 from ..support.wire import V01, V03, V10
@@ -202,3 +204,41 @@ async def test_a_webhook_is_told_when_its_credentials_run_out_and_goes_on_with_n
     assert "unauthenticated" in update["metadata"]["a2a-bridge/parked"]["unreadable"]
     await caller.having(Authorization="Bearer new").result(SET, **config)
     assert (await heard(webhook, from_the_start(), has_ended)).texts == {"a": "a"}
+
+
+async def test_a_webhook_is_told_when_its_task_has_been_at_rest_for_the_retention(world):
+    _, caller, webhook = await without_push(world, settings={"retention": 2})
+    await caller.result(SET, taskId="t", url=webhook.url)
+    update = (await webhook.next())[0]["statusUpdate"]
+    assert "not changed" in update["metadata"]["a2a-bridge/parked"]["unreadable"]
+
+
+async def test_a_verified_callers_task_is_read_on_its_instance_and_in_its_name(world):
+    agents, webhook = [await world.agent("0.3") for _ in range(2)], await world.webhook()
+    for agent in agents:
+        agent.set_card(card("0.3", capabilities={}))
+        agent.on["message/send"] = lambda _, agent=agent: agent.tasks.setdefault(
+            "t", task("working")
+        )
+    keys = {"ann": "a" * 32, "bob": "b" * 32}
+    route = {"auth": {"api_keys": keys}, "emulate": "push", "agent": {"caller_header": "X-Caller"}}
+    caller = await world.bridge(agents[0], upstream=[agent.url for agent in agents], **route)
+    ann, bob = (caller.having(X_API_Key=key) for key in keys.values())
+    configuration = {"returnImmediately": True, "taskPushNotificationConfig": {"url": webhook.url}}
+    await ann.result("SendMessage", message=V10.message(), configuration=configuration)
+    assert (await bob.error(SET, taskId="t", url=webhook.url))["code"] == -32001
+
+    [home] = [agent for agent in agents if agent.tasks]
+    home.tasks["t"] = task("completed", "a")
+    assert (await heard(webhook, Fold(), has_ended)).texts == {"a": "a"}
+    assert home.headers_of("tasks/get")[-1]["X-Caller"] == "ann"
+
+
+async def test_a_message_that_passes_through_makes_the_reads_quick_again(old, monkeypatch):
+    monkeypatch.setattr(watches, "pause_after", lambda quiet: 0.05 if quiet < 0.3 else 3600)
+    agent, caller, webhook = old
+    await caller.result(SET, taskId="t", url=webhook.url)
+    await asyncio.sleep(0.6)
+    agent.on["message/send"] = agent.tasks["t"] = task("completed")
+    await caller.result("message/send", message=V03.message(taskId="t"))
+    assert (await webhook.next())[0] == V10.status("completed")
