@@ -84,6 +84,18 @@ class Instances:
             self._intersection = cards, intersection(cards)
         return self._intersection[1], False
 
+    async def extended_card(self, call: Call, chosen: AgentClient) -> Card:
+        """Likewise. An instance that does not show this caller one promises its public card."""
+        cards: list[Card] = []
+        for agent in filter(self.is_reachable, self._weighted):
+            if self._settings[agent].url != chosen.upstream:
+                try:
+                    client = await agent.client_for(None, call)
+                    cards.append(await client.ask(call.subcall(Operation.EXTENDED_CARD, {})))
+                except A2AError:
+                    cards += [agent.main.card] if agent.main and agent.main.card else []
+        return intersection([await chosen.ask(call), *cards])
+
     async def check_health(self) -> None:
         """Raises unless every instance answers now. The error names one, for the operator."""
         failures = await asyncio.gather(*map(self._failure_of, self._settings))

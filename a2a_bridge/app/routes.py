@@ -23,7 +23,7 @@ from a2a_bridge.guarantees.watches import Watches
 from a2a_bridge.pipeline.cards import Cards
 from a2a_bridge.pipeline.route import Route
 from a2a_bridge.protocol.cards.signing import CardSigner
-from a2a_bridge.store import Places, State
+from a2a_bridge.store import Places, RouteIndex, State
 from a2a_bridge.telemetry.stats import Stats
 from a2a_bridge.webhooks.guard import Guard
 from a2a_bridge.webhooks.registrations import Registrations
@@ -53,7 +53,8 @@ class RunningRoute:
         agent = instances or new_agent(settings)
         registrations = Registrations(state.encrypted, state.keys, settings.name)
         self.relay_urls = RelayUrls(config, settings)
-        self.relay = Relay(settings, agent, registrations, guard, stats.record_delivery)
+        index = RouteIndex(state.index, state.keys, settings)
+        self.relay = Relay(settings, agent, registrations, guard, stats.record_delivery, index)
         push = PushConfigs(registrations, self.relay_urls, guard.admit)
         emulated_push, self.watches = None, None
         if "push" in settings.emulate:

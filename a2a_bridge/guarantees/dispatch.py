@@ -70,6 +70,7 @@ class Guarantees:
         self.aliases = Aliases(route, state.encrypted, self._answer, self._stream)
         self.route_index = RouteIndex(state.index, state.keys, route)
         self._listing = Listing(route, state, self.route_index, instances)
+        self._instances = instances
         self._lists_from_index = route.lists_from_index
         self._polls = Polls(route)
         self._route = route
@@ -120,6 +121,8 @@ class Guarantees:
             return self._listing.page(call, agent)
         if operation is Operation.LIST and self._route.mend:
             return self._list_either_way(call, agent)
+        if operation is Operation.EXTENDED_CARD and self._instances:
+            return self._instances.extended_card(call, agent)
         return agent.ask(call)
 
     def _push_in_place_of(self, agent: AgentClient) -> EmulatedPush | None:

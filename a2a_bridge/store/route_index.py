@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.protocol import tasks
 from a2a_bridge.protocol.fields import now, sortable
-from a2a_bridge.protocol.hub import MESSAGE, SENDS, Call, Event, Task
+from a2a_bridge.protocol.hub import MESSAGE, SENDS, TERMINAL, Call, Event, Task
 from a2a_bridge.store.base import Known, TaskQuery, TaskUpdate
 from a2a_bridge.store.index import TaskIndex
 from a2a_bridge.store.keys import Keys
@@ -75,6 +75,17 @@ class RouteIndex:
                 task["status"] = event.value.get("status", task["status"])
                 await self.add(call, task, upstream)
 
+    async def add_notified(self, tenant: str, identity: str, event: Event) -> None:
+        """A webhook can tell a caller of its new task before the answer to its send does."""
+        if self._keeps_owners and event.task_id:
+            context_id = event.value.get("contextId", "")
+            await self._keep_for(tenant, identity, event.task_id, context_id)
+
+    def note_notified(self, event: Event) -> None:
+        """Notifications may come out of order, so only the end of a task is believed."""
+        if self._places and (state := event.value.get("status", {}).get("state")) in TERMINAL:
+            self._places.note_state(event.task_id, state)
+
     def check_writable(self) -> None:
         self._index.check_writable()
 
@@ -109,16 +120,22 @@ class RouteIndex:
     async def unlist(self, call: Call, task_id: str) -> None:
         """Takes a task off its owner's lists. It stays theirs, in case the agent does have it."""
         if self._keeps_owners and (known := await self.find_task(call.tenant, task_id)):
-            rows = [
-                self._reservation("task", call.tenant, call.identity, task_id),
-                self._reservation("context", "", call.identity, known.context_id),
-            ]
-            await self._index.add(self._route, rows, is_vital=True)
+            await self._keep_for(call.tenant, call.identity, task_id, known.context_id)
         await self._index.forget(self.names(call.tenant, "").scope, task_id)
+
+    async def _keep_for(self, tenant: str, identity: str, task_id: str, context_id: str) -> None:
+        rows = [
+            self._reservation("task", tenant, identity, task_id),
+            self._reservation("context", "", identity, context_id),
+        ]
+        await self._index.add(self._route, [row for row in rows if row.task_id], is_vital=True)
 
     async def _add_message(self, call: Call, message: Event, upstream: str) -> None:
         named = message.task_id, message.value.get("contextId", "")
-        task_id, context_id = ("" if id_ in call.stored_ids else id_ for id_ in named)
+        # It is kept apart from a task's id, since a task that follows still needs its own row.
+        if (both := ascii(named)) in call.stored_ids:
+            return
+        task_id, context_id = "" if named[0] in call.stored_ids else named[0], named[1]
         rows = self._places.rows(upstream, task_id, context_id, GONE) if self._places else []
         if self._keeps_owners and task_id:
             rows.append(self._reservation("task", call.tenant, call.identity, task_id))
@@ -126,7 +143,7 @@ class RouteIndex:
             rows.append(self._reservation("context", "", call.identity, context_id))
         if rows:
             await self._index.add(self._route, rows, is_vital=self._keeps_owners)
-            call.stored_ids += (context_id,)  # A task that follows still needs a row of its own.
+        call.stored_ids += (both,)
 
     def _new_names(self, tenant: str, identity: str) -> Names:
         owner = self._keys.digest("owner", self._route, tenant, identity)

@@ -13,6 +13,7 @@ from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import Event
 from a2a_bridge.protocol.notifications import read_notification
+from a2a_bridge.store import RouteIndex
 from a2a_bridge.telemetry.deliveries import DeliveryReader, DeliveryRecord
 from a2a_bridge.webhooks import matching
 from a2a_bridge.webhooks.delivery import Deliveries
@@ -39,11 +40,13 @@ class Relay:
         registrations: Registrations,
         guard: Guard,
         report: DeliveryReader,
+        index: RouteIndex,
     ) -> None:
         name, limits = settings.name, settings.limits
         self.registrations = registrations
         self._route = name
         self._report = report
+        self._index = index
         self._sender = WebhookSender(guard, settings.timeouts)
         self._deliveries = Deliveries(settings, agent, registrations, self._sender, report)
         self._posts: set[asyncio.Task[Post]] = set()
@@ -93,6 +96,8 @@ class Relay:
         traceparent = traceparent if _TRACEPARENT.fullmatch(traceparent) else ""
         post = Post.of(notification_of(event, traceparent))
         try:
+            if own and not own.task_id:
+                await self._index.add_notified(own.tenant, own.owner, event)
             if own is None:
                 await self._store_without_token(relay, event, post)
             elif await matching.for_task(self.registrations, own, event.task_id):
@@ -106,6 +111,7 @@ class Relay:
             record.task_id = own.task_id if own else ""
             self._report(record)
             raise
+        self._index.note_notified(event)
         return post
 
     async def _store_without_token(self, relay: str, event: Event, post: Post) -> None:
