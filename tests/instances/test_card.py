@@ -19,7 +19,11 @@ async def test_the_card_promises_what_all_weighted_instances_do(world, old, new,
     new.set_card(
         card(
             "1.0",
-            capabilities={"streaming": True, "pushNotifications": True, "extensions": [shared, needed]},
+            capabilities={
+                "streaming": True,
+                "pushNotifications": True,
+                "extensions": [shared, needed],
+            },
             skills=[skill("both", outputModes=["c/d"]), skill("new")],
             securitySchemes={"key": {"apiKeySecurityScheme": {"location": "header", "name": "K"}}},
             securityRequirements=[{"schemes": {"key": {}}}],

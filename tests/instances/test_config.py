@@ -21,7 +21,10 @@ def test_instances_are_read_as_people_type_them():
         (["http://a", "http://a/"], "upstream: lists http://a twice"),
         (["http://a", "b:1"], "upstream[1].url: must be a URL that starts with http"),
         ([{"url": "http://a", "weight": -1}], "upstream[0].weight: must be greater than or equal"),
-        ([{"url": "http://a", "wieght": 1}], "wieght: is not a known key here; did you mean weight?"),
+        (
+            [{"url": "http://a", "wieght": 1}],
+            "wieght: is not a known key here; did you mean weight?",
+        ),
         ({"url": "http://a"}, "upstream: must be a URL, or a list of instances"),
     ],
 )

@@ -30,7 +30,9 @@ async def live_tasks_reach(settings, upstream, expected):
     places, counts = Places(state.index, state.keys, config.routes[0]), None
     try:
         for _ in range(200):
-            if (counts := [(one.running, one.paused) for one in await places.live_tasks()]) == expected:
+            if (
+                counts := [(one.running, one.paused) for one in await places.live_tasks()]
+            ) == expected:
                 return
             await asyncio.sleep(0.05)
         assert counts == expected
@@ -48,7 +50,9 @@ async def test_new_work_goes_by_weight(world, old, new, instance):
 
 async def test_any_replica_finds_the_instance_from_the_store(world, old, new, shared):
     first, second = [await bridge(world, [old.url, new.url], shared) for _ in range(2)]
-    for own, other, task in zip((old, new), (new, old), await one_on_each(first, old, new), strict=True):
+    for own, other, task in zip(
+        (old, new), (new, old), await one_on_each(first, old, new), strict=True
+    ):
         await second.card()
         heard = len(other.calls)
         ids = {"taskId": task["id"]}, {"contextId": task["contextId"]}
@@ -154,7 +158,9 @@ async def test_with_the_store_down_tasks_are_still_found(world, old, new, shared
 
 async def test_what_was_made_behind_a_single_url_is_counted_and_followed(world, old, new, shared):
     single = await bridge(world, old.url, shared)
-    paused, running, ended = [await make(single, s) for s in ("input-required", "working", "completed")]
+    paused, running, ended = [
+        await make(single, s) for s in ("input-required", "working", "completed")
+    ]
     upstream = [new.url, old.weighing(0)]
     caller = await bridge(world, upstream, shared)
     await live_tasks_reach(shared, upstream, [(0, 0), (1, 1)])
@@ -171,7 +177,11 @@ async def test_a_task_that_nobody_has_found_yet_counts_for_every_instance(world,
     answer = old.answer
 
     async def for_callers_only(request):
-        return await answer(request) if "Authorization" in request.headers else web.Response(status=401)
+        return (
+            await answer(request)
+            if "Authorization" in request.headers
+            else web.Response(status=401)
+        )
 
     old.answer, upstream = for_callers_only, [old.weighing(0), new.url]
     caller = await bridge(world, upstream, shared)
@@ -191,19 +201,24 @@ async def test_a_context_outlives_its_instance(world, old, new, instance, shared
     assert (await make(drained, contextId=task["contextId"]))["id"] in moved_to.tasks
 
 
-async def test_a_webhook_is_filled_in_from_the_instance_that_has_its_task(world, old, new):
-    caller, webhook = await bridge(world, [old.url, new.url]), await world.webhook()
+async def test_a_webhook_is_filled_in_from_the_instance_that_has_its_task(world, old, new, shared):
+    upstream, webhook = [old.url, new.url], await world.webhook()
+    caller = await bridge(world, upstream, shared)
     _, task = await one_on_each(caller, old, new)
     config = {"taskId": task["id"], "pushNotificationConfig": {"url": webhook.url}}
     await caller.result("tasks/pushNotificationConfig/set", **config)
     [relay] = new.got("CreateTaskPushNotificationConfig")
     new.put(task, "completed")["artifacts"] = [V10.artifact("never notified")]
     update = V10.status("completed")["statusUpdate"] | {"taskId": task["id"]}
-    await world.notify(relay["url"], {"statusUpdate": update})
+    url = relay["url"].replace(shared["public_url"], caller.url.removesuffix("/r"))
+    await world.notify(url, {"statusUpdate": update})
     assert (await webhook.next())[0]["artifacts"] == [V03.artifact("never notified")]
+    await live_tasks_reach(shared, upstream, [(0, len(old.tasks)), (0, len(new.tasks) - 1)])
 
 
-async def test_behind_a_single_url_a_task_outlasts_reads_of_the_wrong_worker(world, old, monkeypatch):
+async def test_behind_a_single_url_a_task_outlasts_reads_of_the_wrong_worker(
+    world, old, monkeypatch
+):
     caller = await bridge(world, old.url)
     task_id = (await make(caller))["id"]
     held = dict(old.tasks)

@@ -78,7 +78,7 @@ def _message_0_3_proto(**fields):
     return {"message": message, "configuration": {"blocking": True}}
 
 
-def _message_0_1(taskId=None, contextId=None, **fields):  # noqa: N803
+def _message_0_1(taskId=None, contextId=None, **fields):
     message = V01.message(ASK) | {"metadata": {"turn": str(uuid4())} | fields.get("metadata", {})}
     session = {"sessionId": contextId} if contextId else {}
     return {"id": taskId or str(uuid4()), "message": message} | session

@@ -60,13 +60,21 @@ OVER_REST = {
     "query against path": ("GET", "/tasks/BOBS?id=ANNS", None),
     "query twice": ("GET", "/tasks/BOBS?id=ANNS&id=BOBS", None),
     "query beside a body": ("POST", "/tasks/BOBS:cancel?Id=ANNS", "{}"),
-    "query into a message": ("POST", "/message:send?message.task_id=ANNS", f'{{"message": {{{PARTS}}}}}'),
+    "query into a message": (
+        "POST",
+        "/message:send?message.task_id=ANNS",
+        f'{{"message": {{{PARTS}}}}}',
+    ),
     "a config's task": ("POST", CONFIGS, f'{{"url": "{WEBHOOK}", "task_id": "ANNS"}}'),
     "a config's parent": ("POST", CONFIGS, f'{{"url": "{WEBHOOK}", "parent": "tasks/ANNS"}}'),
     "a config id that is a path": ("GET", f"{CONFIGS}/..%2F..%2FANNS", None),
-    "a tenant that is a path": ("GET", "/tasks%2FANNS%2FpushNotificationConfigs/extendedAgentCard", None),
+    "a tenant that is a path": (
+        "GET",
+        "/tasks%2FANNS%2FpushNotificationConfigs/extendedAgentCard",
+        None,
+    ),
     "two tenants": ("POST", "/one/message:send", f'{{"tenant": "two", "message": {{{PARTS}}}}}'),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize(("binding", "cases"), [("JSONRPC", OVER_RPC), ("HTTP+JSON", OVER_REST)])

@@ -88,6 +88,29 @@ async def test_a_new_task_in_answer_to_an_old_one_is_its_callers_too(owned, meth
     assert await listed(ann) == {old["id"], "new"}
 
 
+async def test_a_task_that_a_webhook_hears_of_first_is_its_callers_by_then(world, owned):
+    (agent, ann, bob), webhook = await owned(), await world.webhook()
+    agent.tasks["t"], may_answer = V03.task("working"), asyncio.Event()
+
+    async def notify_then_answer(params):
+        relay = params["configuration"]["pushNotificationConfig"]
+        notifying = world.caller(relay["url"]).having(X_A2A_Notification_Token=relay["token"])
+        await notifying.http("POST", json=agent.tasks["t"])
+        await may_answer.wait()
+        return V03.task()
+
+    agent.on["message/send"] = notify_then_answer
+    configuration = {"taskPushNotificationConfig": {"url": webhook.url}}
+    params = {"message": V10.message(), "configuration": configuration}
+    sending = asyncio.create_task(ann.result("SendMessage", **params))
+    await webhook.next()
+    assert await ann.result("GetTask", id="t")
+    assert await is_kept_from(bob, contextId="c")
+    may_answer.set()
+    await sending
+    assert await listed(ann) == {"t"}
+
+
 async def test_of_two_callers_who_choose_one_context_at_once_one_gets_it(world, store):
     agent = await world.host(MemoryAgent("0.3"))
     replicas = [await world.bridge(agent, store, auth=AUTH) for _ in range(2 if store else 1)]
