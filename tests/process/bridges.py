@@ -12,7 +12,7 @@ async def start(world, tmp_path):
     """Starts a bridge whose one route is at /r, and gives it with a caller of that route."""
     started = []
 
-    async def start(agent, settings=None, **route):
+    async def start(agent, /, settings=None, **route):
         config = {"routes": [{"name": "r", "upstream": agent.url} | route]} | (settings or {})
         bridge = BridgeProcess(tmp_path / f"bridge-{len(started)}", config)
         started.append(bridge)
