@@ -8,18 +8,18 @@ import asyncio
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import chain, repeat
 from typing import Self
 
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.guarantees.follower import Read
-from a2a_bridge.guarantees.reads import FIRST_PAUSE, LONGEST_PAUSE, TaskReader, pauses
+from a2a_bridge.guarantees.reads import FIRST_PAUSE, LONGEST_PAUSE, TaskReader
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import INTERRUPTED, TERMINAL, Call, Operation
 
 # Any other header may be a credential, whatever the card says.
 _NO_CREDENTIALS = {"accept", "content-type", "idempotency-key", "traceparent", "tracestate"}
+_MOVING_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,17 @@ class Credentials:
         return cls(call.identity, call.tenant, call.query, tuple(headers))
 
 
-def schedule(state: str = "") -> Iterator[float]:
-    """The pauses after a change. An agent at work gets three seconds to write its next chunk."""
+def pause_after(quiet_seconds: float, state: str) -> float:
+    """An agent at work gets a while to write its next chunk. After that, each pause doubles."""
     if state in INTERRUPTED:
-        return pauses()
-    return chain(repeat(FIRST_PAUSE, 10), repeat(2 * FIRST_PAUSE, 10), pauses(4 * FIRST_PAUSE))
+        return _doubling(quiet_seconds)
+    if quiet_seconds < 1:
+        return FIRST_PAUSE
+    return max(2 * FIRST_PAUSE, _doubling(quiet_seconds - _MOVING_SECONDS))
+
+
+def _doubling(seconds_so_far: float) -> float:
+    return min(max(seconds_so_far, FIRST_PAUSE), LONGEST_PAUSE)
 
 
 class Poll:
@@ -57,10 +63,10 @@ class Poll:
         self._started = 0  # Reads are numbered as they start.
         self._latest: tuple[int, Read | A2AError] | None = None
         self._content = ""
-        self._read_at = self._changed_at = self._clock()
+        self._read_at = self._changed_at = self._joined_at = self._clock()
         self._failing_since: float | None = None
-        self._schedule = schedule()
-        self._pause = next(self._schedule)
+        self._state = ""
+        self._pause = FIRST_PAUSE
         self._hurried = asyncio.Event()
 
     async def next(self, reader: TaskReader) -> Read:
@@ -82,16 +88,20 @@ class Poll:
             if not (self._waiting or self._has_ended()):
                 self._latest = None
 
-    def note(self, read: Read) -> None:
+    def join(self, first: Read) -> None:
+        self.users += 1
+        self._joined_at = self._clock()
+        self._note(first)
+
+    def hurry(self, state: str = "") -> None:
+        self._changed_at, self._state, self._pause = self._clock(), state, FIRST_PAUSE
+        self._hurried.set()
+
+    def _note(self, read: Read) -> None:
         """Reads are quick again after any that shows a change, whoever made it."""
         if read.content != self._content:
             self._content = read.content
             self.hurry(read.state)
-
-    def hurry(self, state: str = "") -> None:
-        self._changed_at, self._schedule = self._clock(), schedule(state)
-        self._pause = next(self._schedule)
-        self._hurried.set()
 
     def _has_ended(self) -> bool:
         outcome = self._latest and self._latest[1]
@@ -113,11 +123,12 @@ class Poll:
             if task is None:
                 self._back_off(reader.failure)
                 continue
-            self._failing_since, self._pause = None, next(self._schedule)
-            self.note(read := Read(task))
+            self._failing_since = None
+            self._note(read := Read(task))
+            quiet, took = self._clock() - self._changed_at, self._clock() - began
             # A large task, or an agent under strain, is left alone for as long as a read takes.
-            self._pause = max(self._pause, min(self._clock() - began, LONGEST_PAUSE))
-            if self._read_at - self._changed_at > (seconds := self._timeouts.stream_idle):
+            self._pause = max(pause_after(quiet, self._state), min(took, LONGEST_PAUSE))
+            if min(quiet, began - self._joined_at) > (seconds := self._timeouts.stream_idle):
                 limit = f"timeouts.stream_idle ({seconds:g} s)"
                 raise errors.AGENT_TIMEOUT(f"The task has not changed within {limit}")
             return read
@@ -132,10 +143,10 @@ class Poll:
     def _back_off(self, failure: A2AError | None) -> None:
         """Rides out a time in which the agent is down or busy."""
         if self._failing_since is None:
-            self._failing_since, self._schedule = self._read_at, pauses()
+            self._failing_since = self._read_at
         elif failure and self._read_at - self._failing_since > self._timeouts.request:
             raise failure
-        self._pause = next(self._schedule)
+        self._pause = max(self._pause, _doubling(self._read_at - self._failing_since))
 
 
 class Polls:
@@ -152,9 +163,8 @@ class Polls:
         polls = self._polls.setdefault(task_id, {})
         poll = polls[key] = polls.get(key) or Poll(self._route)
         reader.context_id = first.task["contextId"]
-        poll.note(first)
+        poll.join(first)
         del first  # It may be large, and a poll may be long.
-        poll.users += 1
         try:
             yield poll
         finally:

@@ -145,6 +145,11 @@ def test_a_task_that_never_moves_is_left_at_stream_idle():
         folds(OldAgent(), [])
 
 
+def test_a_late_subscriber_has_the_whole_of_stream_idle():
+    _, late = folds(OldAgent(), [(0, "input-required"), (3700, "completed")], starts=(0, 3500))
+    assert late.states[-1] == "completed"
+
+
 def test_a_chunk_arrives_within_0_3_s_while_the_task_moves():
     random, script, at = Random(0), [], 0
     for _ in range(200):
@@ -212,3 +217,14 @@ def test_one_who_stalls_gets_the_end_of_a_task_that_the_agent_has_forgotten():
 
     fold = run_without_waiting(scene())
     assert (fold.texts, fold.states[-1]) == ({"x": "a"}, "completed")
+
+
+def test_a_slow_agents_task_comes_to_rest_as_soon_as_any():
+    class Slow(OldAgent):
+        async def ask(self, call):
+            await asyncio.sleep(0.6)
+            return await super().ask(call)
+
+    folds(agent := Slow(), [(60, "completed")])
+    times = [at for at in agent.read_times if at > 8]
+    assert min(later - earlier for earlier, later in pairwise(times)) >= 2
