@@ -15,6 +15,8 @@ _COMMANDS = (serve, demo, check, report, tap, validate, translate, schema, healt
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    # grpcio would write its own lines, in its own format, among those of the log.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     try:
         code = int(arguments.run(arguments))
         sys.stdout.flush()

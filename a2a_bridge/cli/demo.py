@@ -10,6 +10,8 @@ from contextlib import AsyncExitStack
 import aiohttp
 
 from a2a_bridge.app.bridge import Bridge
+from a2a_bridge.app.lifecycle import OptionalGrpc
+from a2a_bridge.cli import flags
 from a2a_bridge.cli.demo_agent import ShoutingAgent
 from a2a_bridge.config import Log, load_config
 from a2a_bridge.edge.http.listener import listening
@@ -23,26 +25,36 @@ _ANY_PORT = "127.0.0.1:0"
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--serve", action="store_true", help="stay up, to take your own calls")
+    parser.add_argument(
+        "--grpc", type=flags.address, metavar="ADDR", help="with --serve, also listen here for gRPC"
+    )
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.grpc and not arguments.serve:
+        arguments.usage_error("--grpc goes with --serve")
     configure_logging(Log(level="warning"))
     with tempfile.TemporaryDirectory() as state_dir:
-        asyncio.run(_demo(state_dir, stay=arguments.serve))
+        asyncio.run(_demo(state_dir, arguments.grpc, stay=arguments.serve))
     return 0
 
 
-async def _demo(state_dir: str, *, stay: bool) -> None:
+async def _demo(state_dir: str, grpc_address: str | None, *, stay: bool) -> None:
     agent = ShoutingAgent()
     agent.on_traffic = lambda what, value: _show(f"0.3 agent {what}", value)
     async with AsyncExitStack() as stack:
         agent_url = (await stack.enter_async_context(listening(agent.handle, _ANY_PORT))).url
         route = {"name": "demo", "path": "/", "upstream": agent_url, "list_anonymous_tasks": True}
-        config = load_config({"state_dir": state_dir, "routes": [route]})
+        config = load_config(
+            {"state_dir": state_dir, "grpc": {"listen": grpc_address}, "routes": [route]}
+        )
         bridge = Bridge(config)
         await stack.enter_async_context(bridge.running())
         address = config.listen if stay else _ANY_PORT
         url = (await stack.enter_async_context(listening(bridge.http.handle, address))).url + "/"
+        grpc = OptionalGrpc(bridge)
+        stack.push_async_callback(grpc.close)
+        await grpc.open(config)
         print(f"A 0.3 agent is at {agent_url}/ and its bridge at {url}")
         async with aiohttp.ClientSession(headers={VERSION_HEADER: NEWEST}) as session:
             await _call(session, url, "A call", Operation.SEND)

@@ -135,7 +135,7 @@ def _grpc_places(route: RouteConfig, card: Card | None) -> _Places:
             is_secure = (address.scheme or upstream.scheme) in _TLS_SCHEMES
             port = address.port or 443
             yield _grpc_endpoint(upstream.with_port(port), is_secure=is_secure), one
-    if claimed or route.agent.binding == GRPC.lower():
+    if route.agent.binding == GRPC.lower() and not claimed:
         yield _grpc_endpoint(upstream), claim
 
 

@@ -31,6 +31,7 @@ def open_channel(endpoint: URL, route: RouteConfig) -> grpc.aio.Channel:
         "grpc.max_reconnect_backoff_ms": int(RECONNECT_SECONDS * 1000),
         # Despite its name, this is how long one attempt to connect may take.
         "grpc.min_reconnect_backoff_ms": int(route.timeouts.connect * 1000),
+        "grpc.client_idle_timeout_ms": 60_000,  # A channel that is not used stops trying.
         "grpc.dns_min_time_between_resolutions_ms": 1000,
         # A retry policy in the agent's DNS records could have a message sent twice.
         "grpc.service_config_disable_resolution": 1,

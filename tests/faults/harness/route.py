@@ -19,6 +19,7 @@ class Route:
         pinned = {"version": speaker.version, "endpoint": "/rpc"} | (agent or {})
         self.settings = {"name": self.name, "upstream": self.agent.url, "agent": pinned} | settings
         self.tls = None  # the callers' context
+        self.private = ("127.0.0.1", "localhost", f":{self.agent.port}")  # No error may show these.
         self._stage = stage
         self._calls = []
 
@@ -35,8 +36,7 @@ class Route:
         return whole(f"{verb} /{self.name}{path} HTTP/1.1", usual | (headers or {}), body)
 
     def connect(self, first_bytes=b""):
-        private = ("127.0.0.1", "localhost", f":{self.agent.port}")
-        call = Call(self._stage.bridge.port, self.caller, private, self.tls)
+        call = Call(self._stage.bridge.port, self.caller, self.private, self.tls)
         self._calls.append(call)
         call.write(first_bytes)
         return call
