@@ -59,7 +59,9 @@ class _Reading:
     def __init__(self, request: Request) -> None:
         operation, traits = request.operation, request.binding.dialect.traits
         self._request = request
-        self._found = References(tenant=request.path_tenant)
+        stated = request.params.get("tenant") if type(request.params) is dict else None
+        has_stated = traits.has_tenants and stated and type(stated) is str
+        self._found = References(tenant=str(stated) if has_stated else request.path_tenant)
         self._is_send = operation in SENDS
         if self._is_send:
             self._id_is_task = traits.callers_name_tasks
@@ -112,9 +114,8 @@ class _Reading:
                     if "tasks/" in str(item) or ".." in str(item).split("/"):
                         raise Malformed(name, "must not be a path")
                 case "tenant" if self._request.binding.dialect.traits.has_tenants:
-                    if type(item) is not str or found.tenant not in ("", item):
+                    if item != found.tenant or self._request.path_tenant not in ("", item):
                         raise Malformed(name, "must be one string, the same wherever it is given")
-                    found.tenant = item
                 case plain if plain in _HOLDERS:
                     if type(item) is not dict:
                         raise Malformed(name, "must be an object")

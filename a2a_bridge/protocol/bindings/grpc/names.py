@@ -26,6 +26,9 @@ def request_from_proto(operation: Operation, value: Json) -> Json:
         config = value.setdefault("config", {})
         task, _, in_name = config.pop("name", "").partition(_CONFIGS)
         value["taskId"] = _task_id(value.pop("parent", task), "parent")
+        # Some servers go by the parent, and others by the config's name.
+        if _TASKS in in_name or (_TASKS in task and task != _TASKS + value["taskId"]):
+            raise Malformed("config.name", "must name the same task as parent")
         value["configId"] = _present(value.get("configId", "")) or _present(in_name)
     elif operation is Operation.LIST_PUSH:
         value["taskId"] = _task_id(value.pop("parent", ""), "parent")
