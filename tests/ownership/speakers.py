@@ -6,6 +6,11 @@ from typing import NamedTuple
 from urllib.parse import quote
 from uuid import uuid4
 
+import grpc
+from a2a.compat.v0_3 import a2a_v0_3_pb2
+from a2a.types import a2a_pb2
+from google.protobuf.json_format import MessageToJson, ParseDict
+from google.protobuf.message_factory import GetMessageClass
 from yarl import URL
 
 from ..support.callers import envelope
@@ -30,15 +35,16 @@ class Answer(NamedTuple):
 
     @property
     def is_success(self):
-        return self.status == 200 and '"error"' not in self.body
+        return self.status in (200, "OK") and '"error"' not in self.body
 
     @property
     def is_not_found(self):
-        return bool(re.search("-32001|TASK_NOT_FOUND", self.body))
+        return bool(re.search("-32001|TASK_NOT_FOUND", self.body)) or self.status == "NOT_FOUND"
 
     @property
     def is_unauthenticated(self):
-        return self.status == 401 and "WWW-Authenticate" in self.headers
+        is_challenge = self.status == 401 and "WWW-Authenticate" in self.headers
+        return is_challenge or self.status == "UNAUTHENTICATED"
 
 
 def _sends(methods, build, references):
@@ -168,6 +174,43 @@ REST_0_3 = _rest_calls(
 REST_0_3["extended_card"] = _rest("GET /v1/card")
 
 
+def _named(method, form="tasks/{0}", field="name"):
+    return lambda ids: (method, {field: form.format(ids.task)})
+
+
+_CONFIG_NAME = "tasks/{0}/pushNotificationConfigs/{0}"
+GRPC_0_3 = _sends(("SendMessage", "SendStreamingMessage"), _message_0_3_proto, _parked) | {
+    "get": _named("GetTask"),
+    "cancel": _named("CancelTask"),
+    "subscribe": _named("TaskSubscription"),
+    "set_push": lambda ids: ("CreateTaskPushNotificationConfig", REST_0_3["set_push"](ids)[1]),
+    "get_push": _named("GetTaskPushNotificationConfig", _CONFIG_NAME),
+    "list_push": _named("ListTaskPushNotificationConfig", field="parent"),
+    "delete_push": _named("DeleteTaskPushNotificationConfig", _CONFIG_NAME),
+    "extended_card": lambda ids: ("GetAgentCard", {}),
+}
+
+
+async def ask_over_grpc(caller, version, name, params):
+    """Like `Speaker.ask`, it reads a stream to its first event."""
+    proto = a2a_pb2 if version == "1.0" else a2a_v0_3_pb2
+    method = proto.DESCRIPTOR.services_by_name["A2AService"].methods_by_name[name]
+    request = ParseDict(params, GetMessageClass(method.input_type)())
+    metadata = [(header.lower(), text) for header, text in caller.headers.items()]
+    path = f"/{method.containing_service.full_name}/{name}"
+    kind = caller.channel.unary_stream if method.server_streaming else caller.channel.unary_unary
+    read = GetMessageClass(method.output_type).FromString
+    call = kind(path, type(request).SerializeToString, read)(request, metadata=metadata, timeout=30)
+    try:
+        reply = await (call.read() if method.server_streaming else call)
+        return Answer("OK", {}, MessageToJson(reply))
+    except grpc.aio.AioRpcError as error:
+        shown = [*error.initial_metadata(), *error.trailing_metadata()]
+        return Answer(error.code().name, dict(shown), error.details())
+    finally:
+        call.cancel()
+
+
 class Speaker(NamedTuple):
     version: str
     binding: str  # as the config has it
@@ -178,6 +221,8 @@ class Speaker(NamedTuple):
 
     async def ask(self, caller, name, ids):
         what, params = self.calls[name](ids)
+        if self.binding == "grpc":
+            return await ask_over_grpc(caller, self.version, what, params)
         headers = caller.headers | ({"A2A-Version": "1.0"} if self.version == "1.0" else {})
         if self.binding == "jsonrpc":
             what, params = "POST ", envelope(what, params)
@@ -202,7 +247,9 @@ class Speaker(NamedTuple):
 SPEAKERS = [
     Speaker("1.0", "jsonrpc", RPC_1_0),
     Speaker("1.0", "http+json", REST_1_0),
+    Speaker("1.0", "grpc", RPC_1_0),
     Speaker("0.3", "jsonrpc", RPC_0_3),
     Speaker("0.3", "http+json", REST_0_3),
+    Speaker("0.3", "grpc", GRPC_0_3),
     Speaker("0.1", "jsonrpc", RPC_0_1),
 ]

@@ -6,16 +6,44 @@ second bridge, with no notion of a caller, that offers one version of an agent o
 
 from uuid import uuid4
 
+import grpc
 import pytest
 
+from a2a_bridge import load_config
+from a2a_bridge.app.bridge import Bridge
+from a2a_bridge.app.grpc_listeners import GrpcListeners
+from a2a_bridge.edge.http.listener import listening
 from a2a_bridge.protocol.hub import Operation
 
-from ..support.memory_agent import MemoryAgent
+from ..support.memory_agent import WEBHOOK, MemoryAgent, make
+from ..support.process import free_port
 from .conftest import AUTH, ann_and_bob
-from .speakers import SPEAKERS, Ids
+from .speakers import SPEAKERS, Ids, ask_over_grpc
 
 # No agent of these versions has a method for them.
 LACKING = {"0.1": {"extended_card", "delete_push"}}
+
+
+async def serve(world, name, **route):
+    """A bridge with both listeners. Returns a caller with no credentials, ann, and bob."""
+    address = f"127.0.0.1:{free_port()}"
+    route |= {"name": name, "grpc": {"listen": address}}
+    push = {"allow_hosts": ["127.0.0.1"], "allow_public": False}
+    config = load_config({"state_dir": world.folder / name, "push": push, "routes": [route]})
+    bridge = Bridge(config)
+    await world.enter_async_context(bridge.running())
+    listeners = GrpcListeners(bridge)
+    world.push_async_callback(listeners.close)
+    await listeners.open(config)
+    http = await world.enter_async_context(listening(bridge.http.handle, "127.0.0.1:0", 30))
+    bridge.listen_at(http.address)
+    options = [("grpc.enable_http_proxy", 0)]
+    channel = await world.enter_async_context(grpc.aio.insecure_channel(address, options))
+    nobody = world.caller(f"{http.url}/{name}")
+    callers = [nobody, *ann_and_bob(nobody)]
+    for caller in callers:
+        caller.channel = channel
+    return callers
 
 
 def test_the_table_has_every_operation():
@@ -25,11 +53,9 @@ def test_the_table_has_every_operation():
 @pytest.mark.parametrize("speaks", SPEAKERS, ids=str)
 async def test_a_task_exists_for_its_owner_only(world, speaks):
     agent = await world.host(MemoryAgent("1.0"))
-    inner = {"state_dir": world.folder / "agent"}
-    upstream = await world.bridge(agent, inner, name="agent", path="/r", versions=[speaks.version])
+    upstream, *_ = await serve(world, "agent", upstream=agent.url, versions=[speaks.version])
     pinned = {"version": speaks.version, "binding": speaks.binding}
-    nobody = await world.bridge(upstream.url, auth=AUTH, agent=pinned)
-    ann, bob = ann_and_bob(nobody)
+    nobody, ann, bob = await serve(world, "r", upstream=upstream.url, auth=AUTH, agent=pinned)
 
     for speaker in SPEAKERS:
         for name in speaker.calls:
@@ -63,6 +89,19 @@ async def test_a_task_exists_for_its_owner_only(world, speaks):
             assert answer.is_success or name in LACKING.get(speaks.version, ()), (case, answer)
             assert not answer.is_not_found, (case, answer)
             assert name != "list" or anns.task in answer.body, case
+
+
+async def test_a_config_on_grpc_cannot_name_a_second_task(world):
+    agent = await world.host(MemoryAgent("1.0"))
+    upstream, *_ = await serve(world, "agent", upstream=agent.url, versions=["0.3"])
+    _, ann, bob = await serve(world, "r", upstream=upstream.url, auth=AUTH)
+    anns, bobs = await make(ann), await make(bob)
+    for named, is_success in ((anns, False), (bobs, True)):
+        name = f"tasks/{named['id']}/pushNotificationConfigs/c"
+        config = {"name": name, "pushNotificationConfig": {"url": WEBHOOK}}
+        params = {"parent": f"tasks/{bobs['id']}", "config": config}
+        answer = await ask_over_grpc(bob, "0.3", "CreateTaskPushNotificationConfig", params)
+        assert answer.is_success is is_success
 
 
 def is_chosen(speaker, name):

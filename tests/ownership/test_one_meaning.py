@@ -49,6 +49,7 @@ OVER_RPC = {
     ),
     "her context under a tenant": send('"contextId": "HER-CONTEXT"', '"tenant": "other",'),
     "her task under a tenant": rpc("GetTask", '{"id": "ANNS", "tenant": "other"}'),
+    "a tenant that only Go reads": rpc("GetTask", '{"id": "BOBS", "Tenant": "other"}'),
     "half a surrogate": rpc("GetTask", r'{"id": "BOBS", "x": "\ud800"}'),
     "a method of an extension": rpc("tasks/export", '{"id": "BOBS"}'),
     "a batch": ("POST", "", f"[{rpc('GetTask', json.dumps({'id': 'ANNS'}))[2]}]"),
