@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from yarl import URL
 
 from a2a_bridge.agent.discovery.diagnosis import Diagnosis
+from a2a_bridge.agent.transport import GRPC_SCHEMES
 from a2a_bridge.cli.check_trial import Trial
 from a2a_bridge.protocol.bindings import Binding
 from a2a_bridge.protocol.cards import Card
@@ -69,6 +70,9 @@ def keys_for(found: Diagnosis, *, lends: bool) -> list[Key]:
             why = f"The card offers no {' and no '.join(lacking)}, which the bridge can supply."
             keys.append(Key("emulate", lacking, why))
         keys += _auth(card, lends=lends)
+    if found.offers_grpc:
+        why = "The card offers gRPC. Callers keep it only if the bridge has a port for them."
+        keys.append(Key("grpc", {"listen": "127.0.0.1:50051"}, why, is_set=False))
     return keys
 
 
@@ -129,7 +133,13 @@ def faults_in_card(found: Diagnosis, *, is_given: bool) -> list[Fault]:
 
 def _leads_astray(claimed: str, endpoint: URL) -> bool:
     """Another host is never dialled. It may be the agent's public name, and so is not judged."""
-    if (url := _http_url(claimed)) is None:
+    if endpoint.scheme in GRPC_SCHEMES:  # Its clients take HOST:PORT, with no scheme or path.
+        address = claimed.removeprefix("dns:///")
+        url = None if "/" in address else _http_url(f"https://{address}")
+        endpoint = URL.build(scheme="https", authority=endpoint.raw_authority)
+    else:
+        url = _http_url(claimed)
+    if url is None:
         return True
     if url.host in ("0.0.0.0", "::"):
         return True

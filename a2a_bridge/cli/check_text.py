@@ -17,7 +17,7 @@ def as_text(report: Json) -> str:
         return [f"{one['version']} over {one['binding']} at {one['url']}" for one in report[key]]
 
     route, keys = report["route"], report["keys"]
-    to_try = [key for key in keys if not (route or key["is_set"] or key["name"] == "auth")]
+    to_try = [key for key in keys if "." in key["name"] and not (route or key["is_set"])]
     rows = {
         "Agent": [report["name"]] if report["name"] else [],
         "Card": [report["card_url"] or "none found"],

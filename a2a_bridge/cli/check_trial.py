@@ -205,10 +205,11 @@ class _Results(RequestObserver):
     def __init__(self, trial: Trial, operation: Operation, client: AgentClient) -> None:
         self._trial = trial
         self._client = client
+        self._operation = operation
         self._results = trial.results[operation] = []
 
     def replied(self, reply: Reply) -> None:
-        self._open(self._client.open_reply, reply)
+        self._open(self._client.open_reply, reply, self._operation)
 
     def received(self, frames: list[sse.Frame]) -> None:
         for frame in frames[: _MAX_EVENTS - len(self._results)]:

@@ -138,6 +138,16 @@ async def test_exit_code_1_if_its_own_callers_would_refuse_the_card(agent, check
     assert "lacks a field" in report["fails_without_bridge"]["0.3 over JSONRPC"]
 
 
+async def test_a_grpc_interface_that_does_not_answer_is_a_problem(agent, check):
+    grpc = {"url": f"127.0.0.1:{free_port()}", "transport": "GRPC"}
+    agent.set_card(card("0.3", agent.url, additionalInterfaces=[grpc]))
+
+    code, report = await check(agent.url)
+
+    assert (code, [key["name"] for key in report["keys"]]) == (0, ["grpc"])
+    assert ["gRPC, which does not answer" in one for one in report["problems"]] == [True]
+
+
 async def test_no_route_is_printed_without_a_card(agent, run):
     agent.pages = {}
 

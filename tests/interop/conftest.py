@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 
-from tests.support.process import BridgeProcess
+from tests.support.process import BridgeProcess, free_port
 
 from .exclusions import marks_for
 from .harness import environments
@@ -67,7 +67,9 @@ def bridge(scratch, agents):
     routes = [
         agent.route() | {"grpc": {"listen": listeners.own[peer]}} for peer, agent in agents.items()
     ]
-    process.configure({"grpc": {"listen": listeners.shared}, "routes": routes})
+    process.admin_port = free_port()
+    admin = {"listen": process.admin_port}
+    process.configure({"grpc": {"listen": listeners.shared}, "admin": admin, "routes": routes})
     with process:
         yield process
 

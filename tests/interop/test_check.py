@@ -18,4 +18,5 @@ def test_check_sends_through_the_route_that_it_prints(agent_url, peer, capsys, l
     report = json.loads(capsys.readouterr().out)
     outcomes = {one["name"]: one["outcome"] for one in report["tried"]}
     assert (code, "mend" in report["route"]) == (0, False), report
+    assert [one["binding"] for one in report["speaks"]] == [peer.binding]
     assert outcomes["send"] == outcomes["stream"] == 'a task that is completed: "Hello"'

@@ -1,11 +1,9 @@
 """What a tap shows of a real process, and what it costs the calls."""
 
 import json
-import socket
 import subprocess
 import sys
 from contextlib import ExitStack, closing
-from http.client import HTTPConnection
 
 import pytest
 
@@ -14,39 +12,17 @@ from a2a_bridge.edge.admin.tap.server import MAX_TAPS
 from tests.faults.harness.connection import PATIENCE
 from tests.faults.harness.speakers import REST_1_0, V0_3, V1_0
 from tests.support.process import free_port, wait_until
+from tests.support.tap import Tap
 
 CONTENT, CREDENTIAL = "the merger is off", "hunter2hunter2"
-
-
-class Tap:
-    def __init__(self, stage, headers=None, **filters):
-        self._connection = HTTPConnection("127.0.0.1", stage.admin_port, PATIENCE)
-        self._connection.connect()
-        self._connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**16)
-        self._connection.request("POST", "/tap", json.dumps(filters), headers or {})
-        self.response = self._connection.getresponse()
-        if self.response.status == 200:
-            assert self.step()["step"] == "open"
-
-    def step(self):
-        return json.loads(self.response.readline())
-
-    def call(self):
-        """The steps up to the end of the next call."""
-        steps = [self.step()]
-        while steps[-1]["step"] != "end":
-            steps.append(self.step())
-        return steps
-
-    def close(self):
-        self.response.close()
-        self._connection.close()
 
 
 @pytest.fixture
 def tap_on(stage):
     with ExitStack() as stack:
-        yield lambda route, **how: stack.enter_context(closing(Tap(stage, route=route.name, **how)))
+        yield lambda route, **how: stack.enter_context(
+            closing(Tap(stage.admin_port, route=route.name, **how))
+        )
     wait_until(
         lambda: len(stage.logged("tap closed")) == len(stage.logged("tap opened")), "taps to close"
     )

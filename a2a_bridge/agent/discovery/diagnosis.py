@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from yarl import URL
 
 from a2a_bridge.agent.client import AgentClient
-from a2a_bridge.agent.discovery.candidates import candidates
+from a2a_bridge.agent.discovery.candidates import candidates, grpc_candidates
 from a2a_bridge.agent.discovery.probes import ProbeResult
 from a2a_bridge.agent.discovery.search import Discovery, NoCard, no_agent
 from a2a_bridge.agent.transport import Transport
 from a2a_bridge.config import RouteConfig
-from a2a_bridge.protocol.bindings import Rest
+from a2a_bridge.config.grpc import NEEDS_GRPC_EXTRA, has_grpc_extra
+from a2a_bridge.protocol.bindings import GRPC, Rest
 from a2a_bridge.protocol.cards import WELL_KNOWN, Card
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.registry import JSONRPC, NEWEST, OLDEST, UNSTATED, bindings_named
@@ -36,7 +37,10 @@ class Diagnosis:
         spoken = {(client.binding.version, client.binding.name) for client in self.speaks}
         claimed = {one.version or UNSTATED for one in self.card.interfaces} if self.card else set()
         failing = {}
-        for binding in (*JSONRPC.values(), *bindings_named(Rest.name).values()):
+        bindings = [*JSONRPC.values(), *bindings_named(Rest.name).values()]
+        if self.offers_grpc and has_grpc_extra():
+            bindings += bindings_named(GRPC).values()
+        for binding in bindings:
             caller = f"{binding.version} over {binding.name}"
             if (binding.version, binding.name) not in spoken:
                 # Only a message could show that an agent speaks 0.1 beside 0.3.
@@ -47,6 +51,10 @@ class Diagnosis:
             elif binding.version != OLDEST and self.has_old_card_name:
                 failing[caller] = "clients since 0.3 do not find the card"
         return dict(sorted(failing.items(), reverse=True))
+
+    @property
+    def offers_grpc(self) -> bool:
+        return bool(self.card and any(one.binding == GRPC for one in self.card.interfaces))
 
     @property
     def has_old_card_name(self) -> bool:
@@ -84,7 +92,9 @@ async def _find_interfaces(discovery: Discovery, route: RouteConfig, found: Diag
     if best.is_confirmed:
         found.speaks.append(best)
     seen = set()
-    for candidate in candidates(route, found.card):
+    for candidate in dict.fromkeys(
+        candidates(route, found.card) + grpc_candidates(route, found.card)
+    ):
         client = discovery.client_to(candidate, found.card)
         # A read looks the same in 0.1 and 0.3, and discovery has already chosen between them.
         taken = {(one.binding.name, one.binding.version == NEWEST) for one in found.speaks}
@@ -106,9 +116,12 @@ def _card_problems(card: Card, found: Diagnosis) -> list[str]:
     if not card.interfaces:
         problems.append("The card names no URL")
     origin = str(URL(found.card_url or "").origin())
-    for url in dict.fromkeys(one.url for one in card.interfaces if one.binding != "GRPC"):
+    for url in dict.fromkeys(one.url for one in card.interfaces if one.binding != GRPC):
         if not f"{url}/".startswith(f"{origin}/"):
             problems.append(f"The card sends callers to {url}, which is not where it was found")
+    if found.offers_grpc and found.speaks and all(one.binding.name != GRPC for one in found.speaks):
+        why = "does not answer at that port of this host" if has_grpc_extra() else NEEDS_GRPC_EXTRA
+        problems.append(f"The card offers gRPC, which {why}")
     spoken = {client.binding.version for client in found.speaks}
     unanswered = {one.version for one in card.interfaces if one.version} - spoken if spoken else ()
     for version in sorted(unanswered):

@@ -98,8 +98,8 @@ class Mask:
     def body(self, value: Any) -> Any:
         return self._value(value, "result", 0)
 
-    def unreadable(self, body: bytes) -> str:
-        if not self._shows_content:
+    def unreadable(self, body: bytes, *, is_text: bool) -> str:
+        if not (self._shows_content and is_text):
             return f"<{len(body):,} bytes>"
         return self._text(body.decode(errors="replace"))
 

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Awaitable, Mapping
+from functools import partial
 from itertools import count
 from typing import Any, cast
 
@@ -10,14 +11,14 @@ from a2a_bridge.agent.observing import RequestObserver
 from a2a_bridge.agent.transport import Reply
 from a2a_bridge.edge.admin.tap.masking import MAX_SECRETS, masked_query, secrets_in
 from a2a_bridge.edge.admin.tap.queue import Filters, StepQueue
-from a2a_bridge.edge.admin.tap.steps import Step
+from a2a_bridge.edge.admin.tap.steps import Body, Step, grpc_status_body, reply_body, request_body
 from a2a_bridge.pipeline.exchange import Edge, Exchange
 from a2a_bridge.pipeline.needs import client_of
 from a2a_bridge.pipeline.observers import CallObserver
 from a2a_bridge.protocol import sse
 from a2a_bridge.protocol.bindings import AgentRequest, Binding
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.protocol.hub import Call, Json
+from a2a_bridge.protocol.hub import Call, Json, Operation
 from a2a_bridge.telemetry.records import CallRecord
 
 # Of a call that may yet match the filters, these many steps are kept from each end.
@@ -54,12 +55,18 @@ class TappedCall(CallObserver):
         path = path.rstrip("/") + request.path if request.path else path
         target = _target(request.verb, path, client.endpoint.raw_query_string, request, call.query)
         own = {"own": True} if self.is_own_read(call) else {}
-        facts = {"operation": call.operation or "other", "target": target}
-        facts["agent"] = client.endpoint.raw_authority
+        facts = {
+            "step": "agent_request",
+            "operation": call.operation or "other",
+            "version": client.binding.version,
+            "binding": client.binding.name,
+            "target": target,
+            "agent": client.endpoint.raw_authority,
+        }
         self._note_secrets(call.headers)
-        headers = call.headers.copy()
-        self.add({"step": "agent_request"} | facts | own, client.binding, headers, request.body)
-        return _TappedRequest(self, client.binding, own)
+        body = request_body(request.body, client.binding, call.operation)
+        self.add(facts | own, call.headers.copy(), body)
+        return _TappedRequest(self, client.binding, call.operation, own)
 
     def ended(self, record: CallRecord) -> None:
         facts = {name: text for name in _RECORD_FIELDS if (text := getattr(record, name))}
@@ -70,17 +77,13 @@ class TappedCall(CallObserver):
         super().ended(record)
 
     def add(
-        self,
-        facts: Json,
-        binding: Binding | None = None,
-        headers: Mapping[str, str] | None = None,
-        body: bytes | None = None,
+        self, facts: Json, headers: Mapping[str, str] | None = None, body: Body | None = None
     ) -> None:
         if not self.is_listening():
             return
         if not self._has_begun:
             self._begin()
-        step = Step({"call": self._number} | facts, binding, headers, body, self._secrets)
+        step = Step({"call": self._number} | facts, headers, body, self._secrets)
         if self._is_wanted is None:
             self._decide(self._matches(has_failed=None))
         if self._is_wanted is False or not self._queue.reserve(step.size):
@@ -107,16 +110,18 @@ class TappedCall(CallObserver):
         edge, request = self.exchange.edge, self.exchange.request
         body, self.request_body, self._has_begun = self.request_body, None, True
         sent = request.binding.forwarded(request, b"")
-        path = self.exchange.route.prefix + sent.path or "/"
+        prefix = "" if request.binding.is_protobuf else self.exchange.route.prefix
         facts = {
             "step": "caller_request",
             "route": self.exchange.route.name,
             "operation": request.operation or "other",
             "client": client_of(self.exchange),
-            "target": _target(sent.verb, path, "", sent, request.query),
+            "version": request.binding.version,
+            "binding": request.binding.name,
+            "target": _target(sent.verb, prefix + sent.path or "/", "", sent, request.query),
         }
         self._note_secrets(edge.headers)
-        self.add(facts, request.binding, edge.headers, body)
+        self.add(facts, edge.headers, request_body(body, request.binding, request.operation))
 
     def _matches(self, *, has_failed: bool | None) -> bool | None:
         """None while it is too early to tell."""
@@ -143,30 +148,33 @@ class TappedCall(CallObserver):
 
 
 class _TappedRequest(RequestObserver):
-    def __init__(self, tapped: TappedCall, binding: Binding, facts: Json) -> None:
+    def __init__(
+        self, tapped: TappedCall, binding: Binding, operation: Operation | None, facts: Json
+    ) -> None:
         self._tapped = tapped
-        self._binding = binding
+        self._body = partial(reply_body, binding=binding, operation=operation)
         self._facts = facts
 
     def replied(self, reply: Reply) -> None:
-        self._add({"step": "agent_reply", "status": reply.status}, reply.headers, reply.body)
+        if reply.error:  # gRPC has it beside the body.
+            self.ended(reply.error)
+        else:
+            facts = {"step": "agent_reply", "status": reply.status}
+            self._tapped.add(facts | self._facts, reply.headers, self._body(reply.body))
 
     def opened(self, headers: Mapping[str, str]) -> None:
-        self._add({"step": "agent_stream"}, headers)
+        self._tapped.add({"step": "agent_stream"} | self._facts, headers)
 
     def received(self, frames: list[sse.Frame]) -> None:
-        for data, labels in frames:
-            self._add({"step": "agent_event"} | _label(labels), None, data)
+        for data, labels in frames if self._tapped.is_listening() else ():
+            facts = {"step": "agent_event"} | _label(labels) | self._facts
+            self._tapped.add(facts, None, self._body(data))
 
     def ended(self, failure: BaseException | None) -> None:
         if isinstance(failure, A2AError):
             error = failure.kind.name if failure.from_agent else failure.message
-            self._add({"step": "agent_failure", "error": error})
-
-    def _add(
-        self, facts: Json, headers: Mapping[str, str] | None = None, body: bytes | None = None
-    ) -> None:
-        self._tapped.add(facts | self._facts, self._binding, headers, body)
+            facts = {"step": "agent_failure", "error": error} | self._facts
+            self._tapped.add(facts, None, grpc_status_body(failure))
 
 
 class _TappedEdge:
@@ -196,22 +204,26 @@ class _TappedEdge:
         return self._edge.send_events(events)
 
     async def send_error(self, error: A2AError) -> None:
-        request = self._edge.request
-        if isinstance(error.verbatim, bytes):
-            self._add_events([error.verbatim])
-        elif isinstance(error.verbatim, Reply):
-            self._add({"step": "caller_error"}, error.verbatim.body)
+        request, verbatim = self._edge.request, error.verbatim
+        if isinstance(verbatim, bytes) and not request.binding.is_protobuf:
+            self._add_events([verbatim])
+        elif isinstance(verbatim, Reply) and verbatim.body:
+            self._add({"step": "caller_error"}, verbatim.body)
         else:
-            self._add({"step": "caller_error"}, request.binding.error(request.id, error)[1])
+            written = Body(request.binding.error(request.id, error)[1])
+            self._tapped.add({"step": "caller_error"}, None, written)
         await self._edge.send_error(error)
 
     def _add_events(self, events: list[bytes]) -> None:
+        is_framed = not self._edge.request.binding.is_protobuf
         for event in events if self._tapped.is_listening() else ():
-            for data, labels in sse.EventReader(len(event)).feed(event):
+            frames = sse.EventReader(len(event)).feed(event) if is_framed else [(event, b"")]
+            for data, labels in frames:
                 self._add({"step": "caller_event"} | _label(labels), data)
 
-    def _add(self, facts: Json, body: bytes) -> None:
-        self._tapped.add(facts, self._edge.request.binding, None, body)
+    def _add(self, facts: Json, data: bytes) -> None:
+        request = self._edge.request
+        self._tapped.add(facts, None, reply_body(data, request.binding, request.operation))
 
 
 def _target(verb: str, path: str, before: str, request: AgentRequest, after: str) -> str:
