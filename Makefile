@@ -31,8 +31,8 @@ bench: .venv/bench.installed
 
 # Each file is held to the one before it, so that the tests run on the versions in the image.
 pins: .venv/dev.installed
-	$(PIN) pyproject.toml --extra redis -o requirements/runtime.txt
-	$(PIN) pyproject.toml --extra redis --group dev -c requirements/runtime.txt -o requirements/dev.txt
+	$(PIN) pyproject.toml --all-extras -o requirements/runtime.txt
+	$(PIN) pyproject.toml --all-extras --group dev -c requirements/runtime.txt -o requirements/dev.txt
 	$(PIN) --group bench -c requirements/dev.txt -o requirements/bench.txt
 
 .venv/runtime.installed: requirements/runtime.txt pyproject.toml

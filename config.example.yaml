@@ -24,15 +24,16 @@ routes:
     # list_anonymous_tasks: false      # let callers with no identity list every anonymous task
     # mend: false                      # check and repair calls in the agent's own version too
     # emulate: [streaming, push]       # supply these by reading tasks, if the agent has neither
-    # rest_base64: auto                # files of 0.3 HTTP+JSON callers; or once, twice
+    # rest_base64: auto                # files of 0.3 HTTP+JSON and gRPC callers; or once, twice
+    # grpc: {listen: "127.0.0.1:50052", public_address: "agent.example:443"}  # this route alone
     # limits: {body_bytes: 1048576, concurrent_calls: 100}  # for this route alone
     # timeouts: {reply: 60}            # likewise, any key of `timeouts` below
     # agent:
     #   version: auto                  # or 1.0, 0.3, 0.1
-    #   binding: auto                  # or jsonrpc, http+json
+    #   binding: auto                  # or jsonrpc, http+json, grpc
     #   endpoint: /rpc                 # where calls go, if the card is wrong or missing
     #   card_url: /card.json           # if the card is not at a well-known path
-    #   rest_base64: auto              # files of a 0.3 HTTP+JSON agent; or once, twice
+    #   rest_base64: auto              # the same for the agent; or once, twice
     #   caller_header: X-Caller        # tells the agent the verified caller's name
     #   ## Credentials set here are lent to all who may call, so the route must say who they are.
     #   headers:
@@ -106,6 +107,10 @@ routes:
 # admin:
 #   listen: 127.0.0.1:9090             # /metrics and the migration page; asks for no credentials
 #   tap_content: false                 # true lets `tap` show what messages hold
+
+# grpc:                                # for all routes; a call's tenant names its route
+#   listen: 127.0.0.1:50051
+#   public_address: agents.example:443 # in cards; required with public_url
 
 # cors:
 #   origins: [https://app.example]     # browser callers

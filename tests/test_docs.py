@@ -1,7 +1,10 @@
 """The docs' examples run, their links lead somewhere, and their tables are current."""
 
+import os
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +12,7 @@ import yaml
 
 from a2a_bridge import load_config
 from a2a_bridge.config.section import known_keys
+from tests.support.process import free_port
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,10 +28,25 @@ def anchors(page):
 
 
 def test_the_readmes_python_runs():
-    [code] = blocks(ROOT / "README.md", "python")
+    _, code = blocks(ROOT / "README.md", "python")
     names = {}
     exec(code, names)
     assert len(names["app"].router.routes()) == 1
+
+
+def test_the_readmes_grpc_client_calls_the_demo():
+    code, _ = blocks(ROOT / "README.md", "python")
+    port, address = free_port(), f"127.0.0.1:{free_port()}"
+    command = [sys.executable, "-m", "a2a_bridge", "demo", "--serve", "--grpc", address]
+    environment = os.environ | {"A2A_BRIDGE_LISTEN": f"127.0.0.1:{port}"}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            assert any("Still serving" in line for line in demo.stdout)
+            client = [sys.executable, "-c", code.replace(":8080", f":{port}")]
+            printed = subprocess.check_output(client, text=True, timeout=60)
+        finally:
+            demo.terminate()
+    assert "HELLO" in printed and "TASK_STATE_COMPLETED" in printed
 
 
 def test_whole_configs_are_valid():

@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[1]
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 PROJECT, GROUPS = PYPROJECT["project"], PYPROJECT["dependency-groups"]
 DECLARED = {
-    "runtime": PROJECT["dependencies"] + PROJECT["optional-dependencies"]["redis"],
+    "runtime": sum(PROJECT["optional-dependencies"].values(), PROJECT["dependencies"]),
     "dev": GROUPS["dev"],
     "bench": GROUPS["bench"],
 }
