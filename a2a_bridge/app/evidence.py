@@ -40,7 +40,7 @@ class EvidenceKeeper:
         self._extra_round: asyncio.Task[float] | None = None
         self._watches: dict[str, _Watch] = {}
         self._writing = asyncio.Lock()
-        self._is_failing = False
+        self.is_failing = False  # The store has refused the latest write.
         self._rounds = asyncio.create_task(self._keep_writing())
 
     async def close(self) -> None:
@@ -101,9 +101,8 @@ class EvidenceKeeper:
             try:
                 pause = await self.write()
             except Exception as error:
-                log.error(
-                    "evidence failed unexpectedly", exception="".join(format_exception(error))
-                )
+                trace = "".join(format_exception(error))  # It shows no local variables.
+                log.error("keeping the evidence failed unexpectedly", exception=trace)
                 pause = _MOST_PAUSE_SECONDS
             await asyncio.sleep(min(_LEAST_PAUSE_SECONDS + pause, _MOST_PAUSE_SECONDS))
 
@@ -116,11 +115,11 @@ class EvidenceKeeper:
                     await watch.writer.sign_off()
                 if watch.has_ended:  # A reload may have brought the route back meanwhile.
                     del self._watches[watch.name]
-                self._is_failing = False
+                self.is_failing = False
         except A2AError as error:
-            if not self._is_failing:
+            if not self.is_failing:
                 log.warning("evidence waits in memory until the store answers", cause=error.cause)
-            self._is_failing = True
+            self.is_failing = True
             due.clear()
             return _PAUSE_AFTER_FAILURE
         return work

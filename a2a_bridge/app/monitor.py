@@ -9,8 +9,10 @@ from a2a_bridge.config import Config
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.store import State
 from a2a_bridge.telemetry.evidence.report import RouteReport
+from a2a_bridge.telemetry.evidence.verdict import Verdict
 
 _NO_STORE = "The store cannot be read, so this is only what this process has seen of late."
+_NO_WRITES = "The store takes no writes, so it may lack the latest calls."
 
 
 class RunningMonitor:
@@ -32,9 +34,13 @@ class RunningMonitor:
         config = self._config()
         routes = [route for route in config.routes if route.name in names]
         try:
-            return await read_reports(config, routes, self._state, counts_tasks=counts_tasks)
+            reports = await read_reports(config, routes, self._state, counts_tasks=counts_tasks)
         except A2AError:
             return [
                 report_without_store(config, one, self._keeper.unwritten(one.name), _NO_STORE)
                 for one in routes
             ]
+        for report in reports:
+            if self._keeper.is_failing and report.verdict is Verdict.NOT_NEEDED:
+                report.verdict, report.reason = Verdict.UNKNOWN, _NO_WRITES
+        return reports

@@ -2,14 +2,15 @@
 
 import json
 import re
+import time
 
 import pytest
 
-from a2a_bridge.telemetry.evidence.model import MAX_CLIENTS
+from a2a_bridge.telemetry.evidence.model import MAX_CLIENTS, Client, Evidence, Need
 from tests.faults.harness.speakers import V0_3, V1_0
 from tests.faults.harness.stage import Stage
 from tests.process.browser import DESKTOP, PHONE, Browser
-from tests.process.evidence import plant, quiet_week, stored_report
+from tests.process.evidence import plant, quiet_week
 
 SECRET = "hunter2-hunter2-hunter2"
 HOSTILE_NAME = '<img src=x onerror="document.title=1">Billing'
@@ -38,16 +39,19 @@ def site(browser, tmp_path_factory):
         sick.agent.on_call = lambda request: request.respond(503, b"")
         stage.add_route(name="dead")
         stage.configure(secret=SECRET)
-        plant(stage.bridge, {"done": quiet_week()})
+        plant(stage.bridge, {"done": quiet_week(), "crowded": Evidence(clients=crowd())})
         stage.serve(secret=SECRET)
         call_in_both_versions(billing)
         assert sick.call().status == 503
-        for number in range(MAX_CLIENTS + 7):
-            card = crowded.fetch_card({"User-Agent": f"crowd/{number}"})
-            assert card.body
-            card.leave()
-        stored_report(stage.bridge, "crowded", lambda report: report.cut.clients == 7)
+        for route in stage.routes:  # The overview would wait only briefly for the agents' checks.
+            stage.admin(f"/routes/{route.name}")
         yield f"http://127.0.0.1:{stage.admin_port}/"
+
+
+def crowd():
+    now = time.time()
+    names = (f"crowd/{number}" for number in range(MAX_CLIENTS + 7))
+    return [Client(name, "1.0", "", now, 0, 1, Need.CARD, now) for name in names]
 
 
 def answer_messages_only(request):

@@ -4,15 +4,17 @@ import asyncio
 import os
 import re
 import signal
+import sqlite3
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
 
 from a2a_bridge.telemetry.evidence.model import DAY, PERIOD, Client, Evidence, Need
-from tests.process.evidence import plant, reported, run_report, stored_report, text_of
+from tests.process.evidence import plant, quiet_week, reported, run_report, stored_report, text_of
 from tests.process.stores import SECRET, site, store  # noqa: F401
 from tests.support.process import BridgeProcess, free_port, is_listening, wait_until
 from tests.support.wire import V03, V10
@@ -156,3 +158,24 @@ async def test_the_overview_of_200_routes_and_10000_clients_is_quick(world, tmp_
 
     assert seconds < 1, seconds
     assert page.count("50 clients") == page.count("and 48 more, not shown here") == 200
+
+
+def test_the_page_gives_no_yes_from_a_store_that_can_only_be_read(own_stage):
+    route = own_stage.add_route()
+    route.agent.open()
+    own_stage.configure()
+    plant(own_stage.bridge, {route.name: quiet_week()})
+    own_stage.serve()
+
+    def page():
+        return text_of(own_stage.admin(f"/routes/{route.name}")[1])
+
+    assert "Verdict Not needed" in page()
+    with closing(sqlite3.connect(own_stage.bridge.folder / "state/bridge.sqlite3")) as database:
+        database.execute("BEGIN IMMEDIATE")
+        route.round_trip("get")
+        own_stage.wait_for_log("evidence waits in memory")
+
+        assert "Verdict Unknown The store takes no writes" in page()
+
+    wait_until(lambda: "Verdict Needed" in page(), "the call in the store")
