@@ -35,7 +35,8 @@ async def watch_draining(instances: Instances, route: RouteConfig) -> None:
             await _place_unplaced(instances)
             if not draining:
                 return
-            for url in draining:
+        for url in draining:
+            with suppress(A2AError):
                 await _refresh(instances, url)
         rounds_to_scan -= 1
         await asyncio.sleep(min(2 ** min(rounds, 10), _LONGEST_PAUSE_SECONDS))

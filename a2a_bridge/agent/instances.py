@@ -194,6 +194,8 @@ class Instances:
         return task
 
     async def _card(self, agent: Agent, caller: Call) -> tuple[Card, bool] | A2AError:
+        if agent in self._unreachable and agent.main and agent.main.card:
+            return agent.main.card, False  # Asking again could take until timeouts.connect.
         try:
             return await agent.card(caller)
         except A2AError as error:

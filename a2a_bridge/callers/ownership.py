@@ -32,17 +32,16 @@ class Ownership:
     async def owns_task(self, call: Call, task_id: str, usual_tenant: str) -> bool:
         """A caller that names no tenant is served under the one in the agent's card."""
         is_usual = usual_tenant and call.tenant in ("", usual_tenant)
-        for tenant in (call.tenant, "" if call.tenant else usual_tenant)[: 2 if is_usual else 1]:
-            if known := await self._index.find_task(tenant, task_id):
-                return known.owner == self._index.names(tenant, call.identity).owner
-            if (
-                holds := await self._index.holds("task", tenant, call.identity, task_id)
-            ) is not None:
+        for tenant in dict.fromkeys((call.tenant, "", usual_tenant)) if is_usual else [call.tenant]:
+            if owner := await self._index.owner_of("task", tenant, task_id):
+                return owner == self._index.names(tenant, call.identity).owner
+            holds = await self._index.holds("task", tenant, call.identity, task_id)
+            if holds is not None:
                 return holds
         return False
 
     async def take_context(self, call: Call, context_id: str) -> bool:
-        """Whether it is the caller's. One that nobody has used becomes theirs (spec 1.0 §3.4.1)."""
+        """Whether it is the caller's. One that has no owner becomes theirs (spec 1.0 §3.4.1)."""
         is_own = await self._owns_context(call, context_id)
         if is_own is not None:
             return is_own
@@ -59,7 +58,7 @@ class Ownership:
         """For a new task's id that the caller has chosen, on an agent that lets callers choose."""
         is_taken = (
             ids.is_invented(task_id)
-            or await self._index.find_task("", task_id)
+            or await self._index.owner_of("task", "", task_id)
             or await self._index.holds("task", "", call.identity, task_id) is False
         )
         if is_taken:
@@ -73,7 +72,7 @@ class Ownership:
         """None if nobody does. Most agents ignore tenants, so it has one owner in them all."""
         index, is_own = self._index, None
         for tenant in dict.fromkeys((call.tenant, "")):
-            if owner := await index.owner_of_context(tenant, context_id):
+            if owner := await index.owner_of("context", tenant, context_id):
                 is_own = owner == index.names(tenant, call.identity).owner
                 # The agent, or a time without ownership, may have put several callers in it.
                 if is_own or await index.newest_in_context(tenant, call.identity, context_id):

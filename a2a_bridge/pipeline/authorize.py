@@ -1,6 +1,6 @@
 """Authorize: refuses a call that names a task or context which is not its caller's."""
 
-from a2a_bridge.callers.ownership import not_found
+from a2a_bridge.callers.ownership import Ownership, not_found
 from a2a_bridge.pipeline.authenticate import start_call
 from a2a_bridge.pipeline.exchange import Exchange
 from a2a_bridge.protocol import errors
@@ -16,21 +16,13 @@ async def authorize(exchange: Exchange) -> None:
     if route.agent.main is None:  # The card names the usual tenant, and where API keys are.
         await route.agent.client_for(None, None)
         start_call(exchange)
-    call, is_send = exchange.call, exchange.request.operation in SENDS
-    call.tenant = named.tenant
-    if is_send:
+    exchange.call.tenant = named.tenant
+    if exchange.request.operation in SENDS:
         ownership.check_writable()
     if named.tasks or named.mentioned:
-        usual_tenant = route.agent.main.tenant if route.agent.main else ""
-        for position, task_id in enumerate(dict.fromkeys(named.tasks + named.mentioned)):
-            if not await ownership.owns_task(call, task_id, usual_tenant):
-                is_subject = named.tasks and position == 0 and task_id not in named.mentioned
-                if not (is_subject and await _is_own_name(exchange, task_id)):
-                    raise not_found()
-                exchange.own_name = task_id
-        call.stored_ids = () if exchange.own_name else tuple(named.tasks)
+        await _check_tasks(exchange, ownership, named)
     for context_id in named.contexts:
-        if not await ownership.take_context(call, context_id):
+        if not await ownership.take_context(exchange.call, context_id):
             raise not_found()
 
 
@@ -58,6 +50,21 @@ def _references(exchange: Exchange) -> References:
         return all_references_in(request, exchange.body or b"", content_type)
     except Malformed as fault:
         raise fault.blame_caller() from None
+
+
+async def _check_tasks(exchange: Exchange, ownership: Ownership, named: References) -> None:
+    call, main = exchange.call, exchange.route.agent.main
+    usual_tenant, others = main.tenant if main else "", named.tasks[1:] + named.mentioned
+    for task_id in named.tasks[:1]:
+        if await ownership.owns_task(call, task_id, usual_tenant):
+            call.stored_ids = (task_id,)
+        elif await _is_own_name(exchange, task_id):
+            exchange.own_name = task_id
+        else:
+            raise not_found()
+    for task_id in dict.fromkeys(others):
+        if not await ownership.owns_task(call, task_id, usual_tenant):
+            raise not_found()
 
 
 async def _is_own_name(exchange: Exchange, task_id: str) -> bool:

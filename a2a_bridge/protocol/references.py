@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from a2a_bridge.protocol import jsontext
-from a2a_bridge.protocol.bindings import JsonRpc, Request, Rest
+from a2a_bridge.protocol.bindings import JsonRpc, Request
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.fields import PARKING_KEY
 from a2a_bridge.protocol.hub import PUSH_CALLS, SENDS, Json, Operation
@@ -18,6 +18,9 @@ from a2a_bridge.protocol.hub import PUSH_CALLS, SENDS, Json, Operation
 # The members that hold a message or a push config, by their plain spelling.
 _HOLDERS = {"message", "request", "msg", "configuration", "config", "pushnotification"}
 _HOLDERS |= {"pushnotificationconfig", "taskpushnotificationconfig"}
+# Most members are these, and none of them names anything.
+_USUAL = {"kind", "messageId", "role", "parts", "content", "blocking", "acceptedOutputModes"}
+_ENVELOPE = {"jsonrpc", "id", "method", "params"}
 _ABOUT_NO_TASK = (Operation.LIST, Operation.EXTENDED_CARD)
 _MOST_SPELLINGS = 8
 _ASCII_CHARSETS = ("utf-8", "utf8", "us-ascii", "iso-8859-1")
@@ -42,15 +45,15 @@ def all_references_in(request: Request, body: bytes, content_type: str) -> Refer
     """Also those that the bridge would drop, and an agent that gets the same bytes might read."""
     reading = _Reading(request)
     reading.params(request.params)
-    if isinstance(request.binding, JsonRpc | Rest) and body:
+    if body and not request.binding.is_protobuf:
         _check_charset(content_type)
         whole = jsontext.loads(body, refuse_duplicates=True)
         if isinstance(request.binding, JsonRpc):
             _check_envelope(whole)
         elif whole is not None:
             reading.params(whole)  # In the params, the path has taken the place of these.
-    for query in filter(None, (request.own_query, request.query)):
-        for name, text in parse_qsl(query):
+    if request.own_query or request.query:
+        for name, text in parse_qsl(f"{request.own_query}&{request.query}"):
             reading.query_parameter(name, text)
     return reading.result()
 
@@ -94,7 +97,7 @@ class _Reading:
     def _members(self, value: Json, *, is_top: bool) -> None:
         found = self._found
         for name, item in value.items():
-            if item is None or item == "":
+            if name in _USUAL or item is None or item == "":
                 continue
             match _plain(name):
                 case "id" if is_top and self._id_is_task:
@@ -151,8 +154,8 @@ def _plain(name: str) -> str:
 
 
 def _check_envelope(envelope: Json) -> None:
-    for name in envelope:
-        if name not in ("method", "params") and _plain(name) in ("method", "params"):
+    for name in envelope.keys() - _ENVELOPE:
+        if _plain(name) in ("method", "params"):
             raise Malformed(name, "must be in lower case")
 
 

@@ -27,6 +27,7 @@ _NO_WAIT_SECONDS = 5
 
 class TaskIndex:
     def __init__(self, store: Store, routes: RouteNames, journal: Journal | None) -> None:
+        self.is_shared = store.shared
         self._store = store
         self._routes = routes
         self._journal = journal

@@ -6,6 +6,7 @@ context with only direct replies, gets a *reservation*: a row that no list shows
 
 from collections.abc import Iterable
 from functools import lru_cache
+from time import monotonic
 from typing import Literal, NamedTuple
 
 from a2a_bridge.config import RouteConfig
@@ -13,11 +14,15 @@ from a2a_bridge.protocol import tasks
 from a2a_bridge.protocol.fields import now, sortable
 from a2a_bridge.protocol.hub import MESSAGE, SENDS, TERMINAL, Call, Event, Task
 from a2a_bridge.store.base import Known, TaskQuery, TaskUpdate
+from a2a_bridge.store.ids import shortened
 from a2a_bridge.store.index import TaskIndex
 from a2a_bridge.store.keys import Keys
 from a2a_bridge.store.places import GONE, Places
 
 Kind = Literal["task", "context"]
+
+_RECENT_SECONDS = 30
+_MOST_RECENT = 10_000
 
 
 class Names(NamedTuple):
@@ -37,6 +42,8 @@ class RouteIndex:
         # Later calls go by the ids that a send gives, so each is stored before the caller hears it.
         self.keeps_ids = self._keeps_owners or self._places is not None
         self._cached_names = lru_cache(maxsize=1024)(self._new_names)
+        self._recent: dict[tuple[Kind, str, str], str] = {}
+        self._recent_until = 0.0
 
     def names(self, tenant: str, identity: str) -> Names:
         """A tenant is the caller's own text, of any size, so no cache may hold it."""
@@ -92,8 +99,20 @@ class RouteIndex:
     async def find_task(self, tenant: str, task_id: str) -> Known | None:
         return await self._index.last_known(self.names(tenant, "").scope, task_id)
 
-    async def owner_of_context(self, tenant: str, context_id: str) -> str:
-        return await self._index.owner_of_context(self.names(tenant, "").scope, context_id)
+    async def owner_of(self, kind: Kind, tenant: str, id_: str) -> str:
+        """Blank if no task's row says. An owner never changes, so a recent answer still holds."""
+        scope, clock = self.names(tenant, "").scope, monotonic()
+        if clock > self._recent_until or len(self._recent) >= _MOST_RECENT:
+            self._recent, self._recent_until = {}, clock + _RECENT_SECONDS
+        if owner := self._recent.get(key := (kind, scope, shortened(id_)), ""):
+            return owner
+        if kind == "context":
+            owner = await self._index.owner_of_context(scope, id_)
+        elif known := await self._index.last_known(scope, id_):
+            owner = known.owner
+        if owner and not self._index.is_shared:  # With a shared store down, a call must fail.
+            self._recent[key] = owner
+        return owner
 
     async def newest_in_context(self, tenant: str, identity: str, context_id: str) -> str:
         """The id of one caller's latest task there, or blank."""

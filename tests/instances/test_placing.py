@@ -107,6 +107,7 @@ async def test_a_send_that_never_left_goes_to_another(world, old, new, instance,
         ("GetTask", {"id": "it may be on one that is down"}),
     ]:
         assert (await caller.post(method, params)).status == 502, method
+    assert (await caller.card())["skills"]
     page = {task["id"]: task for task in (await caller.result("ListTasks"))["tasks"]}
     assert ("metadata" in page[lost["id"]], page[kept["id"]]) == (True, kept)
 
