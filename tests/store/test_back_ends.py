@@ -245,3 +245,13 @@ async def test_a_newer_format_is_refused(opened, tmp_path):
             connection.execute("PRAGMA user_version = 2")
     with pytest.raises(StoreUnusable, match="format 2, from a newer a2a-bridge"):
         await opened()
+
+
+async def test_a_rebuilt_file_keeps_what_is_due(tmp_path):
+    store = SqliteStore(tmp_path / "db", 1000)
+    await store.open()
+    await store.commit([Write(A, b"1", due_in=0), Write(B, b"2", due_in=60)])
+    await store._repair()
+    assert await store.lease_due("hooks", 9, 60) == {"a": b"1"}
+    await store.close()
+    assert (tmp_path / "db.damaged").exists()
