@@ -180,6 +180,33 @@ def test_a_stalled_tap_holds_up_no_call_and_is_told_what_it_missed(stage, tap_on
     assert missed > calls / 4 and begun + missed == calls
 
 
+def test_odd_requests_get_the_same_answers_and_end_no_tap(stage, tap_on):
+    route = stage.route(REST_1_0, V0_3)
+    odd = {"X-Key": "ODD", "User-Agent": "ODD", "traceparent": "ODD"}
+    requests = [
+        route.http("GET", "/tasks/%ff?%ff=%ff&%ed%a0%80", odd),
+        route.http("GET", "/%ff/tasks/%ff%00"),
+        route.http("GET", "/agent/authenticatedExtendedCard"),
+        route.http("GET", "/tasks/t", {"A2A-Version": "ODD", "A2A-Extensions": "ODD"}),
+        route.http("POST", "/%ff", odd, b"ODD"),
+        route.http("POST", "/message:send", body=b'{"message": {"taskId": "\\ud800"}}'),
+        route.http("POST", "/message:send", body=b"[" * 150 + b"1e400" + b"]" * 150),
+        route.http("POST", "/", body=b'{"jsonrpc": "2.0", "method": "GetTask", "params": [1]}'),
+    ]
+    route.agent.on_call = lambda request: request.refuse(-32001, "No such task")
+
+    def statuses():
+        return [route.connect(one.replace(b"ODD", b"\xff\xfe\xe9")).status for one in requests]
+
+    untapped = statuses()
+    lines = len(route.logged_calls(len(requests)))
+    tap = tap_on(route)
+
+    assert statuses() == untapped and 500 not in untapped
+    assert all(tap.call() for _ in range(lines))
+    route.logged_calls(2 * lines)
+
+
 def test_what_a_tap_is_refused_for(stage, tap_on):
     route = stage.route()
 
