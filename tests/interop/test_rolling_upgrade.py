@@ -117,7 +117,13 @@ async def deployment(world, tmp_path, redis_server):
         yield deployment
 
 
-async def test_an_upgrade_under_traffic_fails_no_call_and_loses_no_task(deployment):
+async def test_an_upgrade_and_a_crash(deployment):
+    """They share one deployment, which is slow to start."""
+    await check_that_an_upgrade_fails_no_call_and_loses_no_task(deployment)
+    await check_that_killing_one_instance_fails_only_its_own_tasks(deployment)
+
+
+async def check_that_an_upgrade_fails_no_call_and_loses_no_task(deployment):
     old, new = deployment.old, deployment.new
     *talkers, patient = (Talker(deployment, key) for key in KEYS.values())
     homes, is_over = Counter(), False
@@ -152,7 +158,6 @@ async def test_an_upgrade_under_traffic_fails_no_call_and_loses_no_task(deployme
                 homes[places.pop()] += 1
 
         await deployment.set_weights(new=1)
-        old.close()
         await let_them_talk()
         is_over = True
 
@@ -161,8 +166,8 @@ async def test_an_upgrade_under_traffic_fails_no_call_and_loses_no_task(deployme
     assert await deployment.is_on(new, talkers[0].finished[-1][0])
 
 
-async def test_killing_one_instance_fails_only_its_own_tasks(deployment):
-    talker = Talker(deployment, KEYS["caller-0"])
+async def check_that_killing_one_instance_fails_only_its_own_tasks(deployment):
+    talker = Talker(deployment, KEYS["caller-3"])
     await deployment.set_weights(old=1, new=1)
     tasks = [(await talker.send(ASK))["id"] for _ in range(8)]
     on_old = {task_id for task_id in tasks if await deployment.is_on(deployment.old, task_id)}
