@@ -21,6 +21,7 @@ _OPENED_AT_ONCE = 100  # within every contender's listen backlog
 @dataclass
 class Rig:
     caller: Caller
+    native_caller: Caller  # in the agent's own version
     proxy: Server
     agent: Server
     lag: float
@@ -52,20 +53,25 @@ class Contender(NamedTuple):
     launch: Callable[[Server], AbstractContextManager[Server]]
     translates: bool
     lag: float = 0  # how long after a call it may still start work for it
+    passes: bool = True  # whether it takes calls in the agent's own version
 
     @contextmanager
     def rig(self, direction: Direction, agent: Server) -> Iterator[Rig]:
         """A proxy that cannot translate is called in the agent's own version."""
         version = direction.caller if self.translates else direction.agent
-        with self.launch(agent) as proxy, closing(Caller(proxy.port, version)) as caller:
-            yield Rig(caller, proxy, agent, self.lag)
+        with (
+            self.launch(agent) as proxy,
+            closing(Caller(proxy.port, version)) as caller,
+            closing(Caller(proxy.port, direction.agent)) as native_caller,
+        ):
+            yield Rig(caller, native_caller, proxy, agent, self.lag)
 
 
 BRIDGE = Contender(launch.bridge, translates=True, lag=1.2 * SqliteStore.batch_seconds)
 CONTENDERS = {
     "nginx": Contender(launch.nginx, translates=False),
     "floor": Contender(launch.floor, translates=False),
-    "sdk": Contender(launch.sdk, translates=True),
+    "sdk": Contender(launch.sdk, translates=True, passes=False),
     "bridge": BRIDGE,
 }
 

@@ -31,12 +31,13 @@ def draw_ratios(panels: dict[str, Ratios], file: Path) -> None:
 
 
 def _draw_bars(axes: Axes, ratios: Ratios) -> None:
-    names = [name for name in _BARS if all(name in row for row in ratios.values())]
+    names = [name for name in _BARS if any(name in row for row in ratios.values())]
     for place, name in enumerate(names):
         label, colour = _BARS[name]
         height = 0.8 / len(names)
-        positions = [row - 0.4 + (place + 0.5) * height for row in range(len(ratios))]
-        widths = [row[name] for row in ratios.values()]
+        rows = {number: row[name] for number, row in enumerate(ratios.values()) if name in row}
+        positions = [number - 0.4 + (place + 0.5) * height for number in rows]
+        widths = list(rows.values())
         bars = axes.barh(positions, widths, height, color=colour, label=label)
         backing = {"facecolor": "white", "linewidth": 0, "pad": 0}
         axes.bar_label(bars, fmt="%.1f", padding=3, fontsize=8, bbox=backing)

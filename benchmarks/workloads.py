@@ -36,6 +36,10 @@ async def small(rig: Rig) -> Turn:
     return await _repeat(rig, rig.caller.send, connections=16)
 
 
+async def passed(rig: Rig) -> Turn:
+    return await _repeat(rig, rig.native_caller.send, connections=16)
+
+
 async def history(rig: Rig, messages: int = 100) -> Turn:
     task_ids, script = itertools.cycle(await _known_tasks(rig)), Script(messages=messages)
     return await _repeat(rig, lambda: rig.caller.get(next(task_ids), script), connections=4)
@@ -46,14 +50,9 @@ async def file(rig: Rig, size: int = 5 * MB) -> Turn:
     return await _repeat(rig, lambda: rig.caller.send(file=content))
 
 
-async def burst(rig: Rig, events: int = 2000, varied: bool = False) -> Turn:
-    script = Script(chunks=events - 2, varied=varied)
+async def burst(rig: Rig, events: int = 2000) -> Turn:
+    script = Script(chunks=events - 2)
     return await _repeat(rig, lambda: read_stream(rig, script), units_each=events)
-
-
-async def varied(rig: Rig) -> Turn:
-    """A burst in which no chunk repeats the one before it, so that each is read in full."""
-    return await burst(rig, varied=True)
 
 
 async def paced(rig: Rig) -> Turn:

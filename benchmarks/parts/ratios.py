@@ -19,22 +19,25 @@ from benchmarks.workloads import Turn, Workload
 
 Turns = dict[str, list[Turn]]  # by contender
 
+_ADDED = 0.001  # seconds that the bridge may add to a lone small call, over the floor
+
 
 class Trial(NamedTuple):
     workload: Workload
     unit: str
     rounds: int
-    target: float | None  # for the bridge, as a multiple of the floor
+    target: float  # for the bridge, as a multiple of the floor
     weighs_memory: bool = False
+    is_passed: bool = False
 
 
 WORKLOADS = {
-    "small": Trial(workloads.small, "request", rounds=41, target=1.6),
+    "small": Trial(workloads.small, "request", rounds=41, target=1.7),
+    "passed": Trial(workloads.passed, "request", rounds=41, target=1.3, is_passed=True),
     "history": Trial(workloads.history, "request", rounds=11, target=2.5),
-    "file": Trial(workloads.file, "request", rounds=9, target=1.8),
-    "burst": Trial(workloads.burst, "event", rounds=9, target=3.0),
-    "varied": Trial(workloads.varied, "event", rounds=9, target=None),
-    "paced": Trial(workloads.paced, "event", rounds=15, target=1.4),
+    "file": Trial(workloads.file, "request", rounds=9, target=1.5),
+    "burst": Trial(workloads.burst, "event", rounds=9, target=3.5),
+    "paced": Trial(workloads.paced, "event", rounds=15, target=1.5),
     "idle": Trial(workloads.idle, "stream", rounds=1, target=1.3, weighs_memory=True),
 }
 
@@ -47,6 +50,10 @@ class Field(NamedTuple):
     names: list[str]
     direction: Direction
     agent: Server
+
+    def fit_for(self, trial: Trial) -> "Field":
+        names = [name for name in self.names if CONTENDERS[name].passes or not trial.is_passed]
+        return self._replace(names=names)
 
     async def compare(self, trial: Trial, rounds: int) -> Turns:
         if trial.weighs_memory:
@@ -90,7 +97,8 @@ async def run(options: Namespace) -> Report:
 async def _measure(field: Field, options: Namespace, report: Report) -> dict[str, Turns]:
     found = {}
     for name in options.workloads:
-        found[name] = await field.compare(WORKLOADS[name], options.rounds or WORKLOADS[name].rounds)
+        trial = WORKLOADS[name]
+        found[name] = await field.fit_for(trial).compare(trial, options.rounds or trial.rounds)
     report.raw[str(field.direction)] = dict(found)
     _add_costs(report, field, found)
     if "small" in found:
@@ -103,16 +111,18 @@ async def _measure(field: Field, options: Namespace, report: Report) -> dict[str
 def _add_costs(report: Report, field: Field, found: dict[str, Turns]) -> None:
     rivals = [name for name in field.names if name != "floor"]
     columns = ["Workload", *field.names, *(f"{name} / floor" for name in rivals), "Bridge's target"]
-    rows = [_cost_row(name, turns, rivals) for name, turns in found.items()]
+    rows = [_cost_row(name, turns, field.names, rivals) for name, turns in found.items()]
     report.add_table(f"{field.direction}: median cost, and ratio with its range", columns, rows)
 
 
-def _cost_row(name: str, turns: Turns, rivals: list[str]) -> list[object]:
+def _cost_row(name: str, turns: Turns, names: list[str], rivals: list[str]) -> list[object]:
     trial = WORKLOADS[name]
     show = size if trial.weighs_memory else duration
-    costs = [show(median_cost(own)) for own in turns.values()]
-    ratios = [ratio_with_range(turns[rival], turns["floor"]) for rival in rivals]
-    return [f"{name}, per {trial.unit}", *costs, *ratios, trial.target or ""]
+    costs = [show(median_cost(turns[proxy])) if proxy in turns else "" for proxy in names]
+    ratios = [
+        ratio_with_range(turns[rival], turns["floor"]) if rival in turns else "" for rival in rivals
+    ]
+    return [f"{name}, per {trial.unit}", *costs, *ratios, trial.target]
 
 
 def _add_speeds(report: Report, field: Field, turns: Turns, latencies: dict[str, Latency]) -> None:
@@ -131,6 +141,13 @@ def _add_speeds(report: Report, field: Field, turns: Turns, latencies: dict[str,
     ]
     baseline = f"a direct call takes {duration(direct.p50)}, and {duration(direct.p99)} at p99"
     report.add_table(f"{field.direction}: small calls ({baseline})", columns, rows)
+    if "bridge" in latencies:
+        bridge, floor = latencies["bridge"], latencies["floor"]
+        report.add_table(
+            f"{field.direction}: what the bridge adds to a lone small call, over the floor",
+            ["Store", "p50", "p99", "Target at p50"],
+            [["SQLite", *map(duration, (bridge.p50 - floor.p50, bridge.p99 - floor.p99, _ADDED))]],
+        )
 
 
 def _span(turn: Turn) -> float:

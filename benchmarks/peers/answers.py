@@ -40,12 +40,12 @@ class Answers:
         return self._version.result("task", self._task("working", timestamp))
 
     def chunk(self, script: Script, number: int) -> Json:
+        """Chunks differ in more than their text, so that a proxy has to read each in full."""
         part = self._version.text(f"{number} tokens".ljust(script.chunk_bytes, "."))
         update: Json = {**self._ids, "artifact": {"artifactId": "answer", "parts": [part]}}
         if number > 0:
             update["append"] = True
-        if script.varied:
-            update["metadata"] = {"number": str(number)}
+        update["metadata"] = {"number": str(number)}
         return self._version.result("artifact-update", update)
 
     def closing(self, timestamp: str) -> Json:
@@ -71,6 +71,17 @@ def card(version: Version, url: str) -> Json:
 @cache
 def _conversation(version: Version, length: int) -> list[Json]:
     """About 500 bytes a message, once the task's ids are in."""
-    parts = [version.text((_SENTENCE * 4)[:290])]
-    roles = ("user", "agent")
-    return [version.message(f"message-{n:028}", roles[n % 2], parts) for n in range(length)]
+    return [_message(version, number) for number in range(1, length + 1)]
+
+
+def _message(version: Version, number: int) -> Json:
+    parts = [version.text((_SENTENCE * 3)[:220])]
+    if number % 5 == 0:
+        invoice = {"invoice": number, "total": 1249.5, "paid": True, "lines": ["rent", "power"]}
+        parts.append(version.data(invoice))
+    if number % 10 == 0:
+        parts.append(version.file_at(f"https://files.example/invoices/{number}.pdf"))
+    message = version.message(f"message-{number:028}", "user" if number % 2 else "agent", parts)
+    if number % 4 == 0:
+        message["metadata"] = {"model": "accounts-2", "usage": {"input": 412, "output": number}}
+    return message

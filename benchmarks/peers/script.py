@@ -13,7 +13,6 @@ class Script(NamedTuple):
     messages: int = 2  # in the history of a task that is read
     chunks: int = 0  # in a stream, between the opening task and the closing status
     chunk_bytes: int = 0  # pads each chunk's text
-    varied: bool = False  # chunks differ in their metadata as well as in their text
     interval: float | None = None  # seconds between chunks; with none, all go in one write
     held: bool = False  # the stream waits after its first event until the agent is released
     piece_bytes: int = 0  # the stream trickles out in pieces of this size

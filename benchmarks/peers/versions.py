@@ -30,6 +30,9 @@ class Version(ABC):
     def file(self, base64: str) -> Json: ...
 
     @abstractmethod
+    def file_at(self, url: str) -> Json: ...
+
+    @abstractmethod
     def finality(self) -> Json:
         """What marks a stream's last update."""
 
@@ -45,6 +48,9 @@ class Version(ABC):
 
     def text(self, text: str) -> Json:
         return self.tagged("text", {"text": text})
+
+    def data(self, data: Json) -> Json:
+        return self.tagged("data", {"data": data})
 
     def message(self, message_id: str, role: str, parts: list[Json]) -> Json:
         fields = {"messageId": message_id, "role": self.enum("ROLE", role), "parts": parts}
@@ -72,6 +78,10 @@ class Old(Version):
 
     def file(self, base64: str) -> Json:
         file = {"bytes": base64, "name": "scan.pdf", "mimeType": "application/pdf"}
+        return {"kind": "file", "file": file}
+
+    def file_at(self, url: str) -> Json:
+        file = {"uri": url, "name": "scan.pdf", "mimeType": "application/pdf"}
         return {"kind": "file", "file": file}
 
     def finality(self) -> Json:
@@ -106,6 +116,9 @@ class New(Version):
 
     def file(self, base64: str) -> Json:
         return {"raw": base64, "filename": "scan.pdf", "mediaType": "application/pdf"}
+
+    def file_at(self, url: str) -> Json:
+        return {"url": url, "filename": "scan.pdf", "mediaType": "application/pdf"}
 
     def finality(self) -> Json:
         return {}

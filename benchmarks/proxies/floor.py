@@ -10,6 +10,7 @@ from aiohttp.typedefs import Handler
 from multidict import CIMultiDict
 
 from benchmarks.processes import HOST
+from benchmarks.proxies.settings import tune_like_the_bridge
 
 SESSION = web.AppKey("session", aiohttp.ClientSession)
 
@@ -57,6 +58,7 @@ def serve(handler: Handler, port: int, upstream: str) -> None:
     app = web.Application(client_max_size=32 * 2**20)
     app.cleanup_ctx.append(session)
     app.router.add_route("*", "/{path:.*}", handler)
+    tune_like_the_bridge()
     web.run_app(app, host=HOST, port=port, access_log=None, loop=uvloop.new_event_loop())
 
 
