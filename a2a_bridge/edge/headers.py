@@ -64,9 +64,8 @@ def _without(headers: Mapping[str, str], unwanted: CIMultiDict[None]) -> CIMulti
     if _CONNECTION in kept:
         for name in ",".join(kept.getall(_CONNECTION)).split(","):
             kept.popall(name.strip(), None)
-    for name in headers:
-        if name in unwanted:
-            kept.popall(name, None)
+    for name in filter(unwanted.__contains__, headers):
+        kept.popall(name, None)
     if "".join(kept.values()).isascii():
         return kept
     return CIMultiDict([(name, writable(text)) for name, text in kept.items()])

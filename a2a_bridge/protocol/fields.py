@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 from pydantic.alias_generators import to_snake
@@ -30,6 +31,7 @@ class Foreign:
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
 _PLAIN_UTC = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?)(?:Z|\+00:00|)", re.ASCII)
 _FRACTION = re.compile(r":\d\d[.,](\d{1,9})", re.ASCII)
+_USUAL_TYPES: dict[type, type] = {Enum: str, object: dict}
 _TYPE_NAMES = {
     str: "a string",
     Enum: "a string",
@@ -47,7 +49,7 @@ class Fields:
     def __init__(self, label: str, /, **types: type) -> None:
         self.label = label
         self.types = types
-        self._usual = {name: str if kind is Enum else kind for name, kind in types.items()}
+        self._usual = {name: _USUAL_TYPES.get(kind, kind) for name, kind in types.items()}
         self._camel = {to_snake(name): name for name in types if not name.islower()}
 
     def normalize(self, value: Any) -> None:
@@ -150,9 +152,14 @@ def rename(value: Json, old: str, new: str) -> None:
 def drop(value: Json, label: str, *names: str) -> None:
     """Drops fields that cannot cross, in either casing, and counts them."""
     for name in names:
-        for spelling in {name, to_snake(name)}:
+        for spelling in _spellings(name):
             if value.pop(spelling, None) not in (None, ""):
                 count_loss(f"{label}.{name}")
+
+
+@cache
+def _spellings(name: str) -> set[str]:
+    return {name, to_snake(name)}
 
 
 def park(value: Json, *names: str) -> None:

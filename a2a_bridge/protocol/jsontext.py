@@ -26,14 +26,19 @@ class NotJson(Malformed):
     """The bytes break JSON's grammar, as opposed to one of the bridge's limits."""
 
 
-def loads(text: bytes, *, refuse_duplicates: bool = False) -> Any:
+def loads(text: bytes) -> Any:
     if len(text) > MAX_VALUES and has_too_many_values(text):
         raise Malformed("the JSON", f"is past the limit of {MAX_VALUES:,} values")
-    return parse(text, refuse_duplicates=refuse_duplicates)
+    try:
+        return jiter.from_json(text, allow_inf_nan=False, float_mode="decimal")
+    except (ValueError, ArithmeticError) as error:
+        if text.startswith(BOM_UTF8):
+            return parse(text)
+        raise _explain(text, str(error)) from None
 
 
 def parse(text: bytes, *, refuse_duplicates: bool = False) -> Any:
-    """Reads any number of values, so it is only for text that the bridge wrote itself."""
+    """Reads any number of values, so it is for the bridge's own text, or what `loads` has read."""
     try:
         return jiter.from_json(
             text.removeprefix(BOM_UTF8),

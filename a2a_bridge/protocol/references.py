@@ -47,7 +47,7 @@ def all_references_in(request: Request, body: bytes, content_type: str) -> Refer
     reading.params(request.params)
     if body and not request.binding.is_protobuf:
         _check_charset(content_type)
-        whole = jsontext.loads(body, refuse_duplicates=True)
+        whole = jsontext.parse(body, refuse_duplicates=True)
         if isinstance(request.binding, JsonRpc):
             _check_envelope(whole)
         elif whole is not None:

@@ -172,7 +172,6 @@ class _Pool(aiohttp.TCPConnector):
         self._seen = _ASSUMED_SECONDS  # how long the latest idle connection lasted
         self._idle_since: dict[ResponseHandler, float] = {}
         self._observed: Connection | None = None
-        self._call_soon = asyncio.get_running_loop().call_soon
 
     def announce(self, keep_alive: str) -> None:
         """Takes note of the agent's `Keep-Alive` header."""
@@ -209,12 +208,8 @@ class _Pool(aiohttp.TCPConnector):
         asyncio.get_running_loop().call_later(seconds, connection.close)
 
     def _released(self, protocol: ResponseHandler) -> None:
-        self._idle_since[protocol] = monotonic()
-        self._call_soon(self._forget_unless_kept, protocol)  # aiohttp decides that after this call
-
-    def _forget_unless_kept(self, protocol: ResponseHandler) -> None:
-        if not protocol.is_connected():
-            self._idle_since.pop(protocol, None)
+        if not protocol.should_close:  # The end of one that is not kept would teach nothing.
+            self._idle_since[protocol] = monotonic()
 
     def _learn(self, protocol: ResponseHandler, closed: asyncio.Future[None]) -> None:
         if not closed.cancelled():

@@ -303,14 +303,15 @@ def _share_context(value: Json, known: KnownIds) -> None:
 
 def read_flat(part: Any, strict: bool) -> None:
     """A part from a 1.0 peer, which may yet have an older shape."""
-    if type(part) is dict and len(part) == 1 and type(part.get("text")) is str:
+    if type(part) is dict and len(part) == 1 and (type(part.get("text")) is str or "data" in part):
         return
     _FLAT.normalize(part)
-    if part.get("file") and all(part.get(name) is None for name in _CONTENTS):
-        read_tagged(part, strict)
-        return
+    if "file" in part:
+        if part["file"] and all(part.get(name) is None for name in _CONTENTS):
+            read_tagged(part, strict)
+            return
+        drop(part, "part", "file")
     part.pop("kind", None)
-    drop(part, "part", "file")
     _check_content(part, strict)
 
 
@@ -319,7 +320,9 @@ def read_tagged(part: Any, strict: bool) -> None:
     if type(part) is not dict:
         raise Malformed("", "must be an object")
     tag = part.pop("kind", None)
-    if len(part) == 1 and tag == "text" and type(part.get("text")) is str:
+    if len(part) == 1 and (  # It holds its content alone, as most parts do.
+        type(part.get("text")) is str if tag == "text" else tag == "data" and "data" in part
+    ):
         return
     if tag is None and (strict or part.get("type") in _TAGS):
         tag = part.pop("type", None)
@@ -332,7 +335,7 @@ def read_tagged(part: Any, strict: bool) -> None:
         part.pop("file", None)
     if "file" in part:
         _flatten_file(part)
-    else:
+    elif "metadata" in part:
         _unwrap_data(part)
         unpark(part, mediaType=str, filename=str)
     _check_content(part, strict)
@@ -347,8 +350,8 @@ def unnest_data(part: Any) -> None:
 def _flatten_file(part: Json) -> None:
     read_field(part, "file", FILE_FIELDS.normalize)
     file = part["file"]
-    for name in [name for name in file if name in _FILE_NAMES]:
-        if part.setdefault(_FILE_NAMES[name], file[name]) != file.pop(name):
+    for name in list(file):
+        if name in _FILE_NAMES and part.setdefault(_FILE_NAMES[name], file[name]) != file.pop(name):
             raise Malformed("file", "has two contents")
     if file:
         park(part, "file")
@@ -365,7 +368,7 @@ def _unwrap_data(part: Json) -> None:
 
 
 def _check_content(part: Json, strict: bool) -> None:
-    present = [name for name in _CONTENTS if name in part]
+    present = list(filter(part.__contains__, _CONTENTS))
     if len(present) > 1 and part.get("data", ...) is None:
         del part[present.pop()]  # beside another content, null means absent
     if len(present) > 1:

@@ -216,7 +216,8 @@ def write_tagged(part: Json) -> None:
             park(part, "mediaType", "filename")
     elif "data" in part:
         part["kind"] = "data"
-        park(part, "mediaType", "filename")
+        if len(part) > 2:
+            park(part, "mediaType", "filename")
         if type(part["data"]) is not dict:
             part["data"] = {"value": part["data"]}
             part.setdefault("metadata", {})[WRAPPED_DATA] = True
@@ -227,10 +228,12 @@ def write_tagged(part: Json) -> None:
 
 def _nest_file(part: Json) -> None:
     unpark(part, file=dict)
-    unknown = {
-        name: item for name, item in part.get("file", {}).items() if not FILE_FIELDS.defines(name)
-    }
-    part["file"] = unknown | {old: part.pop(new) for new, old in _NESTED.items() if new in part}
+    parked = part.get("file")
+    file = {n: item for n, item in parked.items() if not FILE_FIELDS.defines(n)} if parked else {}
+    for new, old in _NESTED.items():
+        if new in part:
+            file[old] = part.pop(new)
+    part["file"] = file
 
 
 def read_webhook(config: Any) -> None:
