@@ -21,6 +21,8 @@ _GLOBAL_UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
 _PROTOCOL_ASSIGNMENTS = ip_network("192.0.0.0/24")  # Older Pythons count most of it as global.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+# No public name has one label, or these endings (RFC 6761, 6762 and 8375, and ICANN's .internal).
+_PRIVATE_NAME = re.compile(r"^[^.]+\.?$|\.(localhost|local|internal|home\.arpa)\.?$")
 _LOOK_UP_SECONDS = 2
 _REMEMBERED_SECONDS = 60
 _MAX_REMEMBERED = 1000
@@ -52,7 +54,8 @@ class Guard(AbstractResolver):
         if self._admitted_until.get(host, 0) > monotonic() or self._is_listed(host):
             return
         try:
-            if not _literal(host):
+            # With `allow_public` off no name is looked up, so only its form can tell.
+            if not _literal(host) and (self._allow_public or _PRIVATE_NAME.search(host)):
                 async with asyncio.timeout(_LOOK_UP_SECONDS):
                     await self.resolve(host, 0, socket.AF_UNSPEC)
         except Forbidden:

@@ -77,12 +77,17 @@ async def test_with_allow_public_off_an_unlisted_name_is_not_looked_up():
     assert resolver.asked == []
 
 
-@pytest.mark.parametrize(
-    ("push", "addresses"), [(Push(), NOT_PUBLIC), (Push(allow_public=False), PUBLIC)]
-)
-async def test_a_name_with_only_forbidden_addresses_is_refused_at_registration(push, addresses):
+async def test_a_name_with_only_forbidden_addresses_is_refused_at_registration():
     with pytest.raises(Malformed, match=r"push\.allow_hosts"):
-        await Guard(push, StandIn(*addresses)).admit({"url": "https://hooks.example/"})
+        await Guard(Push(), StandIn(*NOT_PUBLIC)).admit({"url": "https://hooks.example/"})
+
+
+@pytest.mark.parametrize("name", ["localhost", "hooks", "Hooks.Internal.", "a.svc.cluster.local"])
+async def test_with_allow_public_off_a_private_name_is_refused_with_no_look_up(name):
+    resolver = StandIn("10.0.0.1")
+    with pytest.raises(Malformed, match=r"push\.allow_hosts"):
+        await Guard(Push(allow_public=False), resolver).admit({"url": f"https://{name}/"})
+    assert resolver.asked == []
 
 
 async def test_a_name_that_is_listed_or_public_or_not_found_is_admitted():
@@ -95,6 +100,7 @@ async def test_a_name_that_is_listed_or_public_or_not_found_is_admitted():
         (Push(allow_hosts=["hooks.example"]), StandIn("10.0.0.1"), 0),
         (Push(), StandIn("10.0.0.1", *PUBLIC), 1),
         (Push(), Unanswered(), 1),
+        (Push(allow_public=False), StandIn(*PUBLIC), 0),
     ]:
         guard = Guard(push, resolver)
         for _ in range(2):
