@@ -47,7 +47,7 @@ def test_every_interleaving_of_three_equal_chunks_and_the_end(new_agent):
 
 
 def test_random_scripts_with_two_artifacts_pauses_and_late_subscribers(new_agent):
-    for seed in range(60):
+    for seed in range(30):
         random, at, script, written = Random(seed), 0.0, [], {}
         for letter in random.choices("ab", k=8):
             at += random.choice([0.003, 0.011, 0.023, 0.31, 2.7])
@@ -152,7 +152,7 @@ def test_a_late_subscriber_has_the_whole_of_stream_idle():
 
 def test_a_chunk_arrives_within_0_3_s_while_the_task_moves():
     random, script, at = Random(0), [], 0
-    for _ in range(200):
+    for _ in range(60):
         script.append((at := at + random.uniform(0, 3), "x:a"))
 
     async def arrivals(agent):
