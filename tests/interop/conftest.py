@@ -20,7 +20,7 @@ def pytest_generate_tests(metafunc):
     if "pair" in metafunc.fixturenames:
         chosen = getattr(metafunc.function, "pairs", NEW_TO_OLD + OLD_TO_NEW)
         if os.environ.get("INTEROP") != "all":
-            chosen = filter(in_sample, chosen)
+            chosen = list(filter(in_sample, chosen)) or chosen
         test = metafunc.function.__name__
         cases = [pytest.param(pair, id=str(pair), marks=marks_for(test, pair)) for pair in chosen]
         metafunc.parametrize("pair", cases)
