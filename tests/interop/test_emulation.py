@@ -9,6 +9,7 @@ from tests.support.process import BridgeProcess, wait_until
 from .harness import cards
 from .harness.agents import AgentProcess, route_url
 from .harness.events import chunks_in, fold, until
+from .harness.listeners import BridgeListeners
 from .harness.sdks import (
     JS_03_RPC,
     JS_10_REST,
@@ -33,19 +34,23 @@ class PlainAgent(AgentProcess):
 @pytest.fixture(scope="module")
 def emulating(scratch, cleanup):
     (folder := scratch / "emulation").mkdir()
-    agents = [cleanup(PlainAgent(peer, folder)) for peer in AGENTS]
+    agents = {peer: cleanup(PlainAgent(peer, folder)) for peer in AGENTS}
+    bridge = BridgeProcess(folder, {})
+    bridge.grpc = listeners = BridgeListeners(agents, bridge.port)
     routes = [
-        one | {"emulate": ["streaming", "push"]} for agent in agents for one in agent.routes()
+        agent.route() | {"emulate": ["streaming", "push"], "grpc": {"listen": listeners.own[peer]}}
+        for peer, agent in agents.items()
     ]
-    with BridgeProcess(folder, {"routes": routes}) as bridge:
-        for agent in agents:
+    bridge.configure({"grpc": {"listen": listeners.shared}, "routes": routes})
+    with bridge:
+        for agent in agents.values():
             agent.wait_until_ready()
         yield bridge
 
 
 @pytest.fixture
 def caller(emulating, connect, pair):
-    return connect(pair.client, route_url(emulating, pair))
+    return connect(pair.client, route_url(emulating, pair), emulating.grpc.target(pair))
 
 
 @for_pairs(PAIRS)
