@@ -6,13 +6,17 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PIN := $(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-annotate \
 	--custom-compile-command "make pins"
 
-.PHONY: demo test test-go test-frameworks test-outbox lint bench pins
+.PHONY: demo test test-interop test-go test-frameworks test-outbox lint bench pins
 
 demo: .venv/runtime.installed
 	$(BIN)/a2a-bridge demo $(ARGS)
 
+# Most tests wait more than they work, so three at a time suit even two cores.
 test: .venv/dev.installed
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n 3 --dist loadgroup $(ARGS)
+
+test-interop: .venv/dev.installed
+	INTEROP=all $(BIN)/python -m pytest tests/interop $(ARGS)
 
 test-go test-frameworks: .venv/dev.installed
 	$(BIN)/python -m pytest tests/$(@:test-%=%) $(ARGS)

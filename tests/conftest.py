@@ -6,6 +6,14 @@ from .support.redis_server import RedisServer
 from .support.world import World
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The SDK suite stays in one worker, since each would start all of its agents."""
+    for item in items:
+        is_interop = item.path.parent.name == "interop"
+        item.add_marker(pytest.mark.xdist_group("interop" if is_interop else item.path.stem))
+
+
 @pytest.fixture
 def logs():
     with capture_logs() as captured:
