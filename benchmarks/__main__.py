@@ -12,7 +12,9 @@ from benchmarks.contenders import CONTENDERS
 from benchmarks.parts import (
     callers,
     following,
+    grpc,
     index,
+    memory,
     profile,
     ratios,
     replicas,
@@ -21,6 +23,7 @@ from benchmarks.parts import (
     stages,
     stall,
     streams,
+    webhooks,
 )
 from benchmarks.peers.versions import DIRECTIONS
 from benchmarks.processes import CHECKOUT, prepare_to_load
@@ -28,6 +31,7 @@ from benchmarks.report import machine
 
 PARTS = {
     "ratios": ratios,
+    "grpc": grpc,
     "profile": profile,
     "stages": stages,
     "scale": scale,
@@ -35,11 +39,13 @@ PARTS = {
     "callers": callers,
     "index": index,
     "following": following,
+    "webhooks": webhooks,
+    "memory": memory,
     "stall": stall,
     "streams": streams,
     "soak": soak,
 }
-GROUPS = {"endurance": ["stall", "streams", "soak"], "all": list(PARTS)}
+GROUPS = {"endurance": ["memory", "stall", "streams", "soak"], "all": list(PARTS)}
 
 
 def main() -> int:

@@ -6,12 +6,15 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import orjson
+
 from a2a_bridge.store.sqlite import SqliteStore
 from benchmarks.peers import http
 from benchmarks.peers.agent import RELEASE_PATH
 from benchmarks.peers.caller import Caller, Stream
+from benchmarks.peers.grpc_caller import GrpcCaller
 from benchmarks.peers.script import Script
-from benchmarks.peers.versions import Direction
+from benchmarks.peers.versions import Direction, Json, Version
 from benchmarks.processes import HOST, Server
 from benchmarks.proxies import launch
 
@@ -20,8 +23,8 @@ _OPENED_AT_ONCE = 100  # within every contender's listen backlog
 
 @dataclass
 class Rig:
-    caller: Caller
-    native_caller: Caller  # in the agent's own version
+    caller: Caller | GrpcCaller
+    native_caller: Caller | GrpcCaller  # in the agent's own version
     proxy: Server
     agent: Server
     lag: float
@@ -43,10 +46,14 @@ class Rig:
         return streams
 
     async def release_streams(self) -> None:
+        await self.ask_agent(RELEASE_PATH)
+
+    async def ask_agent(self, path: str) -> Json:
         reader, writer = await asyncio.open_connection(HOST, self.agent.port)
         with closing(writer):
-            writer.write(http.whole(f"POST {RELEASE_PATH} HTTP/1.1", {}, b""))
-            await http.read_head(reader)
+            writer.write(http.whole(f"POST {path} HTTP/1.1", {}, b""))
+            _, headers = await http.read_head(reader)
+            return orjson.loads(await http.read_body(reader, headers))
 
 
 class Contender(NamedTuple):
@@ -54,6 +61,7 @@ class Contender(NamedTuple):
     translates: bool
     lag: float = 0  # how long after a call it may still start work for it
     passes: bool = True  # whether it takes calls in the agent's own version
+    is_grpc: bool = False
 
     @contextmanager
     def rig(self, direction: Direction, agent: Server) -> Iterator[Rig]:
@@ -61,10 +69,13 @@ class Contender(NamedTuple):
         version = direction.caller if self.translates else direction.agent
         with (
             self.launch(agent) as proxy,
-            closing(Caller(proxy.port, version)) as caller,
-            closing(Caller(proxy.port, direction.agent)) as native_caller,
+            closing(self._caller(proxy, version)) as caller,
+            closing(self._caller(proxy, direction.agent)) as native_caller,
         ):
             yield Rig(caller, native_caller, proxy, agent, self.lag)
+
+    def _caller(self, proxy: Server, version: Version) -> Caller | GrpcCaller:
+        return GrpcCaller(proxy.grpc_port, version) if self.is_grpc else Caller(proxy.port, version)
 
 
 BRIDGE = Contender(launch.bridge, translates=True, lag=1.2 * SqliteStore.batch_seconds)
@@ -73,6 +84,12 @@ CONTENDERS = {
     "floor": Contender(launch.floor, translates=False),
     "sdk": Contender(launch.sdk, translates=True, passes=False),
     "bridge": BRIDGE,
+}
+# These stand in front of `launch.grpc_agent`, and take the workloads that send or burst.
+GRPC_BRIDGE = BRIDGE._replace(launch=launch.grpc_bridge, is_grpc=True)
+GRPC_CONTENDERS = {
+    "floor": Contender(launch.grpc_floor, translates=False, is_grpc=True),
+    "bridge": GRPC_BRIDGE,
 }
 
 

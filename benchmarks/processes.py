@@ -17,6 +17,7 @@ CACHE = CHECKOUT / ".cache" / "benchmarks"
 HOST = "127.0.0.1"
 CORES = sorted(os.sched_getaffinity(0))
 LOAD_CORE, PROXY_CORE = CORES[0], CORES[-1]
+GRPC_OPTIONS = (("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0))
 
 _PATIENCE_SECONDS = 30
 
@@ -26,6 +27,7 @@ class Server:
     pid: int
     port: int
     folder: Path
+    grpc_port: int = 0
 
     def cpu_seconds(self) -> float:
         """Of all its threads, to the nanosecond. /proc/PID/stat counts only in ticks of 10 ms."""
@@ -42,6 +44,9 @@ class Server:
 
     def open_files(self) -> int:
         return len(os.listdir(f"/proc/{self.pid}/fd"))
+
+    def has_ended(self) -> bool:
+        return os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
 
     def log(self) -> str:
         return (self.folder / "log").read_text()
@@ -74,28 +79,34 @@ def scratch() -> Iterator[Path]:
 
 @contextmanager
 def serving(command: Sequence[object], port: int, folder: Path, core: int) -> Iterator[Server]:
-    with (folder / "log").open("wb") as log:
-        process = subprocess.Popen(
-            [str(word) for word in command],
-            cwd=CHECKOUT,
-            stdout=log,
-            stderr=log,
-            preexec_fn=lambda: os.sched_setaffinity(0, {core}),
-        )
+    with (folder / "log").open("wb") as log, _children_on(core):
+        words = [str(word) for word in command]
+        process = subprocess.Popen(words, cwd=CHECKOUT, stdout=log, stderr=log)
     try:
         server = Server(process.pid, port, folder)
-        _wait_until_listening(process, server)
+        wait_until_listening(server, port)
         yield server
     finally:
         process.kill()  # nothing of it is kept, so an orderly stop would only take longer
         process.wait()
 
 
-def _wait_until_listening(process: subprocess.Popen[bytes], server: Server) -> None:
+@contextmanager
+def _children_on(core: int) -> Iterator[None]:
+    """A child inherits its parent's cores. `preexec_fn` is not safe beside grpcio's threads."""
+    own = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {core})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, own)
+
+
+def wait_until_listening(server: Server, port: int) -> None:
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    while not _is_listening(server.port):
-        if process.poll() is not None or time.monotonic() > deadline:
-            raise RuntimeError(f"{process.args!r} did not start:\n{server.log()}")
+    while not _is_listening(port):
+        if server.has_ended() or time.monotonic() > deadline:
+            raise RuntimeError(f"nothing listens on port {port}. The log says:\n{server.log()}")
         time.sleep(0.02)
 
 

@@ -6,6 +6,7 @@ import itertools
 import random
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -53,6 +54,10 @@ async def file(rig: Rig, size: int = 5 * MB) -> Turn:
 async def burst(rig: Rig, events: int = 2000) -> Turn:
     script = Script(chunks=events - 2)
     return await _repeat(rig, lambda: read_stream(rig, script), units_each=events)
+
+
+async def passed_burst(rig: Rig) -> Turn:
+    return await burst(replace(rig, caller=rig.native_caller))
 
 
 async def paced(rig: Rig) -> Turn:

@@ -17,6 +17,7 @@ from benchmarks.peers.versions import VERSIONS, Json, Version
 from benchmarks.processes import HOST
 
 RELEASE_PATH = "/release"
+WEBHOOKS_PATH = "/webhooks"  # gives up the configs that sends have brought, by task id
 
 _OK = "HTTP/1.1 200 OK"
 _JSON = {"Content-Type": "application/json"}
@@ -31,6 +32,7 @@ class Agent:
         self._port = port
         self._version = version
         self._gate = asyncio.Event()
+        self._webhooks: dict[str, Json] = {}
 
     async def serve(self) -> None:
         server = await asyncio.start_server(self._converse, HOST, self._port, backlog=4096)
@@ -45,11 +47,14 @@ class Agent:
         (verb, path, _), headers = await http.read_head(reader)
         body, script = await http.read_body(reader, headers), Script.from_headers(headers)
         if verb == "GET":
-            writer.write(_json_reply(card(self._version, f"http://{HOST}:{self._port}/")))
+            writer.write(_json_reply(card(self._version.interface(f"http://{HOST}:{self._port}/"))))
         elif path == RELEASE_PATH:
             self._gate.set()
             self._gate = asyncio.Event()
             writer.write(_json_reply({}))
+        elif path == WEBHOOKS_PATH:
+            writer.write(_json_reply(self._webhooks))
+            self._webhooks = {}
         else:
             await self._call(orjson.loads(body), script, writer)
 
@@ -66,8 +71,10 @@ class Agent:
     def _outcome(self, request: Json, script: Script) -> Json:
         version, params = self._version, request["params"]
         if request["method"] == version.send_method:
-            answers = Answers(version, new_task_id())
-            return {"result": answers.reply(params["message"], version.now())}
+            task_id = new_task_id()
+            if webhook := params.get("configuration", {}).get(version.webhook_key):
+                self._webhooks[task_id] = webhook
+            return {"result": Answers(version, task_id).reply(params["message"], version.now())}
         if request["method"] != version.get_method:
             return {"error": _METHOD_NOT_FOUND}
         if not params["id"].startswith(TASK_PREFIX):

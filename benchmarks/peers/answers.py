@@ -9,6 +9,8 @@ from benchmarks.peers.versions import Json, Version
 TASK_PREFIX = "task-"
 
 _SENTENCE = "The invoice for March was paid in full, and the one for April falls due on Friday. "
+QUESTION = "Which of this year's invoices are still open, and when does the next one fall due?"
+ANSWER = _SENTENCE * 5
 
 
 def new_task_id() -> str:
@@ -16,18 +18,27 @@ def new_task_id() -> str:
     return f"{TASK_PREFIX}{random.getrandbits(124):031x}"
 
 
+def context_of(task_id: str) -> str:
+    """It follows from the task's id, so that the agent need remember nothing."""
+    return task_id[::-1]
+
+
+def chunk_text(script: Script, number: int) -> str:
+    return f"{number} tokens".ljust(script.chunk_bytes, ".")
+
+
 class Answers:
-    """For one task. The context id follows from the task's, so the agent remembers nothing."""
+    """For one task."""
 
     def __init__(self, version: Version, task_id: str) -> None:
         self._version = version
-        context_id = task_id[::-1]
+        context_id = context_of(task_id)
         self._own_ids = {"id": task_id, "contextId": context_id}
         self._ids = {"taskId": task_id, "contextId": context_id}
 
     def reply(self, question: Json, timestamp: str) -> Json:
         """About 1 KB. It repeats the question, which shows the caller what the agent received."""
-        artifact = {"artifactId": "answer", "parts": [self._version.text(_SENTENCE * 5)]}
+        artifact = {"artifactId": "answer", "parts": [self._version.text(ANSWER)]}
         content = {"history": [question | self._ids], "artifacts": [artifact]}
         return self._version.result("task", self._task("completed", timestamp) | content)
 
@@ -41,7 +52,7 @@ class Answers:
 
     def chunk(self, script: Script, number: int) -> Json:
         """Chunks differ in more than their text, so that a proxy has to read each in full."""
-        part = self._version.text(f"{number} tokens".ljust(script.chunk_bytes, "."))
+        part = self._version.text(chunk_text(script, number))
         update: Json = {**self._ids, "artifact": {"artifactId": "answer", "parts": [part]}}
         if number > 0:
             update["append"] = True
@@ -56,12 +67,12 @@ class Answers:
         return self._own_ids | {"status": self._version.status(state, timestamp)}
 
 
-def card(version: Version, url: str) -> Json:
-    return version.interface(url) | {
+def card(interface: Json) -> Json:
+    return interface | {
         "name": "Canned agent",
         "description": "Answers at once",
         "version": "1",
-        "capabilities": {"streaming": True},
+        "capabilities": {"streaming": True, "pushNotifications": True},
         "defaultInputModes": ["text/plain", "application/pdf"],
         "defaultOutputModes": ["text/plain"],
         "skills": [{"id": "answer", "name": "Answer", "description": "Answers", "tags": ["test"]}],

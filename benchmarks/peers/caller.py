@@ -9,13 +9,11 @@ from typing import NamedTuple
 import orjson
 
 from benchmarks.peers import http
-from benchmarks.peers.answers import Answers
+from benchmarks.peers.answers import QUESTION, Answers
 from benchmarks.peers.checks import WrongReply, expect, result_of, timestamp_of
 from benchmarks.peers.script import PLAIN, Script
 from benchmarks.peers.versions import NEW, Json, Version
 from benchmarks.processes import HOST
-
-_QUESTION = "Which of this year's invoices are still open, and when does the next one fall due?"
 
 
 class Response(NamedTuple):
@@ -44,9 +42,13 @@ class Caller:
     def present(self, token: str) -> None:
         self._headers["Authorization"] = f"Bearer {token}"
 
-    async def send(self, script: Script = PLAIN, file: str = "") -> str:
+    async def send(
+        self, script: Script = PLAIN, file: str = "", webhook: Json | None = None
+    ) -> str:
         """Returns the id of the new task."""
         params = self._send_params(file)
+        if webhook:
+            params["configuration"][self.version.webhook_key] = webhook
         result = await self.call(self.version.send_method, params, script)
         task = self.version.unwrapped(result)
         answers = Answers(self.version, task["id"])
@@ -105,7 +107,7 @@ class Caller:
 
     def _send_params(self, file: str = "") -> Json:
         version = self.version
-        parts = [version.text(_QUESTION), *([version.file(file)] if file else [])]
+        parts = [version.text(QUESTION), *([version.file(file)] if file else [])]
         message = version.message(f"message-{next(self._request_ids):028}", "user", parts)
         return {"message": message, "configuration": version.waiting()}
 

@@ -12,6 +12,7 @@ class Version(ABC):
     send_method: str
     stream_method: str
     get_method: str
+    webhook_key: str  # in a send's configuration
 
     @abstractmethod
     def tagged(self, kind: str, fields: Json) -> Json: ...
@@ -63,6 +64,7 @@ class Version(ABC):
 class Old(Version):
     name = "0.3"
     send_method, stream_method, get_method = "message/send", "message/stream", "tasks/get"
+    webhook_key = "pushNotificationConfig"
 
     def tagged(self, kind: str, fields: Json) -> Json:
         return {"kind": kind, **fields}
@@ -100,6 +102,7 @@ class Old(Version):
 class New(Version):
     name = "1.0"
     send_method, stream_method, get_method = "SendMessage", "SendStreamingMessage", "GetTask"
+    webhook_key = "taskPushNotificationConfig"
 
     def tagged(self, kind: str, fields: Json) -> Json:
         return fields

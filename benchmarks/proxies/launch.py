@@ -7,11 +7,21 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from string import Template
 
 from benchmarks.peers.versions import Json, Version
-from benchmarks.processes import HOST, LOAD_CORE, PROXY_CORE, Server, free_port, scratch, serving
+from benchmarks.processes import (
+    HOST,
+    LOAD_CORE,
+    PROXY_CORE,
+    Server,
+    free_port,
+    scratch,
+    serving,
+    wait_until_listening,
+)
 from benchmarks.proxies.sdk_environment import sdk_python
 
 Runner = Sequence[object]  # the words of a command that come before a module's name
@@ -20,20 +30,42 @@ PYTHON: Runner = (sys.executable, "-m")
 
 @contextmanager
 def agent(version: Version) -> Iterator[Server]:
-    with _module(PYTHON, "benchmarks.peers.agent", version.name, LOAD_CORE) as server:
+    with _module(PYTHON, "benchmarks.peers.agent", LOAD_CORE, version.name) as server:
         yield server
 
 
 @contextmanager
 def floor(upstream: Server, runner: Runner = PYTHON) -> Iterator[Server]:
-    with _module(runner, "benchmarks.proxies.floor", url(upstream), PROXY_CORE) as server:
+    with _module(runner, "benchmarks.proxies.floor", PROXY_CORE, url(upstream)) as server:
         yield server
+
+
+@contextmanager
+def grpc_agent(version: Version) -> Iterator[Server]:
+    port, name = free_port(), "benchmarks.peers.grpc_agent"
+    with _module(PYTHON, name, LOAD_CORE, version.name, port) as server:
+        yield replace(server, grpc_port=port)
+
+
+@contextmanager
+def grpc_floor(upstream: Server, runner: Runner = PYTHON) -> Iterator[Server]:
+    address = f"{HOST}:{upstream.grpc_port}"
+    with _module(runner, "benchmarks.proxies.grpc_floor", PROXY_CORE, address) as server:
+        yield replace(server, grpc_port=server.port)
+
+
+@contextmanager
+def grpc_bridge(upstream: Server, runner: Runner = PYTHON, **settings: object) -> Iterator[Server]:
+    port = free_port()
+    with bridge(upstream, runner, grpc={"listen": f"{HOST}:{port}"}, **settings) as server:
+        wait_until_listening(server, port)
+        yield replace(server, grpc_port=port)
 
 
 @contextmanager
 def sdk(upstream: Server) -> Iterator[Server]:
     runner = sdk_python(), "-m"
-    with _module(runner, "benchmarks.proxies.sdk", url(upstream), PROXY_CORE) as server:
+    with _module(runner, "benchmarks.proxies.sdk", PROXY_CORE, url(upstream)) as server:
         yield server
 
 
@@ -50,9 +82,11 @@ def nginx(upstream: Server) -> Iterator[Server]:
 
 
 @contextmanager
-def bridge(upstream: Server, runner: Runner = PYTHON, **settings: object) -> Iterator[Server]:
+def bridge(
+    upstream: Server, runner: Runner = PYTHON, port: int = 0, **settings: object
+) -> Iterator[Server]:
     """The default config, with an admin listener so that metrics are kept."""
-    port = free_port()
+    port = port or free_port()
     config = {
         "listen": f"{HOST}:{port}",
         "admin": {"listen": f"{HOST}:{free_port()}"},
@@ -96,8 +130,8 @@ def _write_config(folder: Path, config: Json) -> Path:
 
 
 @contextmanager
-def _module(runner: Runner, name: str, argument: str, core: int) -> Iterator[Server]:
+def _module(runner: Runner, name: str, core: int, *arguments: object) -> Iterator[Server]:
     port = free_port()
-    command = [*runner, name, port, argument]
+    command = [*runner, name, port, *arguments]
     with scratch() as folder, serving(command, port, folder, core) as server:
         yield server
