@@ -6,9 +6,9 @@ import pytest
 
 from a2a_bridge import load_config
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.webhooks.urls import RelayUrls, conceal, new_token
+from a2a_bridge.webhooks.urls import RelayUrls, conceal
 
-TOKEN = new_token()
+TOKEN = "~a2ahook~" + "a_-9" * 10 + "xyz"
 URL = f"https://bridge.example:8443/a2a/~relay/r/{TOKEN}"
 
 
