@@ -1,7 +1,7 @@
 """Gives any transport the bridge's own credentials, and keeps their refusal from the caller."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from time import monotonic
@@ -10,10 +10,11 @@ from multidict import istr
 from yarl import URL
 
 from a2a_bridge.agent.buffers import BUFFERS, RETRIED_BYTES
+from a2a_bridge.agent.replies import PartlyRead
 from a2a_bridge.agent.tokens import PAUSE_SECONDS, TokenSource
 from a2a_bridge.agent.transport import EventSource, Reply, Transport
 from a2a_bridge.config import RouteConfig
-from a2a_bridge.protocol import errors, jsontext
+from a2a_bridge.protocol import errors, jsontext, sse
 from a2a_bridge.protocol.bindings import AgentRequest
 from a2a_bridge.protocol.errors import A2AError, Malformed
 from a2a_bridge.protocol.hub import Call
@@ -24,7 +25,7 @@ _CREDENTIAL_HEADER = re.compile("auth|key|token|secret", re.IGNORECASE)
 _TOKEN_CHALLENGE = re.compile(r"\b(basic|bearer)\b", re.IGNORECASE)
 # The Go SDK's servers refuse credentials with this JSON-RPC code, under HTTP 200.
 [_GO_CODE] = (code for code, name in ERRORS.from_go.items() if name == errors.UNAUTHENTICATED.name)
-_GO_MARK, _MAX_ERROR_BYTES = b"%d" % _GO_CODE, 4096
+_MAX_ERROR_BYTES = 4096
 
 
 def with_credentials(
@@ -65,11 +66,11 @@ class BearerTransport(_Wrapper):
         token, size = await self._tokens.current(), len(request.body or b"")
         # Others let go of a large body once it is sent, but a second try needs it.
         with BUFFERS.holding(size if size > RETRIED_BYTES else 0):
-            answer = await self._inner.send(endpoint, request, _bearing(call, token))
+            answer = await _begun(self._inner.send(endpoint, request, _bearing(call, token)))
             if not _is_unauthenticated(answer) or monotonic() < self._next_renewal:
                 return answer
             if (renewed := await self._tokens.renewed(token)) != token:
-                answer = await self._inner.send(endpoint, request, _bearing(call, renewed))
+                answer = await _begun(self._inner.send(endpoint, request, _bearing(call, renewed)))
         if _is_unauthenticated(answer):  # Renewal is no cure, so not every call may cause one.
             self._next_renewal = monotonic() + PAUSE_SECONDS
         return answer
@@ -89,7 +90,7 @@ class RefusalTransport(_Wrapper):
     async def send(self, endpoint: URL, request: AgentRequest, call: Call) -> Reply | EventSource:
         sending = self._inner.send(endpoint, request, call)
         del request  # Its body may be large, and so may the reply.
-        answer = await sending
+        answer = await _begun(sending)
         if not _is_unauthenticated(answer):
             return answer
         challenge = answer.headers.get("WWW-Authenticate", "")
@@ -107,11 +108,31 @@ def _bearing(call: Call, token: str) -> Call:
     return replace(call, headers=headers)
 
 
+async def _begun(sending: Awaitable[Reply | EventSource]) -> Reply | EventSource:
+    """Waits for a stream's first event, since the Go SDK's servers put a refusal there."""
+    answer = await sending
+    del sending  # It holds the request.
+    if isinstance(answer, Reply | PartlyRead):
+        return answer
+    frames: list[sse.Frame] = []
+    try:
+        while answer.is_open and not frames:
+            frames = await answer.read()
+    except BaseException:
+        answer.close()
+        raise
+    if frames and _is_refusal(frames[0][0]):
+        answer.close()
+        return Reply(401, {"Content-Type": "application/json"}, frames[0][0])
+    return PartlyRead(answer, frames)
+
+
 def _is_unauthenticated(answer: Reply | EventSource) -> bool:
-    if not isinstance(answer, Reply):
-        return False
-    if len(answer.body) <= _MAX_ERROR_BYTES and _GO_MARK in answer.body:
+    return isinstance(answer, Reply) and (answer.status == 401 or _is_refusal(answer.body))
+
+
+def _is_refusal(body: bytes) -> bool:
+    if len(body) <= _MAX_ERROR_BYTES and b"401" in body:
         with suppress(Malformed, LookupError, TypeError):
-            if jsontext.loads(answer.body)["error"]["code"] == _GO_CODE:
-                return True
-    return answer.status == errors.UNAUTHENTICATED.status
+            return jsontext.loads(body)["error"]["code"] in (_GO_CODE, 401)
+    return False

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from a2a_bridge.agent.transport import Reply
+from a2a_bridge.agent.transport import EventSource, Reply
 from a2a_bridge.protocol import errors, jsontext, sse
 from a2a_bridge.protocol.errors import A2AError, Malformed
 from a2a_bridge.protocol.vocabulary import ERRORS
@@ -68,3 +68,21 @@ class WholeStream:
 
     def close(self) -> None:
         return
+
+
+class PartlyRead:
+    """An `EventSource` whose first events have been looked at, and are given again."""
+
+    def __init__(self, source: EventSource, frames: list[sse.Frame]) -> None:
+        self.headers, self.is_open = source.headers, True
+        self._source, self._frames = source, frames
+
+    async def read(self) -> list[sse.Frame]:
+        frames, self._frames = self._frames, []
+        if not frames and self._source.is_open:
+            frames = await self._source.read()
+        self.is_open = self._source.is_open
+        return frames
+
+    def close(self) -> None:
+        self._source.close()

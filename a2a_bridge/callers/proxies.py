@@ -18,6 +18,17 @@ _NODE = re.compile(r"^(?:\[(.*)\]|([\d.]+))(?::\w+)?$")  # an address, and perha
 _Forwarded = Sequence[Mapping[str, str]]
 
 
+def proxy_headers(caller_header: str | None) -> re.Pattern[str]:
+    """Finds the headers that only a trusted proxy may set, among lines of lower-case names.
+
+    WSGI servers read X_User as X-User, so either spelling counts.
+    """
+    names = ["forwarded", "x-forwarded-.*", "x-real-ip"]
+    names += [re.escape(caller_header.lower()).replace("\\-", "-")] if caller_header else []
+    either_way = re.sub("[-_]", "[-_]", "|".join(names))
+    return re.compile(rf"\n({either_way})(?=\n)")
+
+
 class TrustedProxies:
     def __init__(self, config: Config) -> None:
         self._networks = [ip_network(text) for text in config.trusted_proxies]

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from typing import Any, NotRequired, TypedDict
 
+from a2a_bridge.agent.buffers import BUFFERS
 from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.guarantees.reads import get_task, pauses
@@ -200,6 +201,7 @@ class Aliases:
     ) -> asyncio.Task[list[Event]]:
         finish = self._finish_follow_up if "task_id" in record else self._finish_first
         opening = asyncio.create_task(finish(call, record, first_events))
+        BUFFERS.hand_over(opening)
         self.pending_sends.add(opening)
         opening.add_done_callback(self._forget)
         return opening

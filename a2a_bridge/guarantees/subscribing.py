@@ -13,6 +13,7 @@ from a2a_bridge.guarantees.follower import Follower, Read
 from a2a_bridge.guarantees.polling import Polls
 from a2a_bridge.guarantees.reads import CANNOT_GET, DENIED, TaskReader, with_history
 from a2a_bridge.guarantees.sending import refuse_if_finished
+from a2a_bridge.guarantees.streams import HOLD_SECONDS
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import (
     ACTIVE,
@@ -74,8 +75,10 @@ class Subscription:
                 if may_stream and self._streams():
                     async with aclosing(self._streamed()) as batches:
                         async for events in batches:
+                            if self._has_ended():
+                                events += await _what_follows(batches)
+                                events += await self._unstreamed()
                             yield events
-                    yield await self._unstreamed() if self._has_ended() else []
                     may_stream = False
                 else:
                     was_paused = follower.state not in ACTIVE
@@ -150,3 +153,13 @@ class Subscription:
     def _own_subscription(self) -> Batches:
         call = self._reader.call.subcall(Operation.SUBSCRIBE, {"id": self._task_id})
         return self._agent.stream(call)
+
+
+async def _what_follows(batches: Batches) -> list[Event]:
+    """The rest of a stream whose task has ended. The end is not given out before the last read."""
+    events: list[Event] = []
+    with suppress(TimeoutError):
+        async with asyncio.timeout(HOLD_SECONDS):
+            async for batch in batches:
+                events += batch
+    return events

@@ -16,7 +16,6 @@ from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.hub import Call
 
 _AUTHORIZATION, _FORWARDED_FOR, _VIA = map(istr, ("Authorization", "X-Forwarded-For", "Via"))
-_FORWARDING = re.compile(r"\n(forwarded(?=\n)|x-forwarded-.*|x-real-ip(?=\n))")
 _JWT = re.compile(r"ey[^.]+\.[^.]*\.")
 _TOKEN_SCHEMES = ("oauth2", "openIdConnect")
 _NEED_NO_ESCAPE = punctuation.replace("%", " ")
@@ -58,9 +57,9 @@ def start_call(exchange: Exchange) -> None:
 def _with_origin(
     headers: CIMultiDict[str], route: Route, peer: str, is_proxy: bool
 ) -> CIMultiDict[str]:
-    if not is_proxy:  # Only a trusted proxy may say where a call comes from, or who makes it.
-        names = "\n".join(("", *headers, "")).lower()
-        for name in (*_FORWARDING.findall(names), route.settings.caller_header or ""):
+    names = "\n".join(("", *headers, "")).lower()
+    for name in route.proxy_headers.findall(names):
+        if not is_proxy or ("_" in name and name != (route.settings.caller_header or "").lower()):
             headers.popall(name, None)
     headers[_FORWARDED_FOR] = ", ".join([*headers.getall(_FORWARDED_FOR, ()), peer])
     if _VIA in headers:

@@ -13,8 +13,9 @@ async def authorize(exchange: Exchange) -> None:
     route, ownership = exchange.route, exchange.route.ownership
     assert ownership
     named = exchange.references = _references(exchange)
-    if route.agent.main is None:  # The card names the usual tenant, and where API keys are.
-        await route.agent.client_for(None, None)
+    if not (route.agent.main and route.agent.main.is_confirmed):
+        # The card names the usual tenant and where API keys are, and may need those to be shown.
+        await route.agent.client_for(None, exchange.call)
         start_call(exchange)
     exchange.call.tenant = named.tenant
     if exchange.request.operation in SENDS:

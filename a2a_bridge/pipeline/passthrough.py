@@ -93,7 +93,9 @@ class Passthrough:
         except A2AError as error:
             if call.is_accepted:
                 raise
-            passes = error.from_agent or 400 <= reply.status < 500
+            # A web server's error page may name its host and port.
+            is_page = reply.headers.get("Content-Type", "").lower().startswith("text/html")
+            passes = error.from_agent or (400 <= reply.status < 500 and not is_page)
             verbatim = self._concealed(reply) if passes else None
             raise error.mark(
                 verbatim=verbatim, needs_rediscovery=error.needs_rediscovery and bool(operation)
@@ -155,6 +157,7 @@ class Passthrough:
             return [unchanged]
         try:
             result = self._agent.open_event(data, labels)
+            self._call.is_accepted = True
             if not self._exchange.task_id:
                 self._exchange.note_ids(result)
             is_native = self._is_native(result, wrapped=True)

@@ -6,7 +6,7 @@ from a2a_bridge.agent.agent import Agent
 from a2a_bridge.agent.instances import Instances
 from a2a_bridge.callers.credentials import Authenticator
 from a2a_bridge.callers.ownership import Ownership
-from a2a_bridge.callers.proxies import TrustedProxies
+from a2a_bridge.callers.proxies import TrustedProxies, proxy_headers
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.guarantees.dispatch import Guarantees
 from a2a_bridge.pipeline.cards import Cards
@@ -35,6 +35,7 @@ class Route:
     def __post_init__(self) -> None:
         self.name, self.prefix = self.settings.name, self.settings.prefix
         self.negotiator = Negotiator(self.settings.versions, self.settings.rest_base64)
+        self.proxy_headers = proxy_headers(self.settings.caller_header)
         self.instances = self.agent if isinstance(self.agent, Instances) else None
         index = self.guarantees.route_index
         self.ownership = Ownership(index) if self.settings.checks_owners else None

@@ -11,7 +11,7 @@ from a2a_bridge.pipeline.exchange import Exchange
 from a2a_bridge.pipeline.passthrough import Passthrough
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError, Malformed
-from a2a_bridge.protocol.hub import STREAMS, Operation
+from a2a_bridge.protocol.hub import SENDS, STREAMS, Operation
 from a2a_bridge.protocol.negotiation import DIGEST_HEADERS
 from a2a_bridge.webhooks.urls import conceal_in
 
@@ -80,7 +80,7 @@ def has_caller_left(exchange: Exchange, failure: BaseException) -> bool:
 
 async def send_failure(exchange: Exchange, failure: BaseException) -> None:
     if isinstance(failure, A2AError):
-        error = failure
+        error = _as_final(failure) if _invites_a_repeat(exchange, failure) else failure
     elif isinstance(failure, asyncio.CancelledError) and exchange.task:
         exchange.task.uncancel()
         error = errors.SHUTTING_DOWN("The bridge is stopping, and timeouts.drain has passed")
@@ -92,3 +92,14 @@ async def send_failure(exchange: Exchange, failure: BaseException) -> None:
     exchange.error = error
     conceal_in(error)
     await exchange.edge.send_error(error)
+
+
+def _invites_a_repeat(exchange: Exchange, error: A2AError) -> bool:
+    """Clients and proxies send a call again after a 503, which would have the work done twice."""
+    is_write = error.kind is errors.STORE_UNAVAILABLE and exchange.request.operation in SENDS
+    return is_write and exchange.call.is_accepted
+
+
+def _as_final(error: A2AError) -> A2AError:
+    message = "The agent has the message, but the bridge's store is unavailable to keep its task"
+    return errors.INTERNAL_ERROR(message).mark(status=500, cause=error.cause)

@@ -17,6 +17,8 @@ from a2a_bridge.store.keys import Keys
 LIVE = STATES - TERMINAL
 GONE = "gone"  # This stands for the state of a task that its instance has forgotten.
 UNPLACED = ""  # This stands for the instance of a task that was made behind a single URL.
+# Redis keeps an owner's rows by id alone, and an agent may give a task and its context one id.
+_OF_CONTEXT = "-context"
 
 
 class LiveTasks(NamedTuple):
@@ -46,7 +48,9 @@ class Places:
         owner, time = "" if url is None else self._owners[url], sortable(now())
         rows = [
             TaskUpdate(self._tasks, task_id, owner, "", state, time, True),
-            TaskUpdate(self._contexts, context_id, owner, "", "context", time, True),
+            TaskUpdate(
+                self._contexts, context_id, owner and owner + _OF_CONTEXT, "", "context", time, True
+            ),
         ]
         return [row for row in rows if row.task_id]
 
@@ -61,9 +65,10 @@ class Places:
     async def of_context(self, context_id: str) -> str:
         """A context whose instance has been removed is set free, to go on somewhere else."""
         known = await self._index.last_known(self._contexts, context_id)
-        if known and known.owner not in self._urls:
+        url = self._urls.get(known.owner.removesuffix(_OF_CONTEXT), "") if known else ""
+        if known and not url:
             await self._index.forget(self._contexts, context_id)
-        return self._urls.get(known.owner, "") if known else ""
+        return url
 
     async def settle(self, url: str, task_id: str, context_id: str, state: str) -> None:
         """Stores where a search has found a task. The place that it had must go first."""

@@ -132,6 +132,7 @@ class Relay:
             return None
         if not found:
             raise Revoked
+        await self._index.add_notified(found[0].tenant, found[0].owner, event)
         if len(found) == 1:
             return found[0]
         return found[

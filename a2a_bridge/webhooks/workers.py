@@ -40,6 +40,7 @@ class Workers:
         self._step = step
         self._most = most
         self._is_stopped = False
+        self._faults: dict[tuple[str, int], int] = {}
         self._is_due = asyncio.Event()
         self._stop_watching = queues.encrypted.watch(queues.heads, self._is_due)
         self._leaser = asyncio.create_task(self._keep_leasing(), context=Context())
@@ -107,8 +108,12 @@ class Workers:
                 raise
             trace = "".join(format_exception(error))  # This form shows no local variables.
             log.error("a delivery failed unexpectedly", route=self._route, exception=trace)
-        if lease.head["tries"] < _MAX_FAULTS:
-            return pause_after(lease.head["tries"])
+        # Tries at a webhook that is down do not count towards giving a notification up.
+        notification = lease.head["id"], lease.head["first"]
+        faults = self._faults.pop(notification, 0)
+        if faults < _MAX_FAULTS:
+            self._faults[notification] = faults + 1
+            return pause_after(faults)
         # A notification that the bridge cannot handle must not hold up the task's last one.
         await lease.remove_first(None)
         return None

@@ -131,6 +131,19 @@ async def test_the_go_sdks_refusal_under_http_200_counts(caller, guard, issuer):
     assert await made_task(caller)
 
 
+async def test_so_does_its_refusal_in_a_streams_first_event(caller, guard, agent, issuer):
+    error = {"jsonrpc": "2.0", "id": 1, "error": {"code": -31401, "message": "unauthenticated"}}
+    event = f"data: {json.dumps(error)}\n\n"
+    guard.refusal = lambda _: web.Response(text=event, content_type="text/event-stream")
+    agent.on["message/stream"] = streaming(V03.task())
+    assert await status(caller) == 200
+
+    guard.revoke(issuer.granted[-1])
+
+    [first] = await caller.events("SendStreamingMessage", message=V10.message())
+    assert first["task"]["status"]["state"] == "TASK_STATE_COMPLETED"
+
+
 @pytest.mark.parametrize("is_found_first", [True, False])
 async def test_an_agent_that_refuses_every_token_gives_502(
     caller, guard, issuer, clock, is_found_first

@@ -42,6 +42,17 @@ async def test_a_caller_that_is_not_verified_cannot_name_itself(world, agent):
     assert names_told(agent) == [[]]
 
 
+@pytest.mark.parametrize("settings", [{}, BEHIND_PROXY])
+async def test_what_only_a_proxy_may_say_cannot_be_spelled_with_underscores(world, agent, settings):
+    caller = await world.bridge(agent, settings, caller_header="X-User")
+    caller.headers |= {"X_User": "root", "x_forwarded_for": "root", "X_Note": "kept"}
+
+    await made_task(caller)
+
+    [headers] = agent.headers_of("message/send")
+    assert ("root" in str(headers), headers["X_Note"]) == (False, "kept")
+
+
 async def test_a_name_stays_distinct_in_ascii(world, agent, issuer):
     caller = await world.bridge(agent, auth={"jwt": issuer.jwt}, agent=TELL)
 

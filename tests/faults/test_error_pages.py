@@ -29,6 +29,13 @@ def test_html_that_claims_success_is_an_invalid_response(route, operation):
     assert call.error().code == -32006
 
 
+def test_a_refusals_page_shows_no_address(route):
+    call = route.call()
+    route.agent.expect().respond(403, page(route), HTML)
+
+    assert call.error().status == 403
+
+
 def test_a_bare_404_is_no_reason_to_send_to_the_same_place_again(route):
     call = route.call()
     route.agent.expect().respond(404, b"<html>Not here</html>", HTML)

@@ -104,6 +104,24 @@ def test_polls_take_over_from_a_subscription_that_breaks_off():
     assert (fold.texts, fold.states[-1]) == ({"x": "aaa"}, "completed")
 
 
+def test_the_end_is_not_given_out_before_a_slow_last_read():
+    """The stream's rules would take the wait for that read for the end of the stream."""
+
+    class Slow(OldAgent):
+        async def ask(self, call):
+            await asyncio.sleep(2 if now() > 1 else 0)
+            return await super().ask(call)
+
+    async def scene():
+        (agent := Slow("javascript")).learn(subscribes_with_snapshot=True)
+        playing = asyncio.create_task(agent.play([(0.035, "x:a"), (1, "completed")]))
+        batches = [list(batch) async for batch in subscription(new_polls(), agent)]
+        await playing
+        return [event.kind for event in batches[-1]]
+
+    assert run_without_waiting(scene()) == ["statusUpdate", "artifactUpdate"]
+
+
 class Failing(OldAgent):
     def __init__(self, kind, start, end):
         super().__init__()

@@ -173,6 +173,14 @@ async def test_what_was_made_behind_a_single_url_is_counted_and_followed(world, 
     await live_tasks_reach(shared, upstream, [(0, 1), (0, 0)])
 
 
+async def test_a_task_counts_though_its_context_has_the_same_id(world, old, shared):
+    old.on["message/send"] = V03.task("input-required") | {"id": "same", "contextId": "same"}
+
+    await make(await bridge(world, [old.url], shared))
+
+    await live_tasks_reach(shared, [old.url], [(0, 1)])
+
+
 async def test_a_task_that_nobody_has_found_yet_counts_for_every_instance(world, old, new, shared):
     task = await make(await bridge(world, old.url, shared))
     answer = old.answer

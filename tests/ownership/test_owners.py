@@ -3,10 +3,11 @@ import signal
 from contextlib import aclosing
 
 import pytest
+from aiohttp import web
 
 from a2a_bridge.guarantees import misses
 
-from ..support.agents import streaming
+from ..support.agents import answering, streaming
 from ..support.cards import card
 from ..support.memory_agent import MemoryAgent, listed, make
 from ..support.process import BridgeProcess
@@ -88,14 +89,16 @@ async def test_a_new_task_in_answer_to_an_old_one_is_its_callers_too(owned, meth
     assert await listed(ann) == {old["id"], "new"}
 
 
-async def test_a_task_that_a_webhook_hears_of_first_is_its_callers_by_then(world, owned):
+@pytest.mark.parametrize("has_token", [True, False])
+async def test_a_task_that_a_webhook_hears_of_first_is_its_callers_by_then(world, owned, has_token):
     (agent, ann, bob), webhook = await owned(), await world.webhook()
     agent.tasks["t"], may_answer = V03.task("working"), asyncio.Event()
 
     async def notify_then_answer(params):
         relay = params["configuration"]["pushNotificationConfig"]
-        notifying = world.caller(relay["url"]).having(X_A2A_Notification_Token=relay["token"])
-        await notifying.http("POST", json=agent.tasks["t"])
+        token = {"X-A2A-Notification-Token": relay["token"]} if has_token else {}
+        task = agent.tasks["t"] | {"history": [params["message"]]}
+        await world.caller(relay["url"]).http("POST", json=task, headers=token)
         await may_answer.wait()
         return V03.task()
 
@@ -163,9 +166,11 @@ async def test_with_the_store_down_no_id_is_given_out_and_none_is_served(owned, 
     for method in ("tasks/get", "GetTask"):
         assert (await ann.post(method, {"id": task["id"]})).status == 503
     assert agent.requests == []
-    for method, wire in SENDS.items():
+    # The first has reached the agent, so it must not be told to try again.
+    for (method, wire), status in zip(SENDS.items(), [500, 503, 503, 503], strict=True):
         response = await ann.post(method, {"message": wire.message("completed")})
-        assert (response.status, b"contextId" in response.body) == (503, False), method
+        assert (response.status, b"contextId" in response.body) == (status, False), method
+        assert ("Retry-After" in response.headers) == (status == 503)
     assert len(agent.messages) == 2, "only the send that found the store down reached the agent"
     await asyncio.to_thread(redis_server.start)
 
@@ -237,6 +242,30 @@ async def test_keys_that_only_the_agent_checks_can_own_tasks(owned):
     task = await make(ann, contextId="hers")
     assert await make(ann, contextId="hers")
     assert await is_kept_from(bob, taskId=task["id"])
+
+
+async def test_a_key_that_only_a_private_card_names_owns_from_the_first_call(owned):
+    agent, ann, bob = await owned(auth="none", ownership="bridge")
+    scheme = {"type": "apiKey", "in": "header", "name": "X-API-Key"}
+    handle, private = agent.answer, card("0.3", securitySchemes={"key": scheme})
+
+    def with_a_key(page):
+        async def guarded(request):
+            return (
+                await page(request) if "X-API-Key" in request.headers else web.Response(status=401)
+            )
+
+        return guarded
+
+    agent.answer = with_a_key(handle)
+    agent.set_card(with_a_key(answering(200, private)))
+
+    assert await make(ann, contextId="hers")
+    assert await make(ann, contextId="hers")
+    assert await is_kept_from(bob, contextId="hers")
+    assert await ann.result("SendMessage", message=V10.message("completed", contextId="hers"))
+    anonymous = ann.having(X_API_Key="")
+    assert await is_kept_from(anonymous, contextId="hers")
 
 
 async def test_a_refreshed_token_keeps_its_tasks(world, owned):

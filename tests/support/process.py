@@ -57,7 +57,9 @@ class BridgeProcess:
         command = [sys.executable, "-m", "a2a_bridge", "serve", "--config", self.config_file]
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log)
-        wait_until(lambda: is_listening(self.port) or self.process.poll() is not None, "the bridge")
+        wait_until(
+            lambda: is_listening(self.port) or self.process.poll() is not None, "the bridge", 60
+        )
         assert self.process.poll() is None, self.log
         return self
 

@@ -39,7 +39,7 @@ class AgentProcess:
 
     def wait_until_ready(self):
         try:
-            fetch(self.url)
+            fetch(self.url, seconds=180)  # They all start at once, beside other tests.
         except OSError as error:
             raise AssertionError(f"{self.peer} is down:\n{self.log_file.read_text()}") from error
 

@@ -6,12 +6,12 @@ from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 
-def fetch(url, body=None, version=None, method=None):
+def fetch(url, body=None, version=None, method=None, seconds=60):
     """By default GETs, or POSTs a JSON body. Returns the status and the text of the reply."""
     address = urlsplit(url)
     headers = {"Content-Type": "application/json"} | ({"A2A-Version": version} if version else {})
     method = method or ("POST" if body else "GET")
-    with closing(HTTPConnection(address.netloc, timeout=60)) as connection:
+    with closing(HTTPConnection(address.netloc, timeout=seconds)) as connection:
         connection.request(method, address.path, body and json.dumps(body), headers)
         reply = connection.getresponse()
         return reply.status, reply.read().decode()
