@@ -13,18 +13,18 @@ from tests.support.process import BridgeProcess, free_port, is_listening, wait_u
 
 from .harness import environments
 from .harness.driver import SdkError
-from .harness.sdks import PEERS_03, PEERS_10, PYTHON_03_REST, PYTHON_03_RPC, Sdk
+from .harness.listeners import GrpcTarget
+from .harness.sdks import PEERS_03, PEERS_10, PYTHON_03, PYTHON_03_RPC, Sdk
 
 OIDC_PROVIDER = Sdk("oidc-provider", "", "issuer.mjs", "")
 CLIENTS = {
     "reports": {"secret": "secret-of-reports", "audience": "urn:front"},
-    "crm": {"secret": "secret-of-crm", "audience": "urn:front"},
     "bridge": {"secret": "a secret+with/every:kind%", "audience": "urn:guarded"},
     "stranger": {"secret": "secret-of-stranger", "audience": "urn:elsewhere"},
 }
 KEY = "key-of-ops"
-# Over HTTP+JSON the Python 0.3 client runs no interceptor, so it cannot act on a card's schemes.
-CAPABLE = [client for client in PEERS_10 + PEERS_03 if client != PYTHON_03_REST]
+# The Python 0.3 client runs interceptors only on JSON-RPC, so elsewhere it cannot act on a card.
+CAPABLE = [one for one in PEERS_10 + PEERS_03 if one.sdk != PYTHON_03 or one == PYTHON_03_RPC]
 
 
 @pytest.fixture(scope="module")
@@ -44,11 +44,13 @@ def issuer(scratch):
 @pytest.fixture(scope="module")
 def front(scratch, issuer, agent_url):
     bridge = BridgeProcess(scratch / "signing-in", {})
+    address = f"127.0.0.1:{free_port()}"
     own = {"client_id": "bridge", "client_secret": CLIENTS["bridge"]["secret"], "scope": "call"}
     routes = [
         {
             "name": "front",
             "upstream": f"{bridge.url}/guarded",
+            "grpc": {"listen": address},
             "auth": {"api_keys": {"ops": KEY}, "api_key_header": "X-Ops-Key"},
             "agent": {"oauth": own | {"token_url": f"{issuer}/token"}, "version": "0.3"},
         },
@@ -61,7 +63,8 @@ def front(scratch, issuer, agent_url):
     defaults = {"auth": {"jwt": {"issuer": issuer, "audience": "urn:front"}}}
     bridge.configure({"defaults": defaults, "routes": routes})
     with bridge:
-        yield f"{bridge.url}/front/"
+        wait_until(lambda: bridge.logged("serving"), "the gRPC listener")
+        yield f"{bridge.url}/front/", GrpcTarget(address, None)
 
 
 def as_client(name):
@@ -77,7 +80,7 @@ def send(caller, held):
 
 @pytest.mark.parametrize("client", CAPABLE, ids=str)
 def test_a_client_signs_in_from_the_card_alone(connect, front, client):
-    caller = connect(client, front)
+    caller = connect(client, *front)
 
     assert send(caller, as_client("reports")).state == "completed"
     assert send(caller, {"key": KEY}).state == "completed"
