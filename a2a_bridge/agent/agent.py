@@ -11,7 +11,7 @@ import structlog
 from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.agent.discovery.candidates import candidates, needs_grpc
 from a2a_bridge.agent.discovery.interfaces import Interfaces
-from a2a_bridge.agent.discovery.probes import ask_about_nothing
+from a2a_bridge.agent.discovery.probes import probe_missing_task
 from a2a_bridge.agent.discovery.search import Discovery, NoCard, no_agent
 from a2a_bridge.agent.transport import Transport
 from a2a_bridge.config import RouteConfig
@@ -26,7 +26,7 @@ log = structlog.get_logger()
 
 CARD_SECONDS = 60
 REDISCOVERY_SECONDS = 5  # Callers can set off a new search no more often than this.
-_PASSING_REFUSALS = (errors.RATE_LIMITED, errors.CREDENTIALS_REFUSED)
+_TRANSIENT_REFUSALS = (errors.RATE_LIMITED, errors.CREDENTIALS_REFUSED)
 _OUT_OF_REACH = (errors.AGENT_FAILED, errors.AGENT_UNAVAILABLE, errors.AGENT_TIMEOUT)
 
 
@@ -77,16 +77,18 @@ class Agent:
         # A tenant of the caller's own choice may be all that the agent refused.
         has_own_tenant = caller.tenant not in ("", refused.tenant)
         is_unknown_send = caller.operation in SENDS and error.kind is errors.METHOD_NOT_FOUND
-        if cannot_send := is_unknown_send and not has_own_tenant:
-            self._discovery.cannot_send = refused.binding
+        if binding_lacking_send := is_unknown_send and not has_own_tenant:
+            self._discovery.binding_lacking_send = refused.binding
         assert self._interfaces
         interfaces = await self._search_again(caller, self._interfaces)
         found = await interfaces.find_for(binding, caller)
-        if cannot_send and _address(found) == _address(refused):
+        if binding_lacking_send and _interface_key(found) == _interface_key(refused):
             interfaces.give_up(found)
             found = interfaces.main
         would_lose_tenant = has_own_tenant and not found.traits.has_tenants
-        return None if would_lose_tenant or _address(found) == _address(refused) else found
+        return (
+            None if would_lose_tenant or _interface_key(found) == _interface_key(refused) else found
+        )
 
     async def card(self, caller: Call) -> tuple[Card, bool]:
         """The card, and whether it is for this caller only. A public one outlives the agent."""
@@ -110,7 +112,7 @@ class Agent:
             raise self._transport.failure
         # A proxy may answer with no agent behind it, and gRPC is apart from the card's server.
         if self._no_card or interfaces.main.binding.is_protobuf:
-            error = await ask_about_nothing(interfaces.main, None)
+            error = await probe_missing_task(interfaces.main, None)
             if error and error.kind in _OUT_OF_REACH and not error.from_agent:
                 raise error
 
@@ -181,7 +183,7 @@ class Agent:
         main = await self._find_main(caller)
         if known and known.main.is_confirmed and not main.is_confirmed and self._card == before:
             return known  # A probe that proves nothing does not undo one that did.
-        if known is None or _address(main) != _address(known.main):
+        if known is None or _interface_key(main) != _interface_key(known.main):
             found = {"version": main.binding.version, "binding": main.binding.name}
             log.info("agent found", route=self._route.name, confirmed=main.is_confirmed, **found)
         interfaces = Interfaces(self._discovery, self._route, main)
@@ -209,7 +211,7 @@ class Agent:
         except NoCard as reason:
             self._no_card = str(reason)
             # While the agent is only busy, or refuses the bridge, the card that it showed stays.
-            if reason.refusal and not (self._card and reason.refusal.kind in _PASSING_REFUSALS):
+            if reason.refusal and not (self._card and reason.refusal.kind in _TRANSIENT_REFUSALS):
                 self._card, self._is_card_private = None, True
         except A2AError as error:
             self._no_card = error.message
@@ -234,5 +236,5 @@ def _no_card(reason: str) -> A2AError:
     return errors.AGENT_FAILED(f"The agent has no card: {reason}")
 
 
-def _address(client: AgentClient) -> tuple[object, ...]:
+def _interface_key(client: AgentClient) -> tuple[object, ...]:
     return client.endpoint, client.binding, client.tenant

@@ -20,7 +20,7 @@ RETRIED_BYTES = 2**20
 _REQUEST_WAIT_SECONDS = 2
 
 
-class Buffers:
+class MemoryBudget:
     def __init__(self) -> None:
         self.limit = 0  # none, in a command that serves no calls
         self.used = 0
@@ -78,9 +78,10 @@ class Buffers:
 class Reservation:
     """The room that one body takes."""
 
-    def __init__(self, buffers: Buffers) -> None:
+    def __init__(self, buffers: MemoryBudget) -> None:
         self.size = 0
-        self.is_waiting = False  # stays set if the wait is cut short
+        # This stays set after a timeout, so that the error can name the wait as its cause.
+        self.is_waiting = False
         self._buffers = buffers
         self._refuse_at: float | None = None
 
@@ -131,4 +132,4 @@ class Reservation:
         self.resize(0)
 
 
-BUFFERS = Buffers()
+BUFFERS = MemoryBudget()

@@ -9,7 +9,12 @@ from multidict import istr
 from yarl import URL
 
 from a2a_bridge.agent.observing import send_observed
-from a2a_bridge.agent.replies import WholeStream, bare_failure, mislabelled_events, stated_failure
+from a2a_bridge.agent.replies import (
+    BufferedEvents,
+    from_a2a_error,
+    from_http_status,
+    mislabelled_events,
+)
 from a2a_bridge.agent.transport import EventSource, Reply, Transport
 from a2a_bridge.config import RouteConfig, exact_url
 from a2a_bridge.protocol import errors, jsontext, sse
@@ -20,7 +25,7 @@ from a2a_bridge.protocol.errors import A2AError, Malformed
 from a2a_bridge.protocol.hub import SENDS, STREAMS, TASK, Batches, Call, Event, Operation
 from a2a_bridge.protocol.named_ids import ids_in
 from a2a_bridge.protocol.negotiation import VERSION_HEADER
-from a2a_bridge.protocol.registry import EXTENDED_CARD_0_2, UNSTATED
+from a2a_bridge.protocol.registry import DEFAULT_VERSION, EXTENDED_CARD_0_2
 
 _ACCEPT, _CONTENT_TYPE = istr("Accept"), istr("Content-Type")
 _ALL_HISTORY = 2**31 - 1  # This is the largest length that the protos allow.
@@ -37,24 +42,24 @@ class AgentClient:
         endpoint: URL,
         binding: Binding,
         tenant: str = "",
-        later_version: str = "",
+        advertised_version: str = "",
     ) -> None:
         self.upstream = route.url  # This names its instance.
         self.endpoint = endpoint
         self.binding = binding
         self.card = card
         self.tenant = tenant
-        self.later_version = later_version
+        self.advertised_version = advertised_version
         self.is_confirmed = False  # A probe has shown that the agent speaks this.
         self.traits = binding.dialect.traits
         if route.mend:  # The agent is not taken to keep the promises of its version.
-            self.learn(waits=False, guards_tasks=False, checks_capabilities=False)
+            self.learn(waits=False, rejects_finished_tasks=False, checks_capabilities=False)
             self.learn(trims_history=False, sends_snapshot=False)
         self._transport = transport
         self._route = route
         self._own_headers = dict(route.agent.headers)
-        if self.traits.states_version:
-            self._own_headers[VERSION_HEADER] = later_version or binding.version
+        if self.traits.sends_version_header:
+            self._own_headers[VERSION_HEADER] = advertised_version or binding.version
 
     def learn(self, **traits: Any) -> None:
         """Corrects the traits by what the agent has been seen to do."""
@@ -80,7 +85,7 @@ class AgentClient:
                 result = self._read(call, source, known)
                 yield [result if isinstance(result, Event) else Event(TASK, result)]
                 return
-            source = WholeStream(source.headers, frames)
+            source = BufferedEvents(source.headers, frames)
         read_event, open_reply = self.binding.dialect.read_event, self.binding.open_reply
         with closing(source):
             while source.is_open:
@@ -98,7 +103,7 @@ class AgentClient:
                         yield events
                     if isinstance(fault, Malformed):
                         raise fault.blame_agent() from None
-                    raise stated_failure(fault) if fault.from_agent else fault from None
+                    raise from_a2a_error(fault) if fault.from_agent else fault from None
                 if events:
                     call.is_accepted = True
                     data = b""  # A quiet stream must not hold its last event.
@@ -122,12 +127,12 @@ class AgentClient:
             parsed = self.binding.parse_reply(reply.body, operation)
             result = self.binding.open_reply(parsed, reply.status)
         except A2AError as error:
-            raise stated_failure(error, reply) from None
+            raise from_a2a_error(error, reply) from None
         except Malformed:
             if reply.status < 300:
                 raise
         if reply.status >= 300:
-            raise bare_failure(reply)
+            raise from_http_status(reply)
         return result
 
     def is_filler(self, data: bytes, labels: bytes) -> bool:
@@ -139,7 +144,7 @@ class AgentClient:
         try:
             result = self.binding.open_reply(self.binding.parse_reply(data, Operation.STREAM), 200)
         except A2AError as error:
-            raise stated_failure(error) from None
+            raise from_a2a_error(error) from None
         except Malformed:
             if not is_error:
                 raise
@@ -207,7 +212,11 @@ class AgentClient:
                 return read_card(await self._ask(call))
             except A2AError as error:
                 unknown = error.kind in (errors.METHOD_NOT_FOUND, errors.INVALID_REQUEST)
-                if not unknown or self.binding.version != UNSTATED or self.binding.is_protobuf:
+                if (
+                    not unknown
+                    or self.binding.version != DEFAULT_VERSION
+                    or self.binding.is_protobuf
+                ):
                     raise
             request = AgentRequest("GET", EXTENDED_CARD_0_2.template, "", None)
             reply = await self._transport.send(exact_url(self.upstream), request, call)

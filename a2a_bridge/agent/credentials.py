@@ -32,13 +32,13 @@ def with_credentials(
     transport: Transport,
     route: RouteConfig,
     tokens: TokenSource | None,
-    wants_callers_own: Callable[[], bool],
+    needs_caller_credentials: Callable[[], bool],
 ) -> Transport:
-    """`wants_callers_own` says whether the agent's card asks for more than the bridge lends."""
+    """`needs_caller_credentials` says whether the card asks for more than the bridge lends."""
     if tokens:
         transport = BearerTransport(transport, tokens)
     if tokens or any(map(_CREDENTIAL_HEADER.search, route.agent.headers)):
-        transport = RefusalTransport(transport, route, wants_callers_own)
+        transport = GatewayErrorTransport(transport, route, needs_caller_credentials)
     return transport
 
 
@@ -66,26 +66,28 @@ class BearerTransport(_Wrapper):
         token, size = await self._tokens.current(), len(request.body or b"")
         # Others let go of a large body once it is sent, but a second try needs it.
         with BUFFERS.holding(size if size > RETRIED_BYTES else 0):
-            answer = await _begun(self._inner.send(endpoint, request, _bearing(call, token)))
+            answer = await _begun(self._inner.send(endpoint, request, _with_bearer(call, token)))
             if not _is_unauthenticated(answer) or monotonic() < self._next_renewal:
                 return answer
             if (renewed := await self._tokens.renewed(token)) != token:
-                answer = await _begun(self._inner.send(endpoint, request, _bearing(call, renewed)))
+                answer = await _begun(
+                    self._inner.send(endpoint, request, _with_bearer(call, renewed))
+                )
         if _is_unauthenticated(answer):  # Renewal is no cure, so not every call may cause one.
             self._next_renewal = monotonic() + PAUSE_SECONDS
         return answer
 
 
-class RefusalTransport(_Wrapper):
+class GatewayErrorTransport(_Wrapper):
     """Turns a 401 that the caller could do nothing about into a gateway error."""
 
     def __init__(
-        self, inner: Transport, route: RouteConfig, wants_callers_own: Callable[[], bool]
+        self, inner: Transport, route: RouteConfig, needs_caller_credentials: Callable[[], bool]
     ) -> None:
         super().__init__(inner)
         jwt = route.auth.jwt if route.auth else None
         self._passes_tokens = not (route.agent.lends_authorization or (jwt and not jwt.forward))
-        self._wants_callers_own = wants_callers_own
+        self._needs_caller_credentials = needs_caller_credentials
 
     async def send(self, endpoint: URL, request: AgentRequest, call: Call) -> Reply | EventSource:
         sending = self._inner.send(endpoint, request, call)
@@ -95,13 +97,13 @@ class RefusalTransport(_Wrapper):
             return answer
         challenge = answer.headers.get("WWW-Authenticate", "")
         concerns_token = _AUTHORIZATION in call.headers or _TOKEN_CHALLENGE.search(challenge)
-        if (self._passes_tokens and concerns_token) or self._wants_callers_own():
+        if (self._passes_tokens and concerns_token) or self._needs_caller_credentials():
             return answer
         # The agent's own words stay behind, since they may quote the bridge's credentials.
         raise errors.CREDENTIALS_REFUSED("The agent refuses the bridge's own credentials")
 
 
-def _bearing(call: Call, token: str) -> Call:
+def _with_bearer(call: Call, token: str) -> Call:
     """It is a copy, so that nothing which keeps a call's headers can keep the token."""
     headers = call.headers.copy()
     headers[_AUTHORIZATION] = f"Bearer {token}"

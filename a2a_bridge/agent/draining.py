@@ -51,7 +51,7 @@ async def _place_unplaced(instances: Instances) -> None:
             return
         if found is None and all(map(_shows_all_tasks, agents)):
             instances.places.note_state(task_id, GONE)
-        elif found and not await instances.with_task(task_id):
+        elif found and not await instances.instance_for_task(task_id):
             return  # An instance refuses the bridge's own reads.
 
 

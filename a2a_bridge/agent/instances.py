@@ -32,7 +32,7 @@ GATEWAY_ERRORS = (errors.AGENT_FAILED, errors.AGENT_UNAVAILABLE, errors.AGENT_TI
 _GOLDEN_RATIO = 0.6180339887498949
 
 
-def never_left(error: A2AError) -> bool:
+def was_never_sent(error: A2AError) -> bool:
     return error.kind in GATEWAY_ERRORS and error.had_no_effect and not error.from_agent
 
 
@@ -85,7 +85,7 @@ class Instances:
         return self._intersection[1], False
 
     async def extended_card(self, call: Call, chosen: AgentClient) -> Card:
-        """Likewise. An instance that does not show this caller one promises its public card."""
+        """Intersects the extended cards. An instance with none counts with its public card."""
         cards: list[Card] = []
         for agent in filter(self.is_reachable, self._weighted):
             if self._settings[agent].url != chosen.upstream:
@@ -95,13 +95,6 @@ class Instances:
                 except A2AError:
                     cards += [agent.main.card] if agent.main and agent.main.card else []
         return intersection([await chosen.ask(call), *cards])
-
-    async def check_health(self) -> None:
-        """Raises unless every instance answers now. The error names one, for the operator."""
-        failures = await asyncio.gather(*map(self._failure_of, self._settings))
-        for settings, failure in zip(self._settings.values(), failures, strict=True):
-            if failure:
-                raise failure.kind(f"{settings.address}: {failure.message}")
 
     async def close(self) -> None:
         for probe in list(self._probes.values()):
@@ -124,7 +117,7 @@ class Instances:
                 await agent.client_for(None, None)
                 return agent
             except A2AError as error:
-                self._take_out(agent, error)
+                self._mark_unreachable(agent, error)
                 if not untried:
                     raise
 
@@ -142,18 +135,18 @@ class Instances:
 
     def note_failure(self, agent: Agent, error: A2AError) -> None:
         """A caller can make an agent fail, so any other failure is only a reason to probe."""
-        if never_left(error):
-            self._take_out(agent, error)
+        if was_never_sent(error):
+            self._mark_unreachable(agent, error)
         elif error.kind in GATEWAY_ERRORS:
             self._start_probe(agent)
 
-    async def with_task(self, task_id: str) -> Agent | None:
+    async def instance_for_task(self, task_id: str) -> Agent | None:
         """The one that the store names. A search can stand in for a store that is down."""
         with suppress(A2AError):
             return self.agents.get(await self.places.of_task(task_id))
         return None
 
-    async def with_context(self, context_id: str) -> Agent | None:
+    async def instance_for_context(self, context_id: str) -> Agent | None:
         return self.agents.get(await self.places.of_context(context_id))
 
     async def search(
@@ -164,7 +157,7 @@ class Instances:
             asyncio.create_task(self.read(agent, call, task_id)): agent
             for agent in (self._settings if among is None else among)
         }
-        doubts: dict[Agent, A2AError] = {}
+        inconclusive: dict[Agent, A2AError] = {}
         try:
             while reads:
                 for read in (await asyncio.wait(reads, return_when=asyncio.FIRST_COMPLETED))[0]:
@@ -174,14 +167,16 @@ class Instances:
                         await self.places.settle(self._settings[agent].url, *place)
                         return agent
                     if answer.kind is not errors.TASK_NOT_FOUND:
-                        doubts[agent] = answer
+                        inconclusive[agent] = answer
         finally:
             for read in reads:
                 read.cancel()
-        for error in doubts.values():
+        for error in inconclusive.values():
             if error.kind in GATEWAY_ERRORS:
                 raise error
-        return next(iter(doubts), None)  # It may refuse a read, and yet take the caller's own call.
+        return next(
+            iter(inconclusive), None
+        )  # It may refuse a read, and yet take the caller's own call.
 
     async def read(self, agent: Agent, call: Call, task_id: str) -> Task | A2AError:
         try:
@@ -206,14 +201,14 @@ class Instances:
         try:
             await agent.check_health()
         except A2AError as error:
-            self._take_out(agent, error)
+            self._mark_unreachable(agent, error)
             return error
         if agent in self._unreachable:
             self._unreachable.discard(agent)
             log.info("an instance answers again", **self._labels(agent))
         return None
 
-    def _take_out(self, agent: Agent, error: A2AError) -> None:
+    def _mark_unreachable(self, agent: Agent, error: A2AError) -> None:
         if agent not in self._unreachable:
             self._unreachable.add(agent)
             reason = error.kind.name if error.from_agent else error.message
@@ -240,7 +235,7 @@ async def client_for_task(agent: Agent | Instances, call: Call, task_id: str) ->
     """For a read of the bridge's own: the main interface of the instance that has the task."""
     if isinstance(agent, Agent):
         return await agent.client_for(None, None)
-    found = await agent.with_task(task_id) or await agent.search(call, task_id)
+    found = await agent.instance_for_task(task_id) or await agent.search(call, task_id)
     if found is None:
         raise errors.TASK_NOT_FOUND("Task not found")
     if not agent.is_reachable(found):  # A list would wait out a timeout for each of its tasks.

@@ -17,7 +17,7 @@ _BY_STATUS = errors.DENIALS | {
 _SIGNS_OF_CHANGE = (errors.METHOD_NOT_FOUND, errors.VERSION_NOT_SUPPORTED)
 
 
-def stated_failure(error: A2AError, reply: Reply | None = None) -> A2AError:
+def from_a2a_error(error: A2AError, reply: Reply | None = None) -> A2AError:
     """Adds to an error in a reply or an event what follows from its kind and the HTTP status."""
     if reply and 400 <= reply.status < 500 and reply.status not in ERRORS.by_status:
         kind = _BY_STATUS.get(reply.status, errors.REFUSED)
@@ -29,7 +29,7 @@ def stated_failure(error: A2AError, reply: Reply | None = None) -> A2AError:
     return error.mark(headers=headers, needs_rediscovery=error.kind in _SIGNS_OF_CHANGE)
 
 
-def bare_failure(reply: Reply) -> A2AError:
+def from_http_status(reply: Reply) -> A2AError:
     """The error for an HTTP status that came with no A2A error."""
     is_refusal = 400 <= reply.status < 500
     kind = _BY_STATUS.get(reply.status, errors.REFUSED if is_refusal else errors.AGENT_FAILED)
@@ -55,7 +55,7 @@ def mislabelled_events(reply: Reply) -> list[sse.Frame]:
 
 
 @dataclass
-class WholeStream:
+class BufferedEvents:
     """An `EventSource` whose events have all been read already."""
 
     headers: Mapping[str, str]

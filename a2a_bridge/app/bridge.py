@@ -122,7 +122,7 @@ class Bridge:
         await asyncio.gather(*(running.drain() for running in self._all_routes()))
 
     def _unchanged_in(self, new: Config) -> dict[str, RunningRoute]:
-        """The routes that keep their connections, feeds and queues. Key files may have changed."""
+        """The routes that keep their connections and polls. Key files may have changed."""
         is_same = all(getattr(new, key) == getattr(self.config, key) for key in _SHARED_BY_ROUTES)
         if new.grpc:  # A card says whether its route takes the calls that name no tenant.
             before, after = self.config.default_route, new.default_route

@@ -16,7 +16,7 @@ from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.telemetry.evidence.health import HEARTBEAT_SECONDS
 from a2a_bridge.telemetry.evidence.model import AgentCheck, Evidence
 from a2a_bridge.telemetry.evidence.stored import EvidenceWriter, StoredEvidence
-from a2a_bridge.telemetry.evidence.verdict import Reliance, Verdict, judge
+from a2a_bridge.telemetry.evidence.verdict import LiveDependencies, Verdict, judge
 from a2a_bridge.telemetry.records import Recorder
 
 log = structlog.get_logger()
@@ -27,8 +27,8 @@ _PAUSE_PER_WRITE, _PAUSE_PER_ROW, _PAUSE_PER_CALL = 0.1, 0.003, 0.0002
 _PAUSE_AFTER_FAILURE = 2
 _WRITES_AT_ONCE = 4  # Calls share the store's connections.
 _LAST_WRITE_SECONDS = 10  # This is for very many routes. A store that is down ends it sooner.
-# An idle agent is checked seldom, so that it can scale to zero, unless an answer hangs on it.
-_USUAL_CHECK_SECONDS, _CLOSE_CHECK_SECONDS = 600, 30
+# An idle agent is checked seldom, so that it can scale to zero, unless its verdict needs more.
+_USUAL_CHECK_SECONDS, _FREQUENT_CHECK_SECONDS = 600, 30
 _FRESH_SECONDS = 1
 _READINESS_SECONDS = 0.7  # Kubernetes gives a probe one second.
 
@@ -38,7 +38,7 @@ class EvidenceKeeper:
         self._stored = stored
         self._recorder = recorder
         self._extra_round: asyncio.Task[float] | None = None
-        self._watches: dict[str, _Watch] = {}
+        self._by_route: dict[str, _RouteEvidence] = {}
         self._writing = asyncio.Lock()
         self.is_failing = False  # The store has refused the latest write.
         self._rounds = asyncio.create_task(self._keep_writing())
@@ -54,17 +54,17 @@ class EvidenceKeeper:
     def follow(self, configured: list[Route], retiring: list[Route]) -> None:
         """Takes the routes of the latest config, and those that only finish their calls."""
         latest = {route.name: route for route in configured}
-        running: dict[str, list[Route]] = {name: [] for name in self._watches}
+        running: dict[str, list[Route]] = {name: [] for name in self._by_route}
         for route in (*configured, *retiring):
             running.setdefault(route.name, []).append(route)
         for name, routes in running.items():
-            if name not in self._watches:
-                self._watches[name] = _Watch(routes[0], EvidenceWriter(self._stored, name))
-            self._watches[name].follow(latest.get(name), routes)
+            if name not in self._by_route:
+                self._by_route[name] = _RouteEvidence(routes[0], EvidenceWriter(self._stored, name))
+            self._by_route[name].follow(latest.get(name), routes)
 
     async def check_agents(self, names: Collection[str], seconds: float) -> list[AgentCheck]:
         """Checks these routes' agents now. One that takes longer counts as it was last found."""
-        checkers = [one for name in names for one in self._watches[name].checkers]
+        checkers = [one for name in names for one in self._by_route[name].checkers]
         if checks := start_checks([one for one in checkers if one.is_older_than(_FRESH_SECONDS)]):
             await asyncio.wait(checks, timeout=seconds)
         return [one.latest for one in checkers]
@@ -75,7 +75,7 @@ class EvidenceKeeper:
         return any(one.checked_at and not one.problem for one in checks)
 
     def unwritten(self, name: str) -> Evidence:
-        watch = self._watches.get(name)
+        watch = self._by_route.get(name)
         return watch.writer.unwritten(time.time()) if watch else Evidence()
 
     def write_soon(self) -> asyncio.Task[float]:
@@ -84,12 +84,12 @@ class EvidenceKeeper:
         return self._extra_round
 
     async def write(self) -> float:
-        """One round: stores all that is new. Returns the pause that it has earned."""
+        """Stores all that is new. Returns how long to sleep, in proportion to the work done."""
         async with self._writing:
             if self._extra_round is asyncio.current_task():
                 self._extra_round = None
             self._recorder.flush()
-            watches = list(self._watches.values())
+            watches = list(self._by_route.values())
             work = sum(watch.gather(time.time()) for watch in watches)
             start_checks([one for watch in watches for one in watch.due_checkers()])
             due = [watch for watch in watches if watch.is_due]
@@ -106,7 +106,7 @@ class EvidenceKeeper:
                 pause = _MOST_PAUSE_SECONDS
             await asyncio.sleep(min(_LEAST_PAUSE_SECONDS + pause, _MOST_PAUSE_SECONDS))
 
-    async def _write_each(self, due: list["_Watch"]) -> float:
+    async def _write_each(self, due: list["_RouteEvidence"]) -> float:
         work = 0.0
         try:
             while due:
@@ -114,7 +114,7 @@ class EvidenceKeeper:
                 if watch.has_ended:
                     await watch.writer.sign_off()
                 if watch.has_ended:  # A reload may have brought the route back meanwhile.
-                    del self._watches[watch.name]
+                    del self._by_route[watch.name]
                 self.is_failing = False
         except A2AError as error:
             if not self.is_failing:
@@ -125,7 +125,7 @@ class EvidenceKeeper:
         return work
 
 
-class _Watch:
+class _RouteEvidence:
     """One route name, across reloads."""
 
     def __init__(self, route: Route, writer: EvidenceWriter) -> None:
@@ -139,7 +139,7 @@ class _Watch:
         self._tally = route.stats.tally
         self._open_calls: set[float] = set()  # Each is known by its start, to hold no body.
         self._checks: list[AgentCheck] = []  # These are as they were last gathered.
-        self._check_seconds = _CLOSE_CHECK_SECONDS
+        self._check_seconds = _FREQUENT_CHECK_SECONDS
         self._configured_at = self._written_at = 0.0
 
     def follow(self, configured: Route | None, routes: list[Route]) -> None:
@@ -152,7 +152,7 @@ class _Watch:
         self.has_ended &= not routes
 
     def gather(self, now: float) -> float:
-        """Moves what is new into the writer. Returns the pause that this has earned."""
+        """Moves what is new into the writer. Returns how long to sleep for that much work."""
         calls, self.has_ended = self._count_open_calls(), not self.routes
         pending = self.writer.pending
         if news := self._tally.take():
@@ -174,14 +174,14 @@ class _Watch:
         self._written_at, self.is_due = now, False
         self._tally.speaks = whole.speaks()
         is_settled = all(one.checked_at and not one.problem for one in self._checks)
-        is_settled &= judge(whole, Reliance(), now).verdict is not Verdict.NOT_NEEDED
+        is_settled &= judge(whole, LiveDependencies(), now).verdict is not Verdict.NOT_NEEDED
         is_settled &= all(one.checked_at > whole.faulted_at for one in self._checks)
-        self._check_seconds = _USUAL_CHECK_SECONDS if is_settled else _CLOSE_CHECK_SECONDS
+        self._check_seconds = _USUAL_CHECK_SECONDS if is_settled else _FREQUENT_CHECK_SECONDS
         rows = len(whole.clients) + len(whole.failures) + len(whole.periods)
         return _PAUSE_PER_WRITE + rows * _PAUSE_PER_ROW
 
     def due_checkers(self) -> list[AgentChecker]:
-        if abs(time.time() - self._configured_at) < _CLOSE_CHECK_SECONDS:
+        if abs(time.time() - self._configured_at) < _FREQUENT_CHECK_SECONDS:
             return []  # At the start, calls are likely to show the agent before a check would.
         return [one for one in self.checkers if one.is_older_than(self._check_seconds)]
 
@@ -198,7 +198,9 @@ class _Watch:
     def _gather_checks(self, now: float) -> None:
         checks = [one.latest for one in self.checkers]
         if checks != self._checks:
-            self.is_due |= list(map(_gist, checks)) != list(map(_gist, self._checks))
+            self.is_due |= list(map(_without_time, checks)) != list(
+                map(_without_time, self._checks)
+            )
             self._checks = checks
             self.writer.pending.add_checks([replace(one) for one in checks], now)
 
@@ -207,6 +209,6 @@ def _is_answering(news: Evidence) -> bool:
     return news.answered_at > news.faulted_at
 
 
-def _gist(check: AgentCheck) -> AgentCheck:
+def _without_time(check: AgentCheck) -> AgentCheck:
     """A check that finds all as it was can wait for the next heartbeat."""
     return replace(check, checked_at=bool(check.checked_at))

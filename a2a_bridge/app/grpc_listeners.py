@@ -8,7 +8,7 @@ import structlog
 from a2a_bridge.app.bridge import Bridge
 from a2a_bridge.config import Config, ConfigError
 from a2a_bridge.edge.grpc.listener import GrpcListener
-from a2a_bridge.edge.grpc.server import Served, handlers_for
+from a2a_bridge.edge.grpc.server import ListenerRoutes, handlers_for
 
 log = structlog.get_logger()
 
@@ -22,7 +22,7 @@ class GrpcListeners:
         self._bridge = bridge
         self._open: dict[str, GrpcListener] = {}
         self._closing: dict[GrpcListener, asyncio.Task[None]] = {}
-        self._served: dict[str, Served] = {}
+        self._served: dict[str, ListenerRoutes] = {}
         self._served_under: object = None
 
     async def open(self, config: Config) -> None:
@@ -76,18 +76,18 @@ class GrpcListeners:
         self._closing[listener] = task = asyncio.create_task(listener.stop(_UNTIL_CALLS_END))
         task.add_done_callback(lambda _: self._closing.pop(listener))
 
-    def _served_at(self, address: str) -> Served:
+    def _served_at(self, address: str) -> ListenerRoutes:
         config, running = self._bridge.config, self._bridge.routes
         if self._served_under is not running:
             routes = {name: one.route for name, one in running.items()}
             self._served_under, self._served = running, {}
             for route in routes.values():
                 if route.settings.grpc:
-                    self._served[route.settings.grpc.listen] = Served(config, {}, route)
+                    self._served[route.settings.grpc.listen] = ListenerRoutes(config, {}, route)
             if config.grpc:
                 default = routes[config.default_route.name] if config.default_route else None
-                self._served[config.grpc.listen] = Served(config, routes, default)
-        return self._served.get(address) or Served(config, {}, None)
+                self._served[config.grpc.listen] = ListenerRoutes(config, routes, default)
+        return self._served.get(address) or ListenerRoutes(config, {}, None)
 
 
 def _limits_by_address(config: Config) -> dict[str, int]:

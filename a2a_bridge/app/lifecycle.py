@@ -45,7 +45,7 @@ async def serve(config: Config, path: Path | None) -> None:
         stack.push_async_callback(grpc.close)
         await grpc.open(config)
         if config.admin.listen:
-            admin = listening(bridge.taps.beside(bridge.admin), config.admin.listen, timeout)
+            admin = listening(bridge.taps.wrap(bridge.admin), config.admin.listen, timeout)
             log.info("admin", url=(await stack.enter_async_context(admin)).url + "/")
         for route in config.routes:
             log.info(

@@ -12,7 +12,7 @@ from a2a_bridge.store import Places, State
 from a2a_bridge.telemetry.evidence.model import AgentCheck, Evidence
 from a2a_bridge.telemetry.evidence.report import Instance, RouteReport, report_of
 from a2a_bridge.telemetry.evidence.stored import StoredEvidence
-from a2a_bridge.telemetry.evidence.verdict import Reliance
+from a2a_bridge.telemetry.evidence.verdict import LiveDependencies
 from a2a_bridge.webhooks.registrations import Registrations
 
 _ROUTES_AT_ONCE = 10  # Calls share the store's connections.
@@ -42,7 +42,7 @@ def report_without_store(
 
 async def _read_live(
     config: Config, route: RouteConfig, state: State, counts_tasks: bool
-) -> tuple[Reliance, list[Instance]]:
+) -> tuple[LiveDependencies, list[Instance]]:
     registrations, instances = (
         Registrations(state.encrypted, state.keys, route.name),
         _instances(route),
@@ -61,8 +61,8 @@ async def _read_live(
     return reliance, instances
 
 
-def _configured(config: Config, route: RouteConfig) -> Reliance:
-    return Reliance(duties_of(config, route), lends_credentials=route.lends_credentials)
+def _configured(config: Config, route: RouteConfig) -> LiveDependencies:
+    return LiveDependencies(duties_of(config, route), lends_credentials=route.lends_credentials)
 
 
 def _instances(route: RouteConfig) -> list[Instance]:
@@ -71,6 +71,6 @@ def _instances(route: RouteConfig) -> list[Instance]:
 
 
 def _report(
-    route: RouteConfig, evidence: Evidence, reliance: Reliance, instances: list[Instance]
+    route: RouteConfig, evidence: Evidence, reliance: LiveDependencies, instances: list[Instance]
 ) -> RouteReport:
     return report_of(route.name, f"{route.prefix}/", evidence, reliance, instances, time.time())

@@ -13,9 +13,9 @@ from a2a_bridge.agent.transports import Transports
 from a2a_bridge.agent.via import new_via_entry
 from a2a_bridge.app.issuers import Issuers
 from a2a_bridge.callers.proxies import TrustedProxies
-from a2a_bridge.callers.schemes import wants_callers_own
+from a2a_bridge.callers.schemes import needs_caller_credentials
 from a2a_bridge.config import Config, RouteConfig
-from a2a_bridge.config.lending import open_address
+from a2a_bridge.config.lending import exposed_listener
 from a2a_bridge.guarantees.dispatch import Guarantees
 from a2a_bridge.guarantees.emulated_push import EmulatedPush
 from a2a_bridge.guarantees.push import PushConfigs
@@ -72,7 +72,7 @@ class RunningRoute:
             stats=own_stats,
             recorder=stats.recorder,
             authenticator=issuers.authenticator(settings),
-            admits_named_only=open_address(config, settings) is not None,
+            requires_named_caller=exposed_listener(config, settings) is not None,
         )
 
     async def until_idle(self, seconds: float | None = None) -> None:
@@ -86,7 +86,7 @@ class RunningRoute:
     async def drain(self) -> None:
         await self.until_idle(self.route.settings.timeouts.drain)
         for exchange in list(self.route.exchanges):
-            exchange.cut()
+            exchange.abort()
         await self.until_idle(_LAST_ANSWER_SECONDS / 2)  # A 0.1 caller's send stores its outcome.
         for task in self._background():
             task.cancel()
@@ -109,7 +109,7 @@ class RunningRoute:
 
 def _new_agent(settings: RouteConfig, via: str, tokens: TokenSource | None) -> Agent:
     def card_wants_more() -> bool:
-        return wants_callers_own(agent.main.card if agent.main else None, settings)
+        return needs_caller_credentials(agent.main.card if agent.main else None, settings)
 
     transport = with_credentials(Transports(settings, via), settings, tokens, card_wants_more)
     agent: Agent = Agent(settings, transport)

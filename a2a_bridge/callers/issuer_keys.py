@@ -17,7 +17,8 @@ from a2a_bridge.protocol.hub import Json
 
 log = structlog.get_logger()
 
-FRESH_SECONDS = 300  # A key that the issuer withdraws is trusted for twice this long at most.
+# While the issuer answers, a key that it withdraws is trusted for twice this long at most.
+FRESH_SECONDS = 300
 RETRY_SECONDS = 1  # After a failure, the next fetch waits this long.
 # Anyone can send a token that no known key has signed. Such tokens cause one fetch in this time,
 # and one more after a quiet spell, so that a stray one does not hold up a real rotation.

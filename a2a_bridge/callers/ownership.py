@@ -35,12 +35,14 @@ class Ownership:
         for tenant in dict.fromkeys((call.tenant, "", usual_tenant)) if is_usual else [call.tenant]:
             if owner := await self._index.owner_of("task", tenant, task_id):
                 return owner == self._index.names(tenant, call.identity).owner
-            holds = await self._index.holds("task", tenant, call.identity, task_id)
-            if holds is not None:
-                return holds
+            owns_reservation = await self._index.owns_reservation(
+                "task", tenant, call.identity, task_id
+            )
+            if owns_reservation is not None:
+                return owns_reservation
         return False
 
-    async def take_context(self, call: Call, context_id: str) -> bool:
+    async def claim_context(self, call: Call, context_id: str) -> bool:
         """Whether it is the caller's. One that has no owner becomes theirs (spec 1.0 §3.4.1)."""
         is_own = await self._owns_context(call, context_id)
         if is_own is not None:
@@ -54,18 +56,18 @@ class Ownership:
                 return False
         return True
 
-    async def take_task(self, call: Call, agent: AgentClient, task_id: str) -> bool:
+    async def claim_task(self, call: Call, agent: AgentClient, task_id: str) -> bool:
         """For a new task's id that the caller has chosen, on an agent that lets callers choose."""
         is_taken = (
             ids.is_invented(task_id)
             or await self._index.owner_of("task", "", task_id)
-            or await self._index.holds("task", "", call.identity, task_id) is False
+            or await self._index.owns_reservation("task", "", call.identity, task_id) is False
         )
         if is_taken:
             return False
         with suppress(A2AError):  # A task that the agent has, and the store does not, is nobody's.
             await get_task(call, agent, task_id)
-            return bool(await self._index.holds("task", "", call.identity, task_id))
+            return bool(await self._index.owns_reservation("task", "", call.identity, task_id))
         return await self._index.reserve("task", call.identity, task_id)
 
     async def _owns_context(self, call: Call, context_id: str) -> bool | None:
@@ -77,8 +79,8 @@ class Ownership:
                 # The agent, or a time without ownership, may have put several callers in it.
                 if is_own or await index.newest_in_context(tenant, call.identity, context_id):
                     return True
-        holds = await index.holds("context", "", call.identity, context_id)
-        return is_own if holds is None else holds
+        owns_reservation = await index.owns_reservation("context", "", call.identity, context_id)
+        return is_own if owns_reservation is None else owns_reservation
 
 
 def _canonical(context_id: str) -> str:

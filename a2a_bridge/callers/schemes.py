@@ -38,7 +38,7 @@ def with_route_security(card: Card, route: RouteConfig) -> Card:
     return replace(card, about=about, schemes=schemes, requirements=for_callers(card.requirements))
 
 
-def wants_callers_own(card: Card | None, route: RouteConfig) -> bool:
+def needs_caller_credentials(card: Card | None, route: RouteConfig) -> bool:
     """Whether the agent needs credentials of the caller's, beside those that the bridge lends."""
     if card is None:
         return False

@@ -17,7 +17,7 @@ from a2a_bridge.protocol.dialects.reading import KnownIds
 from a2a_bridge.protocol.dialects.shapes import possible_dialects
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.hub import ACTIVE, MESSAGE, STATUS_UPDATE, TASK, Json, Operation
-from a2a_bridge.protocol.registry import JSONRPC, NEWEST, UNSTATED
+from a2a_bridge.protocol.registry import DEFAULT_VERSION, JSONRPC, NEWEST
 
 _EMULATED = {"streaming": "streaming", "push": "pushNotifications"}
 _ISSUER_METADATA = re.compile(r"/\.well-known/(openid-configuration|oauth-authorization-server)")
@@ -120,18 +120,18 @@ def faults_in_card(found: Diagnosis, *, is_given: bool) -> list[Fault]:
     ]
     if not offered:
         why = "the card does not offer it"
-    elif own.binding.version == UNSTATED and not card.readers.older:
+    elif own.binding.version == DEFAULT_VERSION and not card.compatibility.older:
         why = "the card lacks a field that their SDKs require"
-    elif found.has_old_card_name and not (card.readers.predate_0_3 or is_given):
+    elif found.has_old_card_name and not (card.compatibility.predate_0_3 or is_given):
         why = "clients since 0.3 do not find the card"
-    elif all(_leads_astray(one.url, own.endpoint) for one in offered):
+    elif all(_is_wrong_url(one.url, own.endpoint) for one in offered):
         why = f"the card sends them to {offered[0].url}, and the agent answers at {own.endpoint}"
     else:
         return []
     return [Fault(why, fails_callers=True)]
 
 
-def _leads_astray(claimed: str, endpoint: URL) -> bool:
+def _is_wrong_url(claimed: str, endpoint: URL) -> bool:
     """Another host is never dialled. It may be the agent's public name, and so is not judged."""
     if endpoint.scheme in GRPC_SCHEMES:  # Its clients take HOST:PORT, with no scheme or path.
         address = claimed.removeprefix("dns:///")
@@ -174,7 +174,7 @@ def faults_in_answers(trial: Trial, version: str) -> list[Fault]:
 
 
 def _faults_in(binding: Binding, operation: Operation, results: list[Any]) -> Iterator[Fault]:
-    dialect, known, needs_final = binding.dialect, KnownIds(), binding is JSONRPC[UNSTATED]
+    dialect, known, needs_final = binding.dialect, KnownIds(), binding is JSONRPC[DEFAULT_VERSION]
     if any(dialect.name not in possible_dialects(result, wrapped=True) for result in results):
         yield Fault(f"its answers are not in the form of {dialect.version}", fails_callers=True)
     for position, result in enumerate(results):

@@ -25,7 +25,7 @@ from a2a_bridge.protocol.dialects.reading import KnownIds
 from a2a_bridge.protocol.errors import A2AError, Malformed
 from a2a_bridge.protocol.hub import MESSAGE, SENDS, Call, Event, Json, Operation
 from a2a_bridge.protocol.negotiation import VERSION_HEADER
-from a2a_bridge.protocol.registry import JSONRPC, NEWEST, UNSTATED
+from a2a_bridge.protocol.registry import DEFAULT_VERSION, JSONRPC, NEWEST
 from a2a_bridge.protocol.vocabulary import ENUMS
 
 SEND_SECONDS = 60
@@ -57,7 +57,7 @@ class Trial:
 
 async def try_route(route: Json, agent_version: str, text: str | None) -> Trial:
     """Fetches the card and reads a task. Given a text, it also sends that and streams that."""
-    trial = Trial(JSONRPC[UNSTATED if agent_version == NEWEST else NEWEST])
+    trial = Trial(JSONRPC[DEFAULT_VERSION if agent_version == NEWEST else NEWEST])
     async with _bridge_with(route, trial) as session:
         if agent_version == NEWEST:
             trial.lacks_list = await _Caller(session, JSONRPC[NEWEST], trial).finds_no_list()
@@ -81,7 +81,7 @@ async def _bridge_with(route: Json, trial: Trial) -> AsyncIterator[aiohttp.Clien
             "routes": [route | {"path": "/"}],
         }
         bridge = Bridge(load_config(settings))
-        bridge.observers.append(lambda exchange: _Witness(exchange, trial))
+        bridge.observers.append(lambda exchange: _TrialObserver(exchange, trial))
         await stack.enter_async_context(bridge.running())
         listener = listening(bridge.http.handle, bridge.config.listen)
         url = (await stack.enter_async_context(listener)).url
@@ -139,7 +139,7 @@ class _Caller:
         except TimeoutError:
             self._note(operation, bool(events), f"has not ended after {SEND_SECONDS} s")
         else:
-            self._note(operation, True, _gist(events))
+            self._note(operation, True, _summary(events))
 
     async def _call(self, operation: Operation, params: Json, events: list[Event]) -> None:
         """Adds to `events` what a message is answered with, as that arrives."""
@@ -171,7 +171,7 @@ async def _documents(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
                 yield data
 
 
-def _gist(events: list[Event]) -> str:
+def _summary(events: list[Event]) -> str:
     """How the answer ended, and the start of its text."""
     state, parts = "a message", []
     for event in events:
@@ -184,7 +184,7 @@ def _gist(events: list[Event]) -> str:
     return f'{state}: "{text[:100]}"' if text else state
 
 
-class _Witness(CallObserver):
+class _TrialObserver(CallObserver):
     def __init__(self, exchange: Exchange, trial: Trial) -> None:
         super().__init__(exchange)
         self._trial = trial

@@ -108,7 +108,7 @@ def _none_or_section(given: Any) -> Any:
     return {} if is_none(given) else given
 
 
-OrNone = BeforeValidator(_none_or_section)
+AuthOrNone = BeforeValidator(_none_or_section)
 
 
 class OAuth(Section):

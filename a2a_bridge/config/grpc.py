@@ -17,7 +17,7 @@ def has_grpc_extra() -> bool:
     return all(map(find_spec, ("grpc", "grpc_health", "grpc_reflection", "a2a")))
 
 
-class GrpcListener(Section):
+class GrpcConfig(Section):
     listen: v.Address
     public_address: v.PublicAddress | None = None
     """Its HOST:PORT in cards. Default: the host that a card is fetched from, and its own port."""

@@ -14,12 +14,12 @@ def lending_faults(config: Config) -> list[str]:
     return [
         f"routes[{index}]: {_FAULT.format(address=address)}"
         for index, route in enumerate(config.routes)
-        if (address := open_address(config, route))
+        if (address := exposed_listener(config, route))
         and not (route.caller_header and config.trusted_proxies)
     ]
 
 
-def open_address(config: Config, route: RouteConfig) -> str | None:
+def exposed_listener(config: Config, route: RouteConfig) -> str | None:
     """Where other hosts could borrow the route's credentials, unless `caller_header` stops them."""
     if not route.lends_credentials or route.auth or (config.tls and config.tls.client_ca_file):
         return None

@@ -9,8 +9,8 @@ from platformdirs import user_state_path
 from pydantic import Field, model_validator
 
 from a2a_bridge.config import values as v
-from a2a_bridge.config.auth import Auth, OAuth, OrNone
-from a2a_bridge.config.grpc import NEEDS_GRPC_EXTRA, GrpcListener, has_grpc_extra
+from a2a_bridge.config.auth import Auth, AuthOrNone, OAuth
+from a2a_bridge.config.grpc import NEEDS_GRPC_EXTRA, GrpcConfig, has_grpc_extra
 from a2a_bridge.config.instances import Instance, Upstream
 from a2a_bridge.config.keys import SigningKey, signing_key, with_files
 from a2a_bridge.config.section import Section, with_plain_keys
@@ -177,7 +177,7 @@ class RouteConfig(Section):
     """Offered to callers."""
     always_wait: bool = False
     """Ignore a caller's wish not to wait."""
-    auth: Annotated[Auth | None, OrNone] = None
+    auth: Annotated[Auth | None, AuthOrNone] = None
     """The credentials that callers must show, or the word none."""
     caller_header: v.HeaderName | None = None
     """Names the caller. Honoured from trusted_proxies only, else stripped."""
@@ -191,14 +191,14 @@ class RouteConfig(Section):
     """Check, repair and keep promises for callers in the agent's own version too."""
     emulate: Annotated[list[Annotated[Literal["streaming", "push"], v.AnyCase]], v.OneOrMore] = []
     """What the bridge supplies by reading tasks, if the agent's card does not offer it."""
-    grpc: GrpcListener | None = None
+    grpc: GrpcConfig | None = None
     """A gRPC listener for this route alone. 0.3 callers need one, unless the route is at /."""
     agent: AgentConfig = AgentConfig()
     limits: Limits = Limits()
     timeouts: Timeouts = Timeouts()
 
     @model_validator(mode="after")
-    def _settle(self) -> Self:
+    def _check_and_sort(self) -> Self:
         if self.path is None and self.name in ("healthz", "readyz"):
             raise ValueError(f"/{self.name} is one of the bridge's own paths; set another path")
         if self.auth and self.auth.jwt and self.auth.jwt.forward and self.agent.lends_authorization:
@@ -231,10 +231,10 @@ class RouteConfig(Section):
         """An agent's own list would lack other instances' tasks, or hold other callers'."""
         jwt = self.auth.jwt if self.auth else None
         names_callers = self.agent.caller_header or self.caller_header or (jwt and jwt.forward)
-        takes_all_for_one = self.lends_credentials and not (
+        agent_sees_one_identity = self.lends_credentials and not (
             self.ownership == "agent" and names_callers
         )
-        return self.checks_owners or takes_all_for_one or bool(self.instances)
+        return self.checks_owners or agent_sees_one_identity or bool(self.instances)
 
     @property
     def prefix(self) -> str:
@@ -276,7 +276,7 @@ class Config(Section):
     """A Redis or Valkey URL, for replicas. Default: SQLite in state_dir."""
     secret: v.Secret | None = None
     """Keys all that is stored. Default: made once and kept in state_dir. Required with Redis."""
-    grpc: GrpcListener | None = None
+    grpc: GrpcConfig | None = None
     """A gRPC listener for all routes. A call's tenant names its route."""
     tls: ListenerTls | None = None
     signing: Signing | None = None

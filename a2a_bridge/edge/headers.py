@@ -23,7 +23,7 @@ _HOP_BY_HOP = {
 # Bodies are decoded on the way in, and framed anew on the way out.
 _FRAMING = {"content-length", "content-encoding"}
 
-_NEVER_UP = _in_any_case(
+_NOT_TO_AGENT = _in_any_case(
     *(_HOP_BY_HOP | _FRAMING | _EXTENSIONS),
     *("host", "expect", "accept-encoding", "a2a-version", "range", "if-range"),
     *("if-match", "if-none-match", "if-modified-since", "if-unmodified-since"),
@@ -33,27 +33,31 @@ _CORS = {
     for name in ("max-age", "expose-headers", *(f"allow-{what}" for what in _ALLOWED))
 }
 # The addresses are the agent's internal ones, and CORS is the bridge's to decide.
-_NEVER_DOWN = _in_any_case(
+_NOT_TO_CALLER = _in_any_case(
     *_HOP_BY_HOP, *_FRAMING, *_CORS, "location", "content-location", "alt-svc"
 )
 
-_NOT_UP_DECODED = _in_any_case(*_NEVER_UP, *DIGEST_HEADERS)
-_NOT_DOWN_DECODED = _in_any_case(*_NEVER_DOWN, *DIGEST_HEADERS)
-_NOT_DOWN_TRANSLATED = _in_any_case(*_NOT_DOWN_DECODED, *_EXTENSIONS, "content-type", "a2a-version")
+_NOT_TO_AGENT_DECODED = _in_any_case(*_NOT_TO_AGENT, *DIGEST_HEADERS)
+_NOT_TO_CALLER_DECODED = _in_any_case(*_NOT_TO_CALLER, *DIGEST_HEADERS)
+_NOT_TO_CALLER_TRANSLATED = _in_any_case(
+    *_NOT_TO_CALLER_DECODED, *_EXTENSIONS, "content-type", "a2a-version"
+)
 
 
 def for_agent(headers: Mapping[str, str]) -> CIMultiDict[str]:
-    return _without(headers, _NOT_UP_DECODED if _CONTENT_ENCODING in headers else _NEVER_UP)
+    return _without(
+        headers, _NOT_TO_AGENT_DECODED if _CONTENT_ENCODING in headers else _NOT_TO_AGENT
+    )
 
 
 def passed_on(headers: Mapping[str, str], *, same_body: bool) -> CIMultiDict[str]:
     """For a caller who speaks as the agent does."""
     unchanged = same_body and _CONTENT_ENCODING not in headers
-    return _without(headers, _NEVER_DOWN if unchanged else _NOT_DOWN_DECODED)
+    return _without(headers, _NOT_TO_CALLER if unchanged else _NOT_TO_CALLER_DECODED)
 
 
 def translated(headers: Mapping[str, str], extension_header: str) -> CIMultiDict[str]:
-    kept = _without(headers, _NOT_DOWN_TRANSLATED)
+    kept = _without(headers, _NOT_TO_CALLER_TRANSLATED)
     if activated := extensions_in(headers):
         kept[extension_header] = ", ".join(activated)
     return kept

@@ -6,7 +6,7 @@ state, never on the wording of an agent's error.
 
 - `dispatch`: which promises a call needs
 - `sending`: messages to finished tasks, and blocking sends that really block
-- `streams` and `holding`: the order of events, and where a stream ends
+- `streams` and `timed_reader`: the order of events, and where a stream ends
 - `follower` and `polling`: exact events from reads of a task, and when those reads are made
 - `subscribing`: a snapshot, and then every chunk exactly once
 - `capabilities`: what the card offers, and what is emulated

@@ -51,7 +51,7 @@ class Aliases:
         self.pending_sends: set[asyncio.Task[Any]] = set()
         self._records = encrypted.records("alias", route.name)
         # For each later message, whether it is known to have reached the agent.
-        self._later = encrypted.records("alias-message", route.name)
+        self._follow_ups = encrypted.records("alias-message", route.name)
         self._timeout = route.timeouts.reply
         self._answer = answer
         self._stream = stream
@@ -138,7 +138,7 @@ class Aliases:
         return ours, False
 
     async def _claims_follow_up(self, call: Call, ours: _Record) -> bool:
-        """False, once it is over, if the same message was already under way."""
+        """Claims a later message. If the same one is under way, waits for it and returns False."""
         name = (*_name(call), ours["message"])
         if await self._claims(name, ours):
             return True
@@ -157,7 +157,7 @@ class Aliases:
         is_same = record["message"] == digest
         if "reply" in record or (is_same and record["is_first"]):
             return is_same
-        arrived = is_same or await self._later.get((*_name(call), record["task_id"], digest))
+        arrived = is_same or await self._follow_ups.get((*_name(call), record["task_id"], digest))
         if arrived is None:
             return False
         if not has_waited:
@@ -220,9 +220,9 @@ class Aliases:
                 events = await first_events
             except A2AError as error:
                 if call.is_accepted or not error.had_no_effect:
-                    await self._later.put(name, False)
+                    await self._follow_ups.put(name, False)
                 raise
-            await self._later.put(name, True)
+            await self._follow_ups.put(name, True)
             if (first := await self._records.get(_name(call))) and first["is_first"]:
                 await self._records.put(_name(call), first | {"is_first": False})
             return events

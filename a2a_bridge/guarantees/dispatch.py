@@ -12,15 +12,15 @@ from a2a_bridge.config import RouteConfig
 from a2a_bridge.guarantees import sending
 from a2a_bridge.guarantees.aliases import Aliases
 from a2a_bridge.guarantees.capabilities import check_capabilities, emulates
-from a2a_bridge.guarantees.emulated_push import EmulatedPush, Offer
+from a2a_bridge.guarantees.emulated_push import EmulatedPush, PendingWebhook
 from a2a_bridge.guarantees.emulated_streams import EmulatedStream
-from a2a_bridge.guarantees.holding import HoldingReader
 from a2a_bridge.guarantees.listing import Listing
 from a2a_bridge.guarantees.polling import Polls
 from a2a_bridge.guarantees.push import PushConfigs
 from a2a_bridge.guarantees.reads import trimmed
 from a2a_bridge.guarantees.streams import FinalLast, StreamRules, TaskFirst
 from a2a_bridge.guarantees.subscribing import Subscription
+from a2a_bridge.guarantees.timed_reader import TimedReader
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import (
@@ -42,7 +42,7 @@ _CANNOT_LIST = (errors.METHOD_NOT_FOUND, errors.UNSUPPORTED_OPERATION)
 
 
 @dataclass(slots=True)
-class _Sent:
+class _SendState:
     """What has to be remembered of a message, since sending it uses up its params."""
 
     task_id: str = ""
@@ -50,7 +50,7 @@ class _Sent:
     history: int | None = None
     before: Task | None = None  # This is its task, if that was read first.
     webhook: Registration | None = None
-    offer: Offer | None = None  # This is its webhook, where push is emulated.
+    offer: PendingWebhook | None = None  # This is its webhook, where push is emulated.
     status: Status | None = None  # This is the latest that its stream has shown.
 
 
@@ -99,15 +99,15 @@ class Guarantees:
             self.route_index.note(call, task)
 
     async def index_ids(self, call: Call, agent: AgentClient, events: list[Event]) -> None:
-        """So is any other id in the answer to a send, where later calls will go by it."""
-        if self.route_index.keeps_ids:
+        """Stores the other ids in a send's answer before its caller sees them, if need be."""
+        if self.route_index.stores_ids_first:
             await self.route_index.add_ids(call, events, agent.upstream)
 
     async def expect_change(self, call: Call, task_id: str) -> None:
         """Those who follow a task read it quickly again once it is sent a message or canceled."""
-        self._polls.hurry(task_id)
+        self._polls.poll_soon(task_id)
         if self._emulated_push:
-            await self._emulated_push.hurry(call, task_id)
+            await self._emulated_push.poll_soon(call, task_id)
 
     def _answer(self, call: Call, agent: AgentClient) -> Awaitable[Any]:
         operation = call.operation
@@ -116,19 +116,19 @@ class Guarantees:
         if operation in (Operation.GET, Operation.CANCEL):
             return self._one_task(call, agent)
         if operation in PUSH_CALLS:
-            return (self._push_in_place_of(agent) or self.push).answer(call, agent)
+            return (self._emulated_push_for(agent) or self.push).answer(call, agent)
         if operation is Operation.LIST and (self._lists_from_index or not agent.traits.lists_tasks):
             return self._listing.page(call, agent)
         if operation is Operation.LIST and self._route.mend:
-            return self._list_either_way(call, agent)
+            return self._list_or_use_index(call, agent)
         if operation is Operation.EXTENDED_CARD and self._instances:
             return self._instances.extended_card(call, agent)
         return agent.ask(call)
 
-    def _push_in_place_of(self, agent: AgentClient) -> EmulatedPush | None:
+    def _emulated_push_for(self, agent: AgentClient) -> EmulatedPush | None:
         return self._emulated_push if emulates(self._route, agent, "push") else None
 
-    async def _list_either_way(self, call: Call, agent: AgentClient) -> Any:
+    async def _list_or_use_index(self, call: Call, agent: AgentClient) -> Any:
         """The agent's own list is the fuller one, if it has what its version promises."""
         params = dict(call.params)
         try:
@@ -151,7 +151,7 @@ class Guarantees:
     async def _send(self, call: Call, agent: AgentClient) -> Event:
         deadline, waits = monotonic() + self._route.timeouts.reply, self._must_wait(call, agent)
         sent = await self._prepare(call, agent)
-        if sent.offer and sent.offer.hasten_reply(agent):
+        if sent.offer and sent.offer.ask_for_early_reply(agent):
             waits = True
         is_known = waits and sent.before is not None
         try:
@@ -163,7 +163,8 @@ class Guarantees:
             if error.kind not in _OUT_OF_TIME or error.had_no_effect or not is_known:
                 raise
             return Event(
-                TASK, await sending.as_it_stands(call, agent, sent.task_id, sent.history, error)
+                TASK,
+                await sending.read_after_timeout(call, agent, sent.task_id, sent.history, error),
             )
         if sent.webhook:
             await self.push.confirm(sent.webhook, reply.task_id)
@@ -194,11 +195,11 @@ class Guarantees:
 
     async def _stream(self, call: Call, agent: AgentClient) -> Batches:
         is_send = call.operation is Operation.STREAM
-        sent = await self._prepare(call, agent) if is_send else _Sent()
+        sent = await self._prepare(call, agent) if is_send else _SendState()
         kind = TaskFirst if call.traits.sends_snapshot else FinalLast
         rules = kind(is_new=is_send and not sent.task_id, before=sent.before, history=sent.history)
-        reader, failure = HoldingReader(self._events(call, agent), rules), None
-        keeps_ids = is_send and self.route_index.keeps_ids
+        reader, failure = TimedReader(self._events(call, agent), rules), None
+        stores_ids_first = is_send and self.route_index.stores_ids_first
         async with aclosing(reader):
             while not rules.has_ended:
                 try:
@@ -215,7 +216,7 @@ class Guarantees:
                     failure = None if is_whole else error
                 if sent.webhook or (rules.task and rules.task["status"] is not sent.status):
                     await self._note_progress(call, agent, sent, rules, events)
-                if keeps_ids:
+                if stores_ids_first:
                     await self.index_ids(call, agent, events)
                 if events:
                     yield events
@@ -223,9 +224,14 @@ class Guarantees:
                     raise failure
 
     async def _note_progress(
-        self, call: Call, agent: AgentClient, sent: _Sent, rules: StreamRules, events: list[Event]
+        self,
+        call: Call,
+        agent: AgentClient,
+        sent: _SendState,
+        rules: StreamRules,
+        events: list[Event],
     ) -> None:
-        task = None if rules.is_stand_in else rules.task
+        task = None if rules.is_synthetic_task else rules.task
         if sent.webhook and (task or events):
             await self.push.confirm(sent.webhook, task["id"] if task else events[0].task_id)
             sent.webhook = None
@@ -243,23 +249,25 @@ class Guarantees:
             return EmulatedStream(call, agent, self._polls).events()
         return agent.stream(call)
 
-    async def _prepare(self, call: Call, agent: AgentClient) -> _Sent:
+    async def _prepare(self, call: Call, agent: AgentClient) -> _SendState:
         """Checks a message against its task, and puts the relay in the place of its webhook."""
         configuration = call.params.get("configuration", {})
         task_id = call.params["message"].get("taskId", "")
         creates = not task_id or call.traits.callers_name_tasks
-        sent = _Sent(task_id, creates, configuration.get("historyLength"))
+        sent = _SendState(task_id, creates, configuration.get("historyLength"))
         if task_id:
             sent.before = await sending.check_task(call, agent, sent.history)
             await self.expect_change(call, task_id)
         if config := configuration.get("taskPushNotificationConfig"):
-            if emulated := self._push_in_place_of(agent):
+            if emulated := self._emulated_push_for(agent):
                 sent.offer = await emulated.offer(call, agent, task_id)
             else:
                 sent.webhook = await self.push.register(call, agent, config, task_id)
         return sent
 
-    async def _refused(self, call: Call, agent: AgentClient, sent: _Sent, error: A2AError) -> None:
+    async def _refused(
+        self, call: Call, agent: AgentClient, sent: _SendState, error: A2AError
+    ) -> None:
         await self.push.withdraw(sent.webhook, error)
         if sent.offer:
             await sent.offer.withdraw(error)

@@ -58,10 +58,12 @@ class EmulatedPush:
             return page_of(call, configs, start)
         return chosen_config(call, configs)
 
-    async def offer(self, call: Call, agent: AgentClient, task_id: str) -> "Offer":
+    async def offer(self, call: Call, agent: AgentClient, task_id: str) -> "PendingWebhook":
         """Takes the webhook out of a message. It is watched at once if its task can be read."""
         config = call.params["configuration"].pop("taskPushNotificationConfig")
-        offer = Offer(self, call, await new_registration(call, config, task_id, self._admit))
+        offer = PendingWebhook(
+            self, call, await new_registration(call, config, task_id, self._admit)
+        )
         known = None
         with suppress(A2AError):  # The send will say what is wrong.
             known = await _read(call, agent, task_id) if task_id else None
@@ -71,7 +73,7 @@ class EmulatedPush:
             await self._records.read((call.tenant, task_id))
         return offer
 
-    async def hurry(self, call: Call, task_id: str) -> None:
+    async def poll_soon(self, call: Call, task_id: str) -> None:
         """For a task that is about to move. Its caller's credentials may be newer, too."""
         with suppress(A2AError):
             for _ in attempts():
@@ -88,7 +90,9 @@ class EmulatedPush:
                     return self._watches.wake()
         return None
 
-    async def add_late(self, registration: Registration, call: Call, reply: Task | None) -> None:
+    async def add_after_reply(
+        self, registration: Registration, call: Call, reply: Task | None
+    ) -> None:
         """For a message that the agent has accepted, so a store that fails must not fail it."""
         read = Read(reply) if reply and reply["status"]["state"] in TERMINAL else None
         try:
@@ -157,7 +161,7 @@ class EmulatedPush:
                 return
 
 
-class Offer:
+class PendingWebhook:
     """A webhook that came with a message, until the agent has answered."""
 
     def __init__(self, push: EmulatedPush, call: Call, registration: Registration) -> None:
@@ -167,7 +171,7 @@ class Offer:
         self._push = push
         self._call = call
 
-    def hasten_reply(self, agent: AgentClient) -> bool:
+    def ask_for_early_reply(self, agent: AgentClient) -> bool:
         """Asks for a first message's task at once, so that its webhook outlasts the caller.
 
         Returns whether the bridge must now do the waiting.
@@ -182,7 +186,7 @@ class Offer:
     async def confirm(self, task_id: str, reply: Task | None = None) -> None:
         if not self.is_stored:
             self.registration.task_id, self.is_stored = task_id, True
-            await self._push.add_late(self.registration, self._call, reply)
+            await self._push.add_after_reply(self.registration, self._call, reply)
 
     async def withdraw(self, error: A2AError) -> None:
         if self.is_new and error.had_no_effect:

@@ -1,7 +1,7 @@
 """A streamed message, on an agent that cannot stream: a plain send, and then its task is polled.
 
-A first message does not wait, since only the reply names the task. A later one does, and the polls
-run beside it: only its reply tells a task that has paused again from one that has yet to resume.
+A first message is sent without blocking, to learn its task's id. A later one blocks while the polls
+run, since only its reply tells a task that has paused again from one that has yet to resume.
 """
 
 import asyncio
@@ -76,7 +76,7 @@ class EmulatedStream:
         self._pause = before.task["status"] if before.state in INTERRUPTED else None
         with self._polls.sharing(reader, before) as poll:
             del before
-            poll.hurry()
+            poll.poll_soon()
             sending = asyncio.create_task(self._send(waits=True))
             BUFFERS.hand_over(sending)
             try:

@@ -79,7 +79,7 @@ class Follower:
         if self.state and self._can_update_to(read):
             events = self._updates(read, with_status)
         else:
-            events = self._passed_statuses(read, self.status != read.status) if self.state else []
+            events = self._missed_statuses(read, self.status != read.status) if self.state else []
             status: Status = read.task["status"] if with_status else {"state": WORKING}
             events.append(Event(TASK, read.task | {"status": status}))
             self.note_snapshot(read)
@@ -142,7 +142,7 @@ class Follower:
 
     def _updates(self, read: Read, with_status: bool) -> list[Event]:
         is_new = with_status and self.status != read.status
-        passed, chunks = self._passed_statuses(read, is_new), self.missing_chunks(read)
+        passed, chunks = self._missed_statuses(read, is_new), self.missing_chunks(read)
         if not (with_status and (is_new or passed or self.metadata != read.metadata)):
             return passed + chunks
         status = tasks.status_update(read.task, read.task["status"])
@@ -152,7 +152,7 @@ class Follower:
         # Clients stop reading at a pause or an end, so its chunks go first.
         return [*passed, status, *chunks] if read.state in ACTIVE else [*passed, *chunks, status]
 
-    def _passed_statuses(self, read: Read, has_new_status: bool) -> list[Event]:
+    def _missed_statuses(self, read: Read, has_new_status: bool) -> list[Event]:
         """Those that came and went between reads. The history keeps their messages, not states."""
         if has_new_status:  # The JavaScript SDKs put even the present one's in the history.
             self._note_message(read.task["status"].get("message"))

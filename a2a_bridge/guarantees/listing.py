@@ -45,12 +45,12 @@ _Item = TypeVar("_Item")
 
 class Listing:
     def __init__(
-        self, route: RouteConfig, state: State, own: RouteIndex, instances: Instances | None
+        self, route: RouteConfig, state: State, route_index: RouteIndex, instances: Instances | None
     ) -> None:
         self._route = route
         self._index = state.index
         self._keys = state.keys
-        self._own = own
+        self._route_index = route_index
         self._instances = instances
         self._misses = Misses()
         self._refreshed_to: dict[str, Entry] = {}  # where the next refresh of a list goes on
@@ -65,7 +65,7 @@ class Listing:
         size = params.get("pageSize", DEFAULT_PAGE_SIZE)
         since = params.get("statusTimestampAfter")
         query = TaskQuery(
-            self._own.names(call.tenant, call.identity).owner,
+            self._route_index.names(call.tenant, call.identity).owner,
             params.get("contextId", ""),
             params.get("status", ""),
             sortable(since) if since else "",
@@ -88,11 +88,11 @@ class Listing:
     async def _refresh_unfinished(
         self, call: Call, agent: AgentClient, query: TaskQuery, size: int
     ) -> None:
-        """These may have moved on unseen, up the order or into the filter.
+        """Reads unfinished tasks again, since their state or order may have changed with no call.
 
         Only a filter can miss a task for that, and a paused task seldom moves without a call.
         """
-        await self._index.catch_up()
+        await self._index.wait_for_replicas()
         few = max(size, GETS_AT_ONCE)
         await self._refresh(
             call, agent, query, _RUNNING, MAX_REFRESHED if _can_miss(query) else few
@@ -119,7 +119,7 @@ class Listing:
                 moved.append(entry)
                 # With its owner, the update has to be written before this list can be read.
                 if _can_miss(query):
-                    self._own.note(call, task, is_owner=True)
+                    self._route_index.note(call, task, is_owner=True)
 
         for _ in range(MAX_REFRESHED // count):
             unfinished = await self._in_states(query, states, cursor, count + 1)
@@ -190,7 +190,7 @@ class Listing:
         self, call: Call, query: TaskQuery, task_id: str, error: A2AError
     ) -> Task | None:
         """Stands in for a task that cannot be read, and says so."""
-        if not (known := await self._own.find_task(call.tenant, task_id)):
+        if not (known := await self._route_index.find_task(call.tenant, task_id)):
             return None
         context_id = "" if is_shortened(known.context_id) else known.context_id
         count_loss("list.task")
@@ -209,7 +209,7 @@ class Listing:
         """Asks the agent for a task, and brings the index up to date with its answer."""
         if is_shortened(task_id):
             raise errors.INTERNAL_ERROR("The task's id is too long to keep, and is shortened here")
-        owner = self._own.names(call.tenant, call.identity).owner
+        owner = self._route_index.names(call.tenant, call.identity).owner
         try:
             if self._instances:
                 agent = await client_for_task(self._instances, call, task_id)
@@ -217,13 +217,13 @@ class Listing:
         except A2AError as error:
             if error.kind is not errors.TASK_NOT_FOUND:
                 raise
-            self._own.note_missing(task_id)
+            self._route_index.note_missing(task_id)
             if self._misses.add(owner, task_id, monotonic()):
                 with suppress(A2AError):
-                    await self._own.unlist(call, task_id)
+                    await self._route_index.unlist(call, task_id)
             return None
         self._misses.clear(owner, task_id)
-        self._own.note(call, task)
+        self._route_index.note(call, task)
         return task
 
     def _is_fault_of_a_task(self, error: A2AError) -> bool:

@@ -93,7 +93,7 @@ class Poll:
         self._joined_at = self._clock()
         self._note(first)
 
-    def hurry(self, state: str = "") -> None:
+    def poll_soon(self, state: str = "") -> None:
         self._changed_at, self._state, self._pause = self._clock(), state, FIRST_PAUSE
         self._hurried.set()
 
@@ -101,7 +101,7 @@ class Poll:
         """Reads are quick again after any that shows a change, whoever made it."""
         if read.content != self._content:
             self._content = read.content
-            self.hurry(read.state)
+            self.poll_soon(read.state)
 
     def _has_ended(self) -> bool:
         outcome = self._latest and self._latest[1]
@@ -174,7 +174,7 @@ class Polls:
             if not polls:
                 del self._polls[task_id]
 
-    def hurry(self, task_id: str) -> None:
+    def poll_soon(self, task_id: str) -> None:
         """For a task that is about to move, because it is sent a message or is canceled."""
         for poll in self._polls.get(task_id, {}).values():
-            poll.hurry()
+            poll.poll_soon()

@@ -94,13 +94,13 @@ class PushConfigs:
         for config in configs:
             if (relay := self._urls.token_in(config["url"])) is None:
                 shown.append(config)
-            elif registration := await self._behind(relay, config):
+            elif registration := await self._registration_for(relay, config):
                 registration.task_id = registration.task_id or config["taskId"]
                 if registration.task_id == config["taskId"]:
                     shown.append(registration.as_seen_by(call.identity))
         return shown
 
-    async def _behind(self, relay: str, config: Json) -> Registration | None:
+    async def _registration_for(self, relay: str, config: Json) -> Registration | None:
         """An agent may hide a config's token, and may give it an id of its own."""
         if is_token(config.get("token", "")):
             return await self._registrations.by_token(config["token"])

@@ -86,7 +86,7 @@ def _get(
     call: Call, agent: AgentClient, task_id: str, history: int | None, context_id: str
 ) -> Call:
     params: Json = {"id": task_id} | ({"contextId": context_id} if context_id else {})
-    # An old agent may refuse a length, as LangGraph's does past ten. It is never sent a 0.
+    # An old agent may refuse a length, as LangGraph's does past ten. Its dialect drops a 0.
     if history == 0 or (history and agent.traits.trims_history):
         params["historyLength"] = history
     return call.subcall(Operation.GET, params)

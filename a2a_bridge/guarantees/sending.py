@@ -48,7 +48,7 @@ async def explain_refusal(call: Call, agent: AgentClient, task_id: str, error: A
         refuse_if_finished(task)
 
 
-async def as_it_stands(
+async def read_after_timeout(
     call: Call, agent: AgentClient, task_id: str, history: int | None, failure: A2AError
 ) -> Task:
     """The answer to a send that ran out of time, where its task is known."""
@@ -115,14 +115,14 @@ async def send_to_task(call: Call, agent: AgentClient) -> Event:
 
 @asynccontextmanager
 async def _until_stopped(call: Call, seconds: float | None) -> AsyncIterator[None]:
-    """A timeout that `call.stop_waiting` brings forward."""
+    """A timeout that `call.answer_now` brings forward."""
     async with asyncio.timeout(seconds) as timeout:
-        call.stop_waiting = lambda: None if timeout.expired() else timeout.reschedule(0)
+        call.answer_now = lambda: None if timeout.expired() else timeout.reschedule(0)
         try:
             yield
         finally:
-            call.stop_waiting = None
+            call.answer_now = None
 
 
 def _guards(call: Call, agent: AgentClient) -> bool:
-    return call.traits.guards_tasks and not agent.traits.guards_tasks
+    return call.traits.rejects_finished_tasks and not agent.traits.rejects_finished_tasks

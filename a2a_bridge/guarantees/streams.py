@@ -44,15 +44,15 @@ class StreamRules:
     ) -> None:
         self.has_ended = False
         self.task: Task | None = None  # its ids, and its latest state and time
-        self.is_stand_in = False  # the agent has made no task, so the bridge has
+        self.is_synthetic_task = False  # the agent has made no task, so the bridge has
         self._before = before
         self._history = history
         self.messages: list[Message] = []  # those that came before any task
         self._message_bytes = 0
         self.closing: Event | None = None
-        self._has_spoken = False
+        self._has_sent_status_message = False
         self._checksums: dict[str, int] = {}  # of each artifact, as the caller has it
-        self._knows_all = is_new or before is not None  # of the artifacts that exist
+        self._knows_all_artifacts = is_new or before is not None  # of the artifacts that exist
         if before:
             self._note_artifacts(before)
 
@@ -72,7 +72,7 @@ class StreamRules:
     def apply(self, events: list[Event]) -> list[Event]:
         out: list[Event] = []
         for event in events:
-            if self.task is None or (self.is_stand_in and event.kind != MESSAGE):
+            if self.task is None or (self.is_synthetic_task and event.kind != MESSAGE):
                 self._open(event, out)
             elif event.kind == ARTIFACT_UPDATE:
                 self._chunk(self.task, event, out)
@@ -87,7 +87,7 @@ class StreamRules:
         """What is held. A Message by itself would pass for the whole answer, so it gets a task."""
         out: list[Event] = []
         if self.messages:
-            self._stand_in(out)
+            self._open_synthetic_task(out)
         return out + self._release()
 
     def on_end(self) -> list[Event]:
@@ -95,7 +95,7 @@ class StreamRules:
         self.has_ended = True
         if self.messages:
             return [Event(MESSAGE, tasks.joined(self.messages))]
-        if self.task and self.is_stand_in:
+        if self.task and self.is_synthetic_task:
             return [tasks.status_update(self.task, {"state": COMPLETED}, last=True)]
         return self._release()
 
@@ -104,9 +104,9 @@ class StreamRules:
             self._message_bytes += len(jsontext.dumps(event.value)) if self.messages else 0
             self.messages.append(event.value)
             if self._message_bytes > _JOIN_BYTES:
-                self._stand_in(out)
+                self._open_synthetic_task(out)
             return
-        is_open, self.is_stand_in = self.is_stand_in, False
+        is_open, self.is_synthetic_task = self.is_synthetic_task, False
         task = self.task = tasks.blank(event.task_id, event.value["contextId"])
         messages, self.messages = self.messages, []
         said = [Event(MESSAGE, message) for message in messages]
@@ -118,10 +118,10 @@ class StreamRules:
             out += self.apply([*said, event])
         self._before = None
 
-    def _stand_in(self, out: list[Event]) -> None:
+    def _open_synthetic_task(self, out: list[Event]) -> None:
         messages, self.messages = self.messages, []
         whole = tasks.from_message(messages[0])
-        self.task, self.is_stand_in = tasks.blank(whole["id"], whole["contextId"]), True
+        self.task, self.is_synthetic_task = tasks.blank(whole["id"], whole["contextId"]), True
         out += self._opening(self.task, is_needed=True)
         out += self.apply([Event(MESSAGE, message) for message in messages])
 
@@ -145,7 +145,7 @@ class StreamRules:
         artifact = event.value["artifact"]
         name = artifact["artifactId"]
         before = self._checksums.get(name) if event.value.get("append") else 0
-        if before is None and self._knows_all:
+        if before is None and self._knows_all_artifacts:
             event.value["append"] = False  # Clients drop a chunk that has nothing to join.
         self._checksums[name] = _checksum(artifact, before or 0)
         if self.closing:
@@ -154,7 +154,7 @@ class StreamRules:
 
     def _status(self, task: Task, event: Event, out: list[Event]) -> None:
         status, state = event.value["status"], task["status"]["state"]
-        self._has_spoken |= "message" in status
+        self._has_sent_status_message |= "message" in status
         if status["state"] == UNKNOWN:
             status["state"] = state
         if self.closing and (state in TERMINAL or status["state"] == state):
@@ -208,7 +208,7 @@ class StreamRules:
             if self._checksums.get(artifact["artifactId"]) != _checksum(artifact, 0):
                 self._chunk(task, chunk, out)
         last = snapshot.get("history", [])[-1:]
-        if last and _is_answer(last[0]) and not (self._has_spoken or self._checksums):
+        if last and _is_answer(last[0]) and not (self._has_sent_status_message or self._checksums):
             snapshot["status"].setdefault("message", last[0])  # The answer is nowhere else.
         self._status(task, status, out)
 

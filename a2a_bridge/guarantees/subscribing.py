@@ -59,7 +59,7 @@ class Subscription:
     async def _first_read(self) -> Read:
         """Each subscriber makes its own, so that the agent can refuse each one."""
         call, task = self._call, await self._reader.read()
-        if call.traits.guards_tasks:
+        if call.traits.rejects_finished_tasks:
             refuse_if_finished(task)
         headers = (self._reader.call.reply_headers or {}).items()
         call.reply_headers = {n: text for n, text in headers if n.lower() in _EXTENSION_HEADERS}
@@ -77,7 +77,7 @@ class Subscription:
                         async for events in batches:
                             if self._has_ended():
                                 events += await _what_follows(batches)
-                                events += await self._unstreamed()
+                                events += await self._chunks_missed_by_stream()
                             yield events
                     may_stream = False
                 else:
@@ -133,7 +133,7 @@ class Subscription:
             noted.append(event)
         return noted
 
-    async def _unstreamed(self) -> list[Event]:
+    async def _chunks_missed_by_stream(self) -> list[Event]:
         """The last read decides: a chunk may fall between an agent's snapshot and its stream."""
         with suppress(A2AError):
             read = Read(await self._reader.read())

@@ -25,12 +25,12 @@ async def authenticate(exchange: Exchange) -> None:
     route = exchange.route
     if route.authenticator:
         exchange.verified = await route.authenticator.verify(exchange.edge.headers)
-    start_call(exchange)
-    if route.admits_named_only and not exchange.call.caller:
+    build_call(exchange)
+    if route.requires_named_caller and not exchange.call.caller:
         raise errors.FORBIDDEN("This agent takes only calls whose caller a trusted proxy names")
 
 
-def start_call(exchange: Exchange) -> None:
+def build_call(exchange: Exchange) -> None:
     """Makes the call anew, with its identity and the headers that the agent is to get."""
     route, edge, request = exchange.route, exchange.edge, exchange.request
     verified, is_proxy = exchange.verified, route.proxies.trusts(edge.peer)
@@ -69,18 +69,18 @@ def _with_origin(
 
 def _identify_by_credentials(call: Call, route: Route, edge: Edge, is_proxy: bool) -> None:
     """Nothing here is verified. A caller with no credentials has no identity."""
-    shown = edge.headers.getall(_AUTHORIZATION, [])
-    token = bearer_token(shown[0]) if shown else ""
+    credentials = edge.headers.getall(_AUTHORIZATION, [])
+    token = bearer_token(credentials[0]) if credentials else ""
     call.identity_rotates = bool(token and _JWT.match(token))
     for scheme in route.agent.schemes.values():
         if scheme["type"] == "apiKey":
-            shown.append(edge.api_key(scheme["in"], scheme["name"]))
+            credentials.append(edge.api_key(scheme["in"], scheme["name"]))
         elif scheme["type"] == "mutualTLS" and not is_proxy:  # A proxy has one for all callers.
-            shown.append(edge.certificate().hex())
+            credentials.append(edge.certificate().hex())
         elif token and scheme["type"] in _TOKEN_SCHEMES:
             call.identity_rotates = True
-    if any(shown):
-        call.identity = route.keys.digest("credentials", *filter(None, shown))
+    if any(credentials):
+        call.identity = route.keys.digest("credentials", *filter(None, credentials))
 
 
 def _name_caller(headers: CIMultiDict[str], header: str, caller: str) -> None:

@@ -1,7 +1,7 @@
 """Authorize: refuses a call that names a task or context which is not its caller's."""
 
 from a2a_bridge.callers.ownership import Ownership, not_found
-from a2a_bridge.pipeline.authenticate import start_call
+from a2a_bridge.pipeline.authenticate import build_call
 from a2a_bridge.pipeline.exchange import Exchange
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import Malformed
@@ -16,26 +16,29 @@ async def authorize(exchange: Exchange) -> None:
     if not (route.agent.main and route.agent.main.is_confirmed):
         # The card names the usual tenant and where API keys are, and may need those to be shown.
         await route.agent.client_for(None, exchange.call)
-        start_call(exchange)
+        build_call(exchange)
     exchange.call.tenant = named.tenant
     if exchange.request.operation in SENDS:
         ownership.check_writable()
-    if named.tasks or named.mentioned:
+    if named.tasks or named.referenced_tasks:
         await _check_tasks(exchange, ownership, named)
     for context_id in named.contexts:
-        if not await ownership.take_context(exchange.call, context_id):
+        if not await ownership.claim_context(exchange.call, context_id):
             raise not_found()
 
 
-async def authorize_name(exchange: Exchange) -> None:
-    """An id that a caller has chosen is only an alias, unless the plan shows it to the agent."""
+async def claim_chosen_id(exchange: Exchange) -> None:
+    """On a 0.1 agent a chosen id is a real task's, and is claimed. Elsewhere it is an alias."""
     call, agent, ownership = exchange.call, exchange.agent, exchange.route.ownership
     assert agent and ownership
     if call.traits.callers_name_tasks and not agent.traits.callers_name_tasks:
         return
-    if not (call.operation in SENDS and await ownership.take_task(call, agent, exchange.own_name)):
+    if not (
+        call.operation in SENDS
+        and await ownership.claim_task(call, agent, exchange.unclaimed_alias)
+    ):
         raise not_found()
-    exchange.own_name = ""
+    exchange.unclaimed_alias = ""
 
 
 def _references(exchange: Exchange) -> References:
@@ -55,12 +58,12 @@ def _references(exchange: Exchange) -> References:
 
 async def _check_tasks(exchange: Exchange, ownership: Ownership, named: References) -> None:
     call, main = exchange.call, exchange.route.agent.main
-    usual_tenant, others = main.tenant if main else "", named.tasks[1:] + named.mentioned
+    usual_tenant, others = main.tenant if main else "", named.tasks[1:] + named.referenced_tasks
     for task_id in named.tasks[:1]:
         if await ownership.owns_task(call, task_id, usual_tenant):
             call.stored_ids = (task_id,)
-        elif await _is_own_name(exchange, task_id):
-            exchange.own_name = task_id
+        elif await _is_chosen_id(exchange, task_id):
+            exchange.unclaimed_alias = task_id
         else:
             raise not_found()
     for task_id in dict.fromkeys(others):
@@ -68,7 +71,7 @@ async def _check_tasks(exchange: Exchange, ownership: Ownership, named: Referenc
             raise not_found()
 
 
-async def _is_own_name(exchange: Exchange, task_id: str) -> bool:
+async def _is_chosen_id(exchange: Exchange, task_id: str) -> bool:
     """Whether it is, or is about to be, a 0.1 caller's own name for a task."""
     request = exchange.request
     if request.operation in SENDS:
@@ -79,10 +82,10 @@ async def _is_own_name(exchange: Exchange, task_id: str) -> bool:
 async def resolve_alias(exchange: Exchange, name: str) -> str | None:
     """The agent's id for a task that the caller has named. Finding one settles its version."""
     request = exchange.request
-    for binding in filter(None, (request.binding, request.other_binding)):
+    for binding in filter(None, (request.binding, request.alternative_binding)):
         if binding.dialect.traits.callers_name_tasks:
             task_id = await exchange.route.guarantees.aliases.task_of(exchange.call, name)
             if task_id is not None:
-                request.binding, request.other_binding = binding, None
+                request.binding, request.alternative_binding = binding, None
             return task_id
     return None

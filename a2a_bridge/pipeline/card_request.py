@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from a2a_bridge.pipeline.admit import refuse_loop
-from a2a_bridge.pipeline.authenticate import start_call
+from a2a_bridge.pipeline.authenticate import build_call
 from a2a_bridge.pipeline.cards import ServedCard
 from a2a_bridge.pipeline.exchange import Edge, Exchange
 from a2a_bridge.pipeline.needs import note_card_fetch
@@ -18,7 +18,7 @@ async def handle_card(route: Route, edge: Edge, tenant: str, path: str) -> Serve
     if route.authenticator:  # The card is public, but an agent may show its own to callers only.
         with suppress(A2AError):
             exchange.verified = await route.authenticator.verify(edge.headers)
-    start_call(exchange)
+    build_call(exchange)
     card = await route.cards.served(edge, exchange.call, edge.request.version, tenant)
     note_card_fetch(exchange, card.own, path)
     return card

@@ -12,7 +12,7 @@ from a2a_bridge.pipeline.exchange import Edge
 from a2a_bridge.pipeline.grpc_addresses import GrpcAddresses
 from a2a_bridge.protocol import errors, jsontext
 from a2a_bridge.protocol.bindings import JsonRpc, Rest
-from a2a_bridge.protocol.cards import Card, Interface, combined_card, pure_card, with_bare_scopes
+from a2a_bridge.protocol.cards import Card, Interface, combined_card, v1_card, with_bare_scopes
 from a2a_bridge.protocol.cards.signing import CardSigner
 from a2a_bridge.protocol.clients import recognise_client
 from a2a_bridge.protocol.hub import Call, Json
@@ -62,7 +62,7 @@ class Cards:
         card = with_route_security(card, self._route)
         interfaces = self._interfaces(edge, card)
         is_pure, card = self._is_pure(version), with_emulated(card, self._route)
-        written = (pure_card if is_pure else combined_card)(card, interfaces)
+        written = (v1_card if is_pure else combined_card)(card, interfaces)
         if recognise_client(edge.headers).needs_bare_scopes:
             written = with_bare_scopes(written)
         return self._signer.signed(written) if self._signer and is_pure else written

@@ -74,15 +74,16 @@ class Exchange:
     verified: Caller | None = None  # This is whose credentials the route's `auth` has accepted.
     body: bytes | None = None  # A large one is let go once it is sent, and so is never retried.
     references: References | None = None  # They are read only for ownership and instances.
-    own_name: str = ""  # A 0.1 caller has chosen this id, and owns no task of the agent's by it.
+    # A 0.1 caller chose this task id, and owns no task of the agent's by it. `send` settles it.
+    unclaimed_alias: str = ""
     instance: Agent = field(init=False)
-    is_new_work: bool = False  # Another instance could take it.
+    can_use_any_instance: bool = False  # Another instance could take it.
     agent: AgentClient | None = None
     passes_through: bool = False
     is_repaired: bool = False  # It was to pass through, but the answer could not pass as it was.
     is_stream: bool = False
     is_answered: bool = False
-    is_cut: bool = False
+    is_aborted: bool = False
     error: A2AError | None = None
     task_id: str = ""
     context_id: str = ""
@@ -100,7 +101,7 @@ class Exchange:
     def let_go_of_body(self) -> None:
         """New work keeps even a large one, in case it has to go to another instance."""
         if len(self.body or b"") > RETRIED_BYTES and (
-            self.call.is_accepted or not self.is_new_work
+            self.call.is_accepted or not self.can_use_any_instance
         ):
             self.body = None
 
@@ -110,11 +111,11 @@ class Exchange:
             task_id, context_id = ids_in(value)
             self.task_id, self.context_id = self.task_id or task_id, self.context_id or context_id
 
-    def cut(self) -> None:
+    def abort(self) -> None:
         """Ends the call because the bridge is stopping: with its task if it has one."""
-        self.is_cut = True
-        if self.agent and self.call.stop_waiting:
-            self.call.stop_waiting()
+        self.is_aborted = True
+        if self.agent and self.call.answer_now:
+            self.call.answer_now()
         elif self.task:
             self.task.cancel()
 
@@ -128,7 +129,7 @@ class Exchange:
 
     def send_events(self, events: list[bytes]) -> Awaitable[None]:
         self.route.stats.events += len(events)
-        if self.is_new_work:
+        if self.can_use_any_instance:
             self.let_go_of_body()
         if TILDE in b"".join(events):
             events = list(map(self.concealed, events))

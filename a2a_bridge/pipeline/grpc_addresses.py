@@ -3,7 +3,7 @@
 from yarl import URL
 
 from a2a_bridge.config import Config, RouteConfig, host_and_port
-from a2a_bridge.config.grpc import GrpcListener
+from a2a_bridge.config.grpc import GrpcConfig
 from a2a_bridge.config.values import is_loopback
 from a2a_bridge.protocol.bindings import GRPC
 from a2a_bridge.protocol.cards import Interface
@@ -34,7 +34,7 @@ class GrpcAddresses:
         return found
 
 
-def _address(listener: GrpcListener | None, base_url: str, host: str) -> str:
+def _address(listener: GrpcConfig | None, base_url: str, host: str) -> str:
     """Blank where this caller has no way to the listener that the bridge could know of."""
     if listener is None or listener.public_address:
         return (listener and listener.public_address) or ""

@@ -9,7 +9,7 @@ from a2a_bridge.pipeline.authorize import authorize
 from a2a_bridge.pipeline.decode import decode
 from a2a_bridge.pipeline.exchange import Edge, Exchange
 from a2a_bridge.pipeline.observers import observe
-from a2a_bridge.pipeline.place import place
+from a2a_bridge.pipeline.place import choose_instance
 from a2a_bridge.pipeline.plan import plan
 from a2a_bridge.pipeline.record import record
 from a2a_bridge.pipeline.retry import retry
@@ -30,7 +30,7 @@ async def handle(route: Route, edge: Edge) -> None:
         if route.ownership:
             await authorize(exchange)  # Are the tasks that it names its caller's?
         if route.instances:
-            await place(exchange)  # Which instance has them?
+            await choose_instance(exchange)  # Which instance has them?
         await plan(exchange)  # To which interface of the agent, translated or passed through?
         try:
             await send(exchange)  # To the agent, and its answer to the caller.

@@ -7,7 +7,7 @@ from a2a_bridge.pipeline.exchange import Exchange
 from a2a_bridge.protocol.cards import Card
 from a2a_bridge.protocol.clients import recognise_client
 from a2a_bridge.protocol.hub import Operation
-from a2a_bridge.protocol.registry import NEWEST, UNSTATED
+from a2a_bridge.protocol.registry import DEFAULT_VERSION, NEWEST
 from a2a_bridge.telemetry.evidence.model import Client, Need
 from a2a_bridge.telemetry.evidence.tally import client_name
 
@@ -42,14 +42,14 @@ def note_card_fetch(exchange: Exchange, own: Card, path: str) -> None:
     program = recognise_client(exchange.edge.headers)
     need: Need | None = Need.CARD
     if own.path.endswith(path):
-        if own.readers.include(stated or UNSTATED, program):
+        if own.compatibility.include(stated or DEFAULT_VERSION, program):
             need = None
-        elif not stated and own.readers.include(NEWEST, program):
+        elif not stated and own.compatibility.include(NEWEST, program):
             need = Need.UNSTATED_CARD
     if need is not Need.CARD and _is_out_of_reach(own, _address(exchange)):
         need = Need.CARD_URL
     client = Client(
-        client_of(exchange), stated or UNSTATED, "", now, 0, 1, need, now if need else 0
+        client_of(exchange), stated or DEFAULT_VERSION, "", now, 0, 1, need, now if need else 0
     )
     exchange.route.stats.tally.note_client(client)
 

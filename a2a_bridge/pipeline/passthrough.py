@@ -9,7 +9,7 @@ from typing import Any
 from multidict import CIMultiDict
 
 from a2a_bridge.agent.client import AgentClient
-from a2a_bridge.agent.replies import WholeStream, mislabelled_events
+from a2a_bridge.agent.replies import BufferedEvents, mislabelled_events
 from a2a_bridge.agent.transport import EventSource, Reply
 from a2a_bridge.pipeline.exchange import Exchange
 from a2a_bridge.protocol import tasks
@@ -59,7 +59,7 @@ class Passthrough:
             await self._stream(answer)
         elif call.operation in STREAMS and (frames := mislabelled_events(answer)):
             exchange.is_repaired = True
-            await self._stream(WholeStream(answer.headers, frames))
+            await self._stream(BufferedEvents(answer.headers, frames))
         else:
             await self._reply(answer)
 
@@ -87,7 +87,7 @@ class Passthrough:
             call.is_accepted = True
             if operation in STREAMS:  # It is one JSON document, which its clients cannot read.
                 self._exchange.is_repaired = True
-                await self._stream(WholeStream(reply.headers, [(reply.body.strip(), b"")]))
+                await self._stream(BufferedEvents(reply.headers, [(reply.body.strip(), b"")]))
                 return
             changed = await self._changed(operation, result, reply.body) if operation else None
         except A2AError as error:
@@ -182,7 +182,7 @@ class Passthrough:
 
     def _is_native(self, result: Any, *, wrapped: bool) -> bool:
         # A loose client expects its own framework's shapes, and protobuf has only one.
-        if self._request.is_loose or self._binding.is_protobuf:
+        if self._request.is_fasta2a_shaped or self._binding.is_protobuf:
             return True
         return self._dialect.name in possible_dialects(result, wrapped=wrapped)
 

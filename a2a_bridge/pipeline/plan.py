@@ -3,7 +3,7 @@
 from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.guarantees.capabilities import emulates
-from a2a_bridge.pipeline.authenticate import start_call
+from a2a_bridge.pipeline.authenticate import build_call
 from a2a_bridge.pipeline.exchange import Exchange
 from a2a_bridge.protocol import errors, ids
 from a2a_bridge.protocol.bindings import JsonRpc, Request
@@ -16,7 +16,7 @@ async def plan(exchange: Exchange) -> None:
     schemes = agent.schemes
     client = await agent.client_for(binding, exchange.call)
     if agent.schemes != schemes:  # The card is new, and says where API keys are to be found.
-        start_call(exchange)
+        build_call(exchange)
         client = await agent.client_for(binding, exchange.call)
     plan_with(exchange, client)
 
@@ -29,10 +29,10 @@ def plan_with(exchange: Exchange, client: AgentClient) -> None:
     if request.path_tenant:
         _check_tenant(exchange, client)
     # On a 0.1 agent, the tasks of newer callers are those whose ids the bridge made up.
-    if request.other_binding is client.binding and not (
+    if request.alternative_binding is client.binding and not (
         client.traits.callers_name_tasks and ids.is_invented(task_named(request))
     ):
-        request.binding, request.other_binding = client.binding, None
+        request.binding, request.alternative_binding = client.binding, None
     call.operation, call.traits = request.operation, request.binding.dialect.traits
     call.deadline = request.deadline
     call.extensions = extensions_in(exchange.edge.headers) or request.extensions
@@ -51,7 +51,7 @@ def task_named(request: Request) -> str:
 def _is_fit(client: AgentClient, main: AgentClient, request: Request) -> bool:
     if request.operation is Operation.LIST and main.traits.lists_tasks:
         return client.traits.lists_tasks  # 0.3 has a path for a list, but its agents have no list.
-    return client.traits.is_conformant or request.is_loose
+    return client.traits.is_conformant or request.is_fasta2a_shaped
 
 
 def _check_tenant(exchange: Exchange, client: AgentClient) -> None:
@@ -95,7 +95,7 @@ def _reason_to_translate(settings: RouteConfig, client: AgentClient, request: Re
 
 def _names_tenant(request: Request) -> bool:
     is_in_params = type(request.params) is dict and bool(request.params.get("tenant"))
-    return is_in_params or request.names_route
+    return is_in_params or request.tenant_is_route_name
 
 
 def _is_emulated(settings: RouteConfig, client: AgentClient, request: Request) -> bool:

@@ -1,9 +1,9 @@
 """Retry: plans once more for a call that the agent did not act on, if there is a better way."""
 
-from a2a_bridge.pipeline.authenticate import start_call
+from a2a_bridge.pipeline.authenticate import build_call
 from a2a_bridge.pipeline.decode import open_envelope
 from a2a_bridge.pipeline.exchange import Exchange
-from a2a_bridge.pipeline.place import place_again
+from a2a_bridge.pipeline.place import choose_again
 from a2a_bridge.pipeline.plan import plan, plan_with, task_named
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
@@ -14,17 +14,20 @@ _NOT_ITS_TASK = (errors.TASK_NOT_FOUND, errors.INVALID_PARAMS, errors.INVALID_RE
 
 async def retry(exchange: Exchange, refusal: A2AError) -> None:
     """Raises the refusal, unless it has made a new plan."""
-    if exchange.route.instances and await place_again(exchange, refusal):
-        start_call(exchange)
+    if exchange.route.instances and await choose_again(exchange, refusal):
+        build_call(exchange)
         open_envelope(exchange)
         await plan(exchange)
         return
     refused, client, request = exchange.call, exchange.agent, exchange.request
-    may_be_alias = request.other_binding and request.other_binding.dialect.traits.callers_name_tasks
+    may_be_alias = (
+        request.alternative_binding
+        and request.alternative_binding.dialect.traits.callers_name_tasks
+    )
     may_be_alias = may_be_alias and refusal.kind in _NOT_ITS_TASK
     if refused.is_accepted or not client or not (refusal.needs_rediscovery or may_be_alias):
         raise refusal
-    start_call(exchange)  # The first try has changed the call's headers.
+    build_call(exchange)  # The first try has changed the call's headers.
     call = exchange.call
     call.operation, call.tenant = refused.operation, refused.tenant
     if refusal.needs_rediscovery:
@@ -34,9 +37,9 @@ async def retry(exchange: Exchange, refusal: A2AError) -> None:
     open_envelope(exchange)
     if not refusal.needs_rediscovery:
         aliases = exchange.route.guarantees.aliases
-        if not (request.other_binding and await aliases.knows(call, task_named(request))):
+        if not (request.alternative_binding and await aliases.knows(call, task_named(request))):
             raise refusal
-        request.binding, request.other_binding = request.other_binding, None
+        request.binding, request.alternative_binding = request.alternative_binding, None
     tried = exchange.agent
     plan_with(exchange, client)
     if refusal.needs_rediscovery and exchange.agent is tried:

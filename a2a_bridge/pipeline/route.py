@@ -30,7 +30,8 @@ class Route:
     stats: RouteStats
     recorder: Recorder
     authenticator: Authenticator | None = None
-    admits_named_only: bool = False  # Nothing but `caller_header` guards what it lends.
+    # The route lends credentials and has no `auth`, so a trusted proxy must name each caller.
+    requires_named_caller: bool = False
 
     def __post_init__(self) -> None:
         self.name, self.prefix = self.settings.name, self.settings.prefix

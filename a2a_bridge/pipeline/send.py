@@ -6,7 +6,7 @@ from traceback import format_exception
 
 import structlog
 
-from a2a_bridge.pipeline.authorize import authorize_name
+from a2a_bridge.pipeline.authorize import claim_chosen_id
 from a2a_bridge.pipeline.exchange import Exchange
 from a2a_bridge.pipeline.passthrough import Passthrough
 from a2a_bridge.protocol import errors
@@ -21,8 +21,8 @@ log = structlog.get_logger()
 async def send(exchange: Exchange) -> None:
     route, edge, call, agent = exchange.route, exchange.edge, exchange.call, exchange.agent
     assert agent and exchange.body is not None
-    if exchange.own_name:
-        await authorize_name(exchange)
+    if exchange.unclaimed_alias:
+        await claim_chosen_id(exchange)
     if exchange.passes_through:
         await Passthrough(exchange, agent).run()
         return
@@ -75,7 +75,7 @@ def _read_params(exchange: Exchange) -> None:
 
 def has_caller_left(exchange: Exchange, failure: BaseException) -> bool:
     is_cancelled = isinstance(failure, asyncio.CancelledError)
-    return not exchange.is_cut if is_cancelled else isinstance(failure, ConnectionError)
+    return not exchange.is_aborted if is_cancelled else isinstance(failure, ConnectionError)
 
 
 async def send_failure(exchange: Exchange, failure: BaseException) -> None:

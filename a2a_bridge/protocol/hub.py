@@ -113,14 +113,17 @@ class Traits:
     webhook_dialect: str
     can_block: bool = True  # A send can be told to wait.
     waits: bool = False  # A send does wait, unless it is told not to.
-    guards_tasks: bool = False  # A message to a finished task gets the error that 1.0 names.
+    rejects_finished_tasks: bool = (
+        False  # A message to a finished task gets the error that 1.0 names.
+    )
     checks_capabilities: bool = False  # So does a call that the card does not allow.
     trims_history: bool = False  # `historyLength` means what 1.0 says.
     lists_tasks: bool = False
     sends_snapshot: bool = False  # A stream opens with a Task.
     has_tenants: bool = False
-    states_version: bool = False  # Each request has an A2A-Version header.
-    reads_plain_stream_errors: bool = False  # An error before the first event need not be one.
+    sends_version_header: bool = False  # Each request has an A2A-Version header.
+    # An error before a stream's first event may come as a plain HTTP reply.
+    reads_plain_stream_errors: bool = False
     has_default_push_config: bool = False  # A push config needs no id.
     notifies_whole_tasks: bool = False
     callers_name_tasks: bool = False
@@ -146,11 +149,13 @@ class Call:
     alias: str = ""  # the caller's own name for the task, where callers choose one
     reply_headers: Mapping[str, str] | None = None
     is_accepted: bool = False  # the agent has accepted it, so it must not be made again
-    stop_waiting: Callable[[], None] | None = None  # has it answered with its task as it stands
+    # Calling this ends the wait, and answers with the task as it stands.
+    answer_now: Callable[[], None] | None = None
     artifact_ids: Json = field(default_factory=dict)  # as its latest read of the task left them
     identity_rotates: bool = False  # it comes from an unverified token, and ends with that token
     caller: str = ""  # the verified caller's name, for people to read; `identity` tells them apart
-    stored_ids: tuple[str, ...] = ()  # Those in the agent's answer that have their owner and place.
+    # These are the ids whose owner and instance this call has already stored.
+    stored_ids: tuple[str, ...] = ()
     observers: tuple[Any, ...] = ()  # They see its requests, while it is traced or tapped.
     deadline: float = inf  # Its caller gives up at this time, on the monotonic clock.
 

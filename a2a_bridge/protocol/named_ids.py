@@ -4,7 +4,7 @@ from typing import Any
 
 from a2a_bridge.protocol.hub import ARTIFACT_UPDATE, MESSAGE, STATUS_UPDATE, TASK, Event
 
-MAX_ID_LENGTH = 128
+MAX_LOGGED_ID_LENGTH = 128
 _WRAPPERS = (MESSAGE, TASK, STATUS_UPDATE, ARTIFACT_UPDATE)
 
 
@@ -22,6 +22,6 @@ def ids_in(value: Any) -> tuple[str, str]:
     task_id = value.get("taskId") or value.get("id")  # A push config has an id of its own.
     context_id = value.get("contextId") or value.get("sessionId")
     return (
-        task_id[:MAX_ID_LENGTH] if type(task_id) is str else "",
-        context_id[:MAX_ID_LENGTH] if type(context_id) is str else "",
+        task_id[:MAX_LOGGED_ID_LENGTH] if type(task_id) is str else "",
+        context_id[:MAX_LOGGED_ID_LENGTH] if type(context_id) is str else "",
     )

@@ -17,13 +17,13 @@ from a2a_bridge.protocol.errors import Malformed, Untranslatable
 from a2a_bridge.protocol.fields import Enum
 from a2a_bridge.protocol.hub import SENDS, Json, Operation
 from a2a_bridge.protocol.registry import (
+    DEFAULT_VERSION,
     EXTENDED_CARD_0_2,
     JSONRPC,
     NEWEST,
     REST_0_3,
     REST_0_3_TWICE,
     REST_1_0,
-    UNSTATED,
     bindings_named,
     served_as,
 )
@@ -103,11 +103,11 @@ def _choose_encoding(request: Request, headers: Mapping[str, str]) -> None:
     """A file that is not base64 inside settles it. Otherwise only the client's signature can."""
     depth = recognise_client(headers).base64
     if depth != "once" and not has_file_encoded_once(request.params):
-        twice = bindings_named(request.binding.name, "twice")[UNSTATED]
+        twice = bindings_named(request.binding.name, "twice")[DEFAULT_VERSION]
         if depth:
             request.binding = twice
         else:
-            request.other_binding = twice
+            request.alternative_binding = twice
 
 
 class Negotiator:
@@ -115,7 +115,7 @@ class Negotiator:
 
     def __init__(self, offered: Sequence[str], rest_base64: str) -> None:
         self._offered = offered
-        self._usual = UNSTATED if UNSTATED in offered else offered[0]
+        self._usual = DEFAULT_VERSION if DEFAULT_VERSION in offered else offered[0]
         self._old_rest = REST_0_3_TWICE if rest_base64 == "twice" else REST_0_3
         self._finds_encoding = rest_base64 == "auto"
         self._base64 = "once" if self._finds_encoding else rest_base64
@@ -131,14 +131,16 @@ class Negotiator:
 
     def _locate(self, verb: str, path: str, query: str, version: str) -> Request | None:
         if not path:
-            return self._unread(version, query) if verb == "POST" else None
+            return self._provisional_request(version, query) if verb == "POST" else None
         request = self._match(verb, path, version)
         if request is None and verb == "POST" and path.count("/") == 1:
-            request = self._unread(version, query)  # The Java client appends its tenant.
+            request = self._provisional_request(
+                version, query
+            )  # The Java client appends its tenant.
             request.path_tenant = unquote(path[1:])
         if request and request.operation:
             names = _QUERY_NAMES[request.operation] if verb != "POST" else {}
-            request.query_params, request.own_query, request.query = _take(query, names)
+            request.query_params, request.operation_query, request.query = _take(query, names)
             request.verb = verb
         return request
 
@@ -175,12 +177,12 @@ class Negotiator:
             request.params, request.untranslatable = fault.outline, fault.blame_caller()
         except Malformed as fault:
             raise errors.INVALID_REQUEST(f"Invalid request: {fault}") from None
-        if request.names_route:
+        if request.tenant_is_route_name:
             del request.params["tenant"]
-        if self._finds_encoding and version == UNSTATED:
+        if self._finds_encoding and version == DEFAULT_VERSION:
             _choose_encoding(request, headers)
 
-    def _unread(self, version: str, query: str) -> Request:
+    def _provisional_request(self, version: str, query: str) -> Request:
         return Request(JSONRPC.get(version or self._usual) or JSONRPC[NEWEST], query=query)
 
     def _match(self, verb: str, path: str, version: str) -> Request | None:
@@ -218,7 +220,10 @@ class Negotiator:
 
     def _open_envelope(self, request: Request, envelope: Any, version: str) -> None:
         if isinstance(request.binding, Rest):
-            request.binding, request.operation = self._unread(version, "").binding, None
+            request.binding, request.operation = (
+                self._provisional_request(version, "").binding,
+                None,
+            )
         if type(envelope) is not dict:
             raise errors.INVALID_REQUEST("Invalid request: send one JSON-RPC object, not a batch")
         call_id, method = envelope.get("id"), envelope.get("method")
@@ -231,16 +236,16 @@ class Negotiator:
             if len(speakers) > 1:
                 wanted = [version] if version else self._offered
                 speakers = [each for each in speakers if each.version in wanted] or speakers
-                request.other_binding = speakers[1] if len(speakers) > 1 else None
+                request.alternative_binding = speakers[1] if len(speakers) > 1 else None
             request.binding = speakers[0]
             request.operation = speakers[0].operations[method]
         if envelope.get("jsonrpc") != "2.0":
             raise errors.INVALID_REQUEST('Invalid request: jsonrpc must be "2.0"')
         params = envelope.get("params")
         request.params = {} if params is None else params
-        if request.operation and request.binding.version == UNSTATED:
+        if request.operation and request.binding.version == DEFAULT_VERSION:
             is_send = request.operation in SENDS
-            request.is_loose = _has_untagged_parts(params) if is_send else call_id is None
+            request.is_fasta2a_shaped = _has_untagged_parts(params) if is_send else call_id is None
 
     def _check_version(self, binding: Binding, stated: str) -> None:
         version = stated or binding.version

@@ -30,7 +30,7 @@ _ASCII_CHARSETS = ("utf-8", "utf8", "us-ascii", "iso-8859-1")
 class References:
     tasks: list[str] = field(default_factory=list)  # The first is the one that the call is about.
     contexts: list[str] = field(default_factory=list)  # Only those of a message count.
-    mentioned: list[str] = field(default_factory=list)  # These are its `referenceTaskIds`.
+    referenced_tasks: list[str] = field(default_factory=list)  # These are its `referenceTaskIds`.
     tenant: str = ""
 
 
@@ -52,8 +52,8 @@ def all_references_in(request: Request, body: bytes, content_type: str) -> Refer
             _check_envelope(whole)
         elif whole is not None:
             reading.params(whole)  # In the params, the path has taken the place of these.
-    if request.own_query or request.query:
-        for name, text in parse_qsl(f"{request.own_query}&{request.query}"):
+    if request.operation_query or request.query:
+        for name, text in parse_qsl(f"{request.operation_query}&{request.query}"):
             reading.query_parameter(name, text)
     return reading.result()
 
@@ -127,7 +127,7 @@ class _Reading:
     def _mentions(self, name: str, item: Any) -> None:
         if type(item) is not list or any(type(one) is not str for one in item):
             raise Malformed(name, "must be a list of strings")
-        self._found.mentioned += item
+        self._found.referenced_tasks += item
 
     def _resource_name(self, name: str, item: Any) -> None:
         """The 0.3 proto has `tasks/ID`, and `tasks/ID/pushNotificationConfigs/ID`."""

@@ -18,10 +18,12 @@ V0_1 = v0_1.V01()
 DIALECTS = {dialect.name: dialect for dialect in (V1_0, V0_3, V0_3_REST, V0_1)}
 
 NEWEST = V1_0.version
-UNSTATED = V0_3.version  # A request or a card that names no version is in this one (1.0, 3.6.2).
+DEFAULT_VERSION = (
+    V0_3.version
+)  # A request or a card that names no version is in this one (1.0, 3.6.2).
 OLDEST = V0_1.version
 # These read, cancel and subscribe with the same methods, so no such call tells them apart.
-LOOKALIKES = {UNSTATED: OLDEST, OLDEST: UNSTATED}
+SHARES_METHOD_NAMES = {DEFAULT_VERSION: OLDEST, OLDEST: DEFAULT_VERSION}
 
 # Each table of bindings is by version, newest first.
 JSONRPC = {dialect.version: JsonRpc(dialect) for dialect in (V1_0, V0_3, V0_1)}
@@ -35,7 +37,10 @@ EXTENDED_CARD_0_2 = routes_of("0.2")[Operation.EXTENDED_CARD]
 def bindings_named(name: str, base64: str = "once") -> Mapping[str, Binding]:
     """`name` is a binding's in cards, and `base64` says how often 0.3 encodes a file."""
     if name == Rest.name:
-        return {NEWEST: REST_1_0, UNSTATED: REST_0_3_TWICE if base64 == "twice" else REST_0_3}
+        return {
+            NEWEST: REST_1_0,
+            DEFAULT_VERSION: REST_0_3_TWICE if base64 == "twice" else REST_0_3,
+        }
     if name == GRPC:
         return _grpc_bindings()[base64 != "once"]
     return JSONRPC if name == JsonRpc.name else {}
@@ -48,7 +53,7 @@ def _grpc_bindings() -> tuple[Mapping[str, Binding], Mapping[str, Binding]]:
 
     newest = Grpc(V1_0)
     once, twice = Grpc(REST_0_3.dialect), Grpc(REST_0_3_TWICE.dialect)
-    return {NEWEST: newest, UNSTATED: once}, {NEWEST: newest, UNSTATED: twice}
+    return {NEWEST: newest, DEFAULT_VERSION: once}, {NEWEST: newest, DEFAULT_VERSION: twice}
 
 
 def served_as(stated: str) -> str:
@@ -62,7 +67,11 @@ def versions_to_try(claimed: str, *, has_card: bool, looks_oldest: bool) -> list
     """For discovery, likeliest first. Of two lookalikes only one is worth a probe."""
     if claimed == OLDEST or (looks_oldest and not claimed):
         return [OLDEST, NEWEST]
-    return [NEWEST, UNSTATED] if claimed == NEWEST or not has_card else [UNSTATED, NEWEST]
+    return (
+        [NEWEST, DEFAULT_VERSION]
+        if claimed == NEWEST or not has_card
+        else [DEFAULT_VERSION, NEWEST]
+    )
 
 
 def recognise(value: Any) -> Dialect:

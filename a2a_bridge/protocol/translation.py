@@ -117,7 +117,7 @@ def _result(result: Any, target: Dialect, *, enveloped: bool) -> Any:
         return target.write_result(operation, source.read_result(operation, result, KnownIds()))
     if type(result) is dict and result.keys() & {"skills", "capabilities"}:
         card = cards.read_card(result)
-        write = cards.pure_card if target is registry.V1_0 else cards.combined_card
+        write = cards.v1_card if target is registry.V1_0 else cards.combined_card
         return write(card, cards.as_version(card.interfaces, target.version))
     # In 0.3 a send's reply and a get's look alike. One in an envelope is taken for a send's.
     is_tagged = type(result) is dict and "kind" in result

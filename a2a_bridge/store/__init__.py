@@ -11,12 +11,20 @@ from dataclasses import dataclass
 
 from a2a_bridge.config import Config
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.store.base import Entry, Known, Store, StoreUnusable, TaskQuery, TaskUpdate, Write
+from a2a_bridge.store.base import (
+    Entry,
+    IndexedTask,
+    Store,
+    StoreUnusable,
+    TaskQuery,
+    TaskUpdate,
+    Write,
+)
 from a2a_bridge.store.encrypted import EncryptedStore, Name, Records, Stored, attempts
 from a2a_bridge.store.ids import is_shortened
 from a2a_bridge.store.index import TaskIndex
 from a2a_bridge.store.journal import Journal
-from a2a_bridge.store.keys import Keys, kept_secret
+from a2a_bridge.store.keys import Keys, load_or_create_secret
 from a2a_bridge.store.places import LiveTasks, Places
 from a2a_bridge.store.route_index import RouteIndex
 from a2a_bridge.store.routes import RouteNames
@@ -26,8 +34,8 @@ from a2a_bridge.store.sqlite import SqliteStore
 __all__ = [
     "EncryptedStore",
     "Entry",
+    "IndexedTask",
     "Keys",
-    "Known",
     "LiveTasks",
     "Name",
     "Places",
@@ -61,7 +69,7 @@ class State:
     async def open(cls, config: Config, *, serves: bool = True) -> "State":
         """A process that serves no calls leaves the journal to the one that does."""
         secret = config.secret.get_secret_value() if config.secret else None
-        keys = Keys(secret or kept_secret(config.state_dir, config.state_dir / _DATABASE))
+        keys = Keys(secret or load_or_create_secret(config.state_dir, config.state_dir / _DATABASE))
         store, check = _back_end(config), SecretCheck(config, keys)
         try:
             await store.open(check)
@@ -98,7 +106,7 @@ class State:
         await self.store.close()
 
     async def _check_routes(self, configured: Collection[str]) -> None:
-        await self.index.settle()
+        await self.index.flush()
         while True:
             try:
                 return await self._routes.log_missing(configured)

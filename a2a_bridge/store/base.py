@@ -40,7 +40,7 @@ class TaskQuery(NamedTuple):
     since: str = ""
 
 
-class Known(NamedTuple):
+class IndexedTask(NamedTuple):
     """What the index holds of a task."""
 
     task_id: str
@@ -109,14 +109,14 @@ class Store(ABC):
     async def total(self, query: TaskQuery) -> int: ...
 
     @abstractmethod
-    async def last_known(self, scope: str, task_id: str) -> Known | None: ...
+    async def last_known(self, scope: str, task_id: str) -> IndexedTask | None: ...
 
     @abstractmethod
     async def owner_of_context(self, scope: str, context_id: str) -> str:
         """The owner of a task in it, or blank if it has none."""
 
     @abstractmethod
-    async def scan(self, scope: str, cursor: int) -> tuple[list[Known], int]:
+    async def scan(self, scope: str, cursor: int) -> tuple[list[IndexedTask], int]:
         """Some of a scope's tasks, and where to go on. The first cursor is 0, as is the last."""
 
     @abstractmethod

@@ -11,7 +11,7 @@ from time import monotonic
 import structlog
 
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.store.base import Entry, Known, Store, TaskQuery, TaskUpdate, unavailable
+from a2a_bridge.store.base import Entry, IndexedTask, Store, TaskQuery, TaskUpdate, unavailable
 from a2a_bridge.store.ids import MAX_ID_LENGTH, shortened
 from a2a_bridge.store.journal import Journal
 from a2a_bridge.store.routes import RouteNames
@@ -20,7 +20,7 @@ log = structlog.get_logger()
 
 _BATCH_SIZE = 1000
 _MAX_PENDING = 100_000
-# After a write as slow as the first figure, calls do not wait for the store for the second.
+# After a write that takes over 1 s, calls stop waiting for the store for 5 s.
 _SLOW_SECONDS = 1
 _NO_WAIT_SECONDS = 5
 
@@ -65,20 +65,22 @@ class TaskIndex:
             self._writer = asyncio.create_task(self._keep_writing(), context=Context())
         return update
 
-    async def add(self, route: str, updates: list[TaskUpdate], *, is_vital: bool = False) -> None:
+    async def add(
+        self, route: str, updates: list[TaskUpdate], *, must_persist: bool = False
+    ) -> None:
         """Returns once they would outlive a crash. They share one write.
 
         If the store is down or slow, vital ones raise, and others are left to be written later.
         """
         noted = [one for update in updates if (one := self.note(route, update))]
         if len(noted) < len(updates):
-            if is_vital:
+            if must_persist:
                 raise unavailable(f"{_MAX_PENDING:,} tasks are waiting to be written")
         elif self._journal and self._journal.append(route, noted):
             return
-        elif is_vital or self._is_worth_waiting():
+        elif must_persist or self._is_worth_waiting():
             await self._next_write()
-            if is_vital:
+            if must_persist:
                 self.check_writable()
 
     def check_writable(self) -> None:
@@ -86,12 +88,12 @@ class TaskIndex:
         if self._failure:
             raise unavailable(self._failure)
 
-    async def settle(self) -> None:
+    async def flush(self) -> None:
         """Waits for one try at writing what is pending."""
         if self._pending:
             await self._next_write()
 
-    async def catch_up(self) -> None:
+    async def wait_for_replicas(self) -> None:
         """Waits until what other replicas noted before now has been written."""
         if self._store.shared:
             await asyncio.sleep(2 * self._store.batch_seconds)
@@ -105,7 +107,7 @@ class TaskIndex:
         await self._write_for(query.owner)
         return sum([await self._store.total(form) for form in _stored_forms(query)])
 
-    async def last_known(self, scope: str, task_id: str) -> Known | None:
+    async def last_known(self, scope: str, task_id: str) -> IndexedTask | None:
         """Its ids may be shortened. What is not yet written counts, but makes no second owner."""
         key = scope, shortened(task_id)
         before = self._pending.get(key)  # It may be written, and let go, during the read.
@@ -114,7 +116,7 @@ class TaskIndex:
         if known and update:
             return known._replace(state=update.state)
         if update and update.owner:
-            return Known(update.task_id, update.owner, update.context_id, update.state)
+            return IndexedTask(update.task_id, update.owner, update.context_id, update.state)
         return known
 
     async def owner_of_context(self, scope: str, context_id: str) -> str:
@@ -124,12 +126,12 @@ class TaskIndex:
 
     async def claim(self, route: str, update: TaskUpdate) -> bool:
         """Adds a row that was just found missing. False if another owner has been quicker."""
-        await self.add(route, [update], is_vital=True)
+        await self.add(route, [update], must_persist=True)
         known = await self.last_known(update.scope, update.task_id)
         return known is not None and known.owner == update.owner
 
-    async def scan(self, scope: str) -> AsyncIterator[Known]:
-        await self.settle()
+    async def scan(self, scope: str) -> AsyncIterator[IndexedTask]:
+        await self.flush()
         cursor = None
         while cursor != 0:
             found, cursor = await self._store.scan(scope, cursor or 0)

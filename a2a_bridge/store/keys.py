@@ -45,7 +45,7 @@ class Keys:
             return None
 
 
-def kept_secret(folder: Path, database: Path) -> str:
+def load_or_create_secret(folder: Path, database: Path) -> str:
     """The secret in the state folder. It is made once, even if two processes start together."""
     path = folder / "secret"
     try:

@@ -26,7 +26,7 @@ from a2a_bridge.store.base import (
     TIMEOUT_SECONDS,
     Backlog,
     Entry,
-    Known,
+    IndexedTask,
     Place,
     Store,
     StoreUnusable,
@@ -96,18 +96,18 @@ class RedisStore(Store):
     async def total(self, query: TaskQuery) -> int:
         return int(await self._run("total", *query))
 
-    async def last_known(self, scope: str, task_id: str) -> Known | None:
+    async def last_known(self, scope: str, task_id: str) -> IndexedTask | None:
         known = await self._run("last_known", scope, task_id)
-        return Known(*map(bytes.decode, known)) if known else None
+        return IndexedTask(*map(bytes.decode, known)) if known else None
 
     async def owner_of_context(self, scope: str, context_id: str) -> str:
         while (owner := await self._run("owner_of_context", scope, context_id)) is None:
             pass  # It has read one more part of an older store, and Redis serves others between.
         return str(owner.decode())
 
-    async def scan(self, scope: str, cursor: int) -> tuple[list[Known], int]:
+    async def scan(self, scope: str, cursor: int) -> tuple[list[IndexedTask], int]:
         found, after = await self._run("scan", scope, cursor)
-        return [Known(*map(bytes.decode, known)) for known in found], int(after)
+        return [IndexedTask(*map(bytes.decode, known)) for known in found], int(after)
 
     async def forget(self, scope: str, task_id: str) -> None:
         await self._run("forget", scope, task_id)

@@ -13,7 +13,7 @@ from a2a_bridge.config import RouteConfig
 from a2a_bridge.protocol import tasks
 from a2a_bridge.protocol.fields import now, sortable
 from a2a_bridge.protocol.hub import MESSAGE, SENDS, TERMINAL, Call, Event, Task
-from a2a_bridge.store.base import Known, TaskQuery, TaskUpdate
+from a2a_bridge.store.base import IndexedTask, TaskQuery, TaskUpdate
 from a2a_bridge.store.ids import shortened
 from a2a_bridge.store.index import TaskIndex
 from a2a_bridge.store.keys import Keys
@@ -25,7 +25,7 @@ _RECENT_SECONDS = 30
 _MOST_RECENT = 10_000
 
 
-class Names(NamedTuple):
+class HashedKeys(NamedTuple):
     """What the index holds in place of a route, a tenant and a caller."""
 
     scope: str
@@ -40,12 +40,12 @@ class RouteIndex:
         self._keeps_owners = route.checks_owners
         self._places = Places(index, keys, route) if route.instances else None
         # Later calls go by the ids that a send gives, so each is stored before the caller hears it.
-        self.keeps_ids = self._keeps_owners or self._places is not None
+        self.stores_ids_first = self._keeps_owners or self._places is not None
         self._cached_names = lru_cache(maxsize=1024)(self._new_names)
         self._recent: dict[tuple[Kind, str, str], str] = {}
         self._recent_until = 0.0
 
-    def names(self, tenant: str, identity: str) -> Names:
+    def names(self, tenant: str, identity: str) -> HashedKeys:
         """A tenant is the caller's own text, of any size, so no cache may hold it."""
         return (self._new_names if tenant else self._cached_names)(tenant, identity)
 
@@ -59,7 +59,7 @@ class RouteIndex:
 
     def is_new(self, call: Call, task_id: str) -> bool:
         """Whether the agent answers a send with an id that this call has yet to store."""
-        return self.keeps_ids and call.operation in SENDS and task_id not in call.stored_ids
+        return self.stores_ids_first and call.operation in SENDS and task_id not in call.stored_ids
 
     async def add(self, call: Call, task: Task, upstream: str) -> None:
         """For a task that this call has made. Its owner and its instance share one write."""
@@ -69,7 +69,7 @@ class RouteIndex:
             rows.append(self._reservation("context", "", call.identity, context_id))
         if self._places:
             rows += self._places.rows(upstream, task_id, context_id, task["status"]["state"])
-        await self._index.add(self._route, rows, is_vital=self._keeps_owners)
+        await self._index.add(self._route, rows, must_persist=self._keeps_owners)
         call.stored_ids += (task_id,)
 
     async def add_ids(self, call: Call, events: Iterable[Event], upstream: str) -> None:
@@ -96,7 +96,7 @@ class RouteIndex:
     def check_writable(self) -> None:
         self._index.check_writable()
 
-    async def find_task(self, tenant: str, task_id: str) -> Known | None:
+    async def find_task(self, tenant: str, task_id: str) -> IndexedTask | None:
         return await self._index.last_known(self.names(tenant, "").scope, task_id)
 
     async def owner_of(self, kind: Kind, tenant: str, id_: str) -> str:
@@ -119,7 +119,9 @@ class RouteIndex:
         query = TaskQuery(self.names(tenant, identity).owner, context_id)
         return next((entry.task_id for entry in await self._index.page(query, None, 1)), "")
 
-    async def holds(self, kind: Kind, tenant: str, identity: str, id_: str) -> bool | None:
+    async def owns_reservation(
+        self, kind: Kind, tenant: str, identity: str, id_: str
+    ) -> bool | None:
         """Whether the reservation is this caller's. None if there is none."""
         row = self._reservation(kind, tenant, identity, id_)
         known = await self._index.last_known(row.scope, id_)
@@ -147,7 +149,7 @@ class RouteIndex:
             self._reservation("task", tenant, identity, task_id),
             self._reservation("context", "", identity, context_id),
         ]
-        await self._index.add(self._route, [row for row in rows if row.task_id], is_vital=True)
+        await self._index.add(self._route, [row for row in rows if row.task_id], must_persist=True)
 
     async def _add_message(self, call: Call, message: Event, upstream: str) -> None:
         named = message.task_id, message.value.get("contextId", "")
@@ -161,12 +163,12 @@ class RouteIndex:
         if self._keeps_owners and context_id:
             rows.append(self._reservation("context", "", call.identity, context_id))
         if rows:
-            await self._index.add(self._route, rows, is_vital=self._keeps_owners)
+            await self._index.add(self._route, rows, must_persist=self._keeps_owners)
         call.stored_ids += (both,)
 
-    def _new_names(self, tenant: str, identity: str) -> Names:
+    def _new_names(self, tenant: str, identity: str) -> HashedKeys:
         owner = self._keys.digest("owner", self._route, tenant, identity)
-        return Names(self._keys.scope(self._route, tenant), owner)
+        return HashedKeys(self._keys.scope(self._route, tenant), owner)
 
     def _row(self, call: Call, task: Task, is_owner: bool) -> TaskUpdate:
         state, stated = task["status"]["state"], task["status"].get("timestamp")

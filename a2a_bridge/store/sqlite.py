@@ -23,7 +23,7 @@ from a2a_bridge.store.base import (
     TIMEOUT_SECONDS,
     Backlog,
     Entry,
-    Known,
+    IndexedTask,
     Place,
     Store,
     StoreUnusable,
@@ -117,21 +117,23 @@ class SqliteStore(Store):
         hour = query.since[:HOUR] or "0000-00"
         return int((await self._read(sql, hour=hour, **query._asdict()))[0][0])
 
-    async def last_known(self, scope: str, task_id: str) -> Known | None:
+    async def last_known(self, scope: str, task_id: str) -> IndexedTask | None:
         sql = "SELECT id, owner, context, state FROM tasks WHERE id = :id AND scope = :scope"
         rows = await self._read(sql, id=task_id, scope=scope)
-        return Known(*rows[0]) if rows else None
+        return IndexedTask(*rows[0]) if rows else None
 
     async def owner_of_context(self, scope: str, context_id: str) -> str:
         sql = "SELECT owner FROM tasks WHERE context = :context AND scope = :scope LIMIT 1"
         rows = await self._read(sql, context=context_id, scope=scope)
         return rows[0][0] if rows else ""
 
-    async def scan(self, scope: str, cursor: int) -> tuple[list[Known], int]:
+    async def scan(self, scope: str, cursor: int) -> tuple[list[IndexedTask], int]:
         sql = f"""SELECT rowid, scope, id, owner, context, state FROM tasks
                   WHERE rowid > :cursor ORDER BY rowid LIMIT {_SWEPT_AT_ONCE}"""
         rows = await self._read(sql, cursor=cursor)
-        return [Known(*row[2:]) for row in rows if row[1] == scope], rows[-1][0] if rows else 0
+        return [IndexedTask(*row[2:]) for row in rows if row[1] == scope], rows[-1][
+            0
+        ] if rows else 0
 
     async def forget(self, scope: str, task_id: str) -> None:
         sql = "DELETE FROM tasks WHERE id = :id AND scope = :scope"

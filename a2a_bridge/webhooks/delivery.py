@@ -134,9 +134,9 @@ class Deliveries:
         earlier: Task | None = jsontext.parse(shown.encode()) if shown else None
         if earlier and shown_with == webhook_id:
             return earlier
-        known = progress.never_less_than(folded, earlier) if earlier else folded
-        # A read shows the present. So in a backlog the folded task is preferred, which has each
-        # status in turn, unless it lacks a chunk from just before the webhook was registered.
+        known = progress.merged_with_seen(folded, earlier) if earlier else folded
+        # A read shows only the task's present state, so a backlog is served from the folded task,
+        # which has each status in turn. A read is still needed if that may lack an early chunk.
         must_read = depth(lease.head) == 1 or folding.is_truncated(folded)
         may_lack = not progress.agree(folded, earlier) if earlier else "artifacts" in folded
         if event.kind == TASK or not (must_read or may_lack):

@@ -26,7 +26,7 @@ async def without_token(
     if (listed := await registrations.by_task(relay, event.task_id)) is not None or not sends:
         return listed or []
     if len(sends) > 1 or age < _LONE_SECONDS:
-        sends = _quoted(sends, event)
+        sends = _in_history(sends, event)
     if len(sends) != 1:
         return None
     sender = await registrations.by_token(sends[0].token)
@@ -34,8 +34,8 @@ async def without_token(
     return [found] if found else None
 
 
-def _quoted(sends: list[FirstSend], event: Event) -> list[FirstSend]:
+def _in_history(sends: list[FirstSend], event: Event) -> list[FirstSend]:
     """Returns those whose message is in the task's history."""
     history = event.value.get("history", ()) if event.kind == TASK else ()
-    quoted = {ids.derived(one["messageId"]) for one in history}
-    return [send for send in sends if send.message_id in quoted]
+    in_history = {ids.derived(one["messageId"]) for one in history}
+    return [send for send in sends if send.message_id in in_history]

@@ -18,7 +18,7 @@ from a2a_bridge.webhooks.registrations import Registration, Registrations, Revok
 from a2a_bridge.webhooks.workers import Workers
 
 MAX_DEPTH = 10_000
-MAX_BODIES = 4  # A queue's bytes are limited to this many times `limits.body_bytes`.
+QUEUE_BYTES_FACTOR = 4  # A queue's bytes are limited to this many times `limits.body_bytes`.
 _POLL_SECONDS = 0.02
 # The JavaScript 0.3 SDK gives a post up after five seconds, so both waits must fit in that.
 _ROOM_SECONDS = 3
@@ -51,12 +51,11 @@ class Outbox:
     def __init__(
         self, route: str, registrations: Registrations, workers: Workers, body_bytes: int
     ) -> None:
-        self.backlog = registrations.queues.backlog
         self._workers = workers
         self._registrations = registrations
         self._queues = registrations.queues
         self._unanswered = self._queues.encrypted.records("outbox-post", route, _REPEAT_SECONDS)
-        self._max_bytes = MAX_BODIES * body_bytes
+        self._max_bytes = QUEUE_BYTES_FACTOR * body_bytes
         self._noting: set[asyncio.Task[Any]] = set()
 
     async def enqueue(
@@ -73,7 +72,8 @@ class Outbox:
         async with queue.lock:
             for _ in attempts():
                 own = (await queue.read(*self._registrations.records_of(registration)))[:2]
-                if seen == (seen := [one.sealed for one in (queue.stored, *own)]):
+                before, seen = seen, [one.sealed for one in (queue.stored, *own)]
+                if seen == before:  # These have not changed, so the conflict lies in another write.
                     break
                 if not self._has_room(queue.head, new):
                     raise QueueFull

@@ -58,7 +58,7 @@ def caught_up(task: Task, other: Task) -> Task:
     return task
 
 
-def never_less_than(task: Task, seen: Task) -> Task:
+def merged_with_seen(task: Task, seen: Task) -> Task:
     """A copy of a folded task, with all that the webhook has already seen in a read one."""
     joined = tasks.detached(seen) | caught_up(task, seen)
     if "history" in seen:

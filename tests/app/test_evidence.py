@@ -14,7 +14,7 @@ from a2a_bridge.telemetry.evidence.stored import StoredEvidence
 @pytest.fixture
 async def running(world, tmp_path, monkeypatch):
     """A bridge, its agent, and a function that waits for the stored evidence of its route."""
-    monkeypatch.setattr(evidence, "_CLOSE_CHECK_SECONDS", 0.05)
+    monkeypatch.setattr(evidence, "_FREQUENT_CHECK_SECONDS", 0.05)
     monkeypatch.setattr(evidence, "_MOST_PAUSE_SECONDS", 0.02)
     agent = await world.agent("1.0")
     route = {"name": "r", "upstream": agent.url, "timeouts": {"request": 0.5}}

@@ -202,7 +202,7 @@ def test_twenty_subscribers_of_a_task_at_rest_cost_one_read_in_2_s(state, rests_
 def test_a_message_makes_the_reads_of_a_paused_task_quick_again():
     async def scene():
         agent, polls = OldAgent(), new_polls()
-        asyncio.get_running_loop().call_later(30, polls.hurry, "t")
+        asyncio.get_running_loop().call_later(30, polls.poll_soon, "t")
         script = [(0, "input-required"), (31, "completed")]
         await asyncio.gather(agent.play(script), subscribe(polls, agent))
         return now()

@@ -6,7 +6,7 @@ from multidict import CIMultiDict
 
 from a2a_bridge import load_config
 from a2a_bridge.agent.agent import Agent
-from a2a_bridge.agent.replies import WholeStream
+from a2a_bridge.agent.replies import BufferedEvents
 from a2a_bridge.agent.transport import Reply
 from a2a_bridge.callers.proxies import TrustedProxies
 from a2a_bridge.guarantees.dispatch import Guarantees
@@ -42,7 +42,7 @@ class MemoryTransport:
         self.sent.append(request.body)
         answer = self.on[asked["method"]]
         if isinstance(answer, list):
-            return WholeStream({}, [(envelope(asked, result=event), b"") for event in answer])
+            return BufferedEvents({}, [(envelope(asked, result=event), b"") for event in answer])
         return Reply(200, {}, envelope(asked, result=answer))
 
 

@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from a2a_bridge.protocol.cards import Interface, combined_card, pure_card, read_card
+from a2a_bridge.protocol.cards import Interface, combined_card, read_card, v1_card
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.losses import LOSSES
 
@@ -12,7 +12,7 @@ BRIDGE = [Interface("https://bridge/a", "JSONRPC", version) for version in ("1.0
 
 
 def pure(given):
-    return pure_card(read_card(copy.deepcopy(given)), BRIDGE)
+    return v1_card(read_card(copy.deepcopy(given)), BRIDGE)
 
 
 def combined(given):

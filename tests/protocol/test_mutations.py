@@ -85,7 +85,7 @@ def an_error(random):
 def a_card(random):
     card = cards.read_card(sent(mutated(random, random.choice(sample_cards.ALL))))
     interfaces = [cards.Interface("http://bridge/", "JSONRPC", one) for one in JSONRPC]
-    written = [sent(write(card, interfaces)) for write in (cards.pure_card, cards.combined_card)]
+    written = [sent(write(card, interfaces)) for write in (cards.v1_card, cards.combined_card)]
     return lambda: [cards.read_card(one) for one in written]
 
 

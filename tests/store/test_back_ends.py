@@ -12,8 +12,8 @@ from a2a_bridge.protocol.fields import sortable
 from a2a_bridge.store import (
     EncryptedStore,
     Entry,
+    IndexedTask,
     Keys,
-    Known,
     StoreUnusable,
     TaskQuery,
     TaskUpdate,
@@ -120,7 +120,7 @@ async def test_a_scan_meets_every_task_of_its_scope_and_no_other(store):
     while cursor:
         more, cursor = await store.scan("s1", cursor)
         found += more
-    assert set(found) == {Known(f"t:{n}", "ann", "c", "done") for n in range(1, 1200, 2)}
+    assert set(found) == {IndexedTask(f"t:{n}", "ann", "c", "done") for n in range(1, 1200, 2)}
 
 
 async def test_a_forgotten_task_leaves_every_list(store):
@@ -129,7 +129,7 @@ async def test_a_forgotten_task_leaves_every_list(store):
     await store.forget("other scope", "b")
     assert [await store.last_known("scope", name) for name in "ab"] == [
         None,
-        Known("b", "ann", "c", "done"),
+        IndexedTask("b", "ann", "c", "done"),
     ]
     assert await ids(store) == await ids(store, TaskQuery("ann", "c", "done")) == "b"
 

@@ -4,7 +4,7 @@ from a2a_bridge.telemetry.evidence.health import diagnose
 from a2a_bridge.telemetry.evidence.model import MINUTE, AgentCheck, Evidence, Need, Replica
 from a2a_bridge.telemetry.evidence.report import report_of
 from a2a_bridge.telemetry.evidence.tally import Tally
-from a2a_bridge.telemetry.evidence.verdict import Reliance
+from a2a_bridge.telemetry.evidence.verdict import LiveDependencies
 from a2a_bridge.telemetry.records import CallRecord
 
 START = 1_800_000_000
@@ -68,7 +68,7 @@ class Fleet:
         self.tally.speaks = self.evidence.speaks()
 
     def report(self, **reliance):
-        return report_of("r", "/r/", self.evidence, Reliance(**reliance), [], self.now)
+        return report_of("r", "/r/", self.evidence, LiveDependencies(**reliance), [], self.now)
 
     @property
     def verdict(self):

@@ -68,7 +68,7 @@ class Site(AsyncExitStack):
 
     async def until_empty(self):
         async with asyncio.timeout(10):
-            while (await self.relay.outbox.backlog()).depth:  # noqa: ASYNC110
+            while (await self.relay.registrations.queues.backlog()).depth:  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
 
 
@@ -122,7 +122,7 @@ async def test_a_backlog_outlives_the_bridge_and_keeps_its_order(quick, site, we
     webhook.statuses = [503] * 1000
     assert [await site.post(config, V10.chunk(text)) for text in "abc"] == [200] * 3
     first_id = (await webhook.next())[1]["webhook-id"]
-    depth, age = await site.relay.outbox.backlog()
+    depth, age = await site.relay.registrations.queues.backlog()
     assert depth == 3 and 0 <= age < 10
     site.relay.retire()
     await site.relay.drain()
@@ -252,7 +252,9 @@ async def test_a_notification_is_given_up_after_a_day_and_its_chunk_is_kept(
     tries = len(records)
     await eventually(lambda: len(records) > tries + 1)
     assert {record.outcome for record in records} == {"failed"}
-    assert (await site.relay.outbox.backlog()).oldest_seconds > queues.MAX_AGE_SECONDS - 61
+    assert (
+        await site.relay.registrations.queues.backlog()
+    ).oldest_seconds > queues.MAX_AGE_SECONDS - 61
 
     monkeypatch.setattr(time, "time", lambda: clock() + queues.MAX_AGE_SECONDS + 60)
 

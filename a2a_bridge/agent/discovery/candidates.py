@@ -13,20 +13,20 @@ from a2a_bridge.config.grpc import NEEDS_GRPC_EXTRA, has_grpc_extra
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.bindings import GRPC, Binding, JsonRpc, Rest
 from a2a_bridge.protocol.cards import WELL_KNOWN, Card, Interface
-from a2a_bridge.protocol.registry import NEWEST, UNSTATED, bindings_named, versions_to_try
+from a2a_bridge.protocol.registry import DEFAULT_VERSION, NEWEST, bindings_named, versions_to_try
 
 _MAX_INTERFACES = 8
 _ORDER = {JsonRpc.name: 0, Rest.name: 1}
 _TLS_SCHEMES = ("https", "grpcs")
 
-_Places = Iterator[tuple[URL, Interface]]
+_Endpoints = Iterator[tuple[URL, Interface]]
 
 
 class Candidate(NamedTuple):
     endpoint: URL
     binding: Binding
     tenant: str
-    later_version: str = ""
+    advertised_version: str = ""
 
 
 def card_urls(route: RouteConfig) -> list[URL]:
@@ -40,7 +40,7 @@ def card_urls(route: RouteConfig) -> list[URL]:
 
 def candidates(route: RouteConfig, card: Card | None) -> list[Candidate]:
     """The first is what the card and the config claim. The rest allow for a card that is wrong."""
-    found = _in_each_version(route, card, _places(route, card))
+    found = _in_each_version(route, card, _http_endpoints(route, card))
     if needs_grpc(route, card):
         if not has_grpc_extra():
             raise errors.AGENT_FAILED(f"The agent speaks only gRPC, which {NEEDS_GRPC_EXTRA}")
@@ -50,7 +50,7 @@ def candidates(route: RouteConfig, card: Card | None) -> list[Candidate]:
 
 def grpc_candidates(route: RouteConfig, card: Card | None) -> list[Candidate]:
     """They are kept apart, since trying one imports grpcio."""
-    return _in_each_version(route, card, _grpc_places(route, card))
+    return _in_each_version(route, card, _grpc_endpoints(route, card))
 
 
 def needs_grpc(route: RouteConfig, card: Card | None) -> bool:
@@ -64,19 +64,21 @@ def claimed_candidates(
 ) -> list[Candidate]:
     """Only the interfaces that the card lists, each in the version that it states."""
     found = (
-        _candidate(route, endpoint, one, one.version or UNSTATED)
+        _candidate(route, endpoint, one, one.version or DEFAULT_VERSION)
         for endpoint, one in chain(
-            _places(route, card), _grpc_places(route, card) if with_grpc else ()
+            _http_endpoints(route, card), _grpc_endpoints(route, card) if with_grpc else ()
         )
         if card and one in card.interfaces and route.agent.version in ("auto", one.version)
     )
     return list(dict.fromkeys(filter(None, found)))
 
 
-def _in_each_version(route: RouteConfig, card: Card | None, places: _Places) -> list[Candidate]:
+def _in_each_version(
+    route: RouteConfig, card: Card | None, endpoints: _Endpoints
+) -> list[Candidate]:
     found = (
         _candidate(route, endpoint, one, version)
-        for endpoint, one in places
+        for endpoint, one in endpoints
         for version in _versions(route, card, one.version)
     )
     return list(dict.fromkeys(filter(None, found)))
@@ -90,7 +92,7 @@ def _candidate(route: RouteConfig, endpoint: URL, one: Interface, version: str) 
         return None
     if not bindings[version].dialect.traits.has_tenants:
         return Candidate(endpoint, bindings[version], "")
-    return Candidate(endpoint, bindings[version], one.tenant, one.later_version)
+    return Candidate(endpoint, bindings[version], one.tenant, one.advertised_version)
 
 
 def _versions(route: RouteConfig, card: Card | None, claimed: str) -> list[str]:
@@ -101,23 +103,27 @@ def _versions(route: RouteConfig, card: Card | None, claimed: str) -> list[str]:
 
 
 def names_endpoint_under(upstream: URL, card: Card) -> bool:
-    return any(_on(upstream, one.url) for one in card.interfaces)
+    return any(_rebased_on(upstream, one.url) for one in card.interfaces)
 
 
-def _places(route: RouteConfig, card: Card | None) -> _Places:
+def _http_endpoints(route: RouteConfig, card: Card | None) -> _Endpoints:
     upstream = exact_url(route.url)
     pinned = upstream.join(exact_url(route.agent.endpoint)) if route.agent.endpoint else None
     usable = [one for one in card.interfaces if one.binding in _ORDER] if card else []
-    usable.sort(key=lambda one: (_ORDER[one.binding], one.version != NEWEST, one.later_version))
+    usable.sort(
+        key=lambda one: (_ORDER[one.binding], one.version != NEWEST, one.advertised_version)
+    )
     if pinned:
         usable.sort(key=lambda one: not _has_path_of(pinned, one.url))
-    places = [(pinned or _on(upstream, one.url), one) for one in usable[:_MAX_INTERFACES]]
+    endpoints = [
+        (pinned or _rebased_on(upstream, one.url), one) for one in usable[:_MAX_INTERFACES]
+    ]
     claim = usable[0] if usable else Interface("", "", "")
-    places += [(pinned or upstream, claim._replace(binding=name)) for name in _ORDER]
-    return ((endpoint, one) for endpoint, one in places if endpoint is not None)
+    endpoints += [(pinned or upstream, claim._replace(binding=name)) for name in _ORDER]
+    return ((endpoint, one) for endpoint, one in endpoints if endpoint is not None)
 
 
-def _grpc_places(route: RouteConfig, card: Card | None) -> _Places:
+def _grpc_endpoints(route: RouteConfig, card: Card | None) -> _Endpoints:
     """The SDKs' gRPC servers have a port of their own, which only the card can tell."""
     if not has_grpc_extra():
         return
@@ -145,11 +151,11 @@ def _grpc_endpoint(url: URL, *, is_secure: bool | None = None) -> URL:
 
 
 def _has_path_of(endpoint: URL, claimed: str) -> bool:
-    url = _on(endpoint.origin(), claimed)
+    url = _rebased_on(endpoint.origin(), claimed)
     return url is not None and url.raw_path.rstrip("/") == endpoint.raw_path.rstrip("/")
 
 
-def _on(upstream: URL, claimed: str) -> URL | None:
+def _rebased_on(upstream: URL, claimed: str) -> URL | None:
     """The claimed URL's path on the upstream's origin, if that lies under the upstream."""
     base = upstream.with_path(upstream.raw_path.rstrip("/") + "/", encoded=True)
     try:

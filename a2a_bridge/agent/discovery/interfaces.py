@@ -13,7 +13,7 @@ from a2a_bridge.config import RouteConfig
 from a2a_bridge.protocol.bindings import Binding, JsonRpc
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import Call
-from a2a_bridge.protocol.registry import JSONRPC, LOOKALIKES, OLDEST
+from a2a_bridge.protocol.registry import JSONRPC, OLDEST, SHARES_METHOD_NAMES
 
 _RETRY_SECONDS = 5
 
@@ -40,7 +40,7 @@ class Interfaces:
                     async with asyncio.timeout(self._route.timeouts.connect):
                         self.chosen[binding] = await self._choose(binding, caller)
                 except (A2AError, TimeoutError):
-                    self.chosen[binding] = _for_now(self.main)
+                    self.chosen[binding] = _temporary(self.main)
             return self.chosen[binding].client
 
     def give_up(self, client: AgentClient) -> None:
@@ -57,7 +57,7 @@ class Interfaces:
             if result is ProbeResult.DENIED and caller:
                 result = await self._discovery.probe(client, credentials := caller)
             if result in (ProbeResult.DENIED, ProbeResult.BUSY):
-                return _for_now(client if is_claimed else main)
+                return _temporary(client if is_claimed else main)
             if result < (ProbeResult.ANSWERED if is_claimed else ProbeResult.CONFIRMED):
                 continue
             client.learn(
@@ -73,7 +73,7 @@ class Interfaces:
     def _candidates(self, binding: Binding) -> list[tuple[Candidate, bool]]:
         """Each with whether the card claims it. Most frameworks answer 0.3 and do not say so."""
         main, version = self.main, binding.version
-        is_ambiguous = version == OLDEST or LOOKALIKES.get(version) == main.binding.version
+        is_ambiguous = version == OLDEST or SHARES_METHOD_NAMES.get(version) == main.binding.version
         if is_ambiguous or self._discovery.is_pinned:
             return []
         with_grpc = binding.is_protobuf or main.binding.is_protobuf
@@ -100,5 +100,5 @@ class Interfaces:
         return client
 
 
-def _for_now(client: AgentClient) -> Choice:
+def _temporary(client: AgentClient) -> Choice:
     return Choice(client, time.monotonic() + _RETRY_SECONDS)

@@ -27,7 +27,7 @@ class ProbeResult(IntEnum):
     CONFIRMED = auto()
 
 
-async def ask_about_nothing(
+async def probe_missing_task(
     client: AgentClient, caller: Call | None, operation: Operation = Operation.GET
 ) -> A2AError | None:
     """The error that the agent gives for a task that does not exist."""
@@ -70,7 +70,7 @@ async def refuses_unknown_methods(client: AgentClient, caller: Call | None) -> b
 async def encodes_files_twice(client: AgentClient, caller: Call | None) -> bool:
     """For 0.3. On HTTP+JSON the servers that do, Python's and Java's, put no code in an error."""
     if client.binding.is_protobuf:  # Here all do but JavaScript's, which is known by its wording.
-        refusal = await ask_about_nothing(client, caller)
+        refusal = await probe_missing_task(client, caller)
         return not (refusal and refusal.message.startswith("Task not found: "))
     request = client.binding.request(Operation.GET, {"id": str(uuid.uuid4())})
     reply = await _send(client, caller, request)

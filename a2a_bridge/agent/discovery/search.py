@@ -18,11 +18,11 @@ from a2a_bridge.agent.discovery.candidates import (
 )
 from a2a_bridge.agent.discovery.probes import (
     ProbeResult,
-    ask_about_nothing,
     encodes_files_twice,
+    probe_missing_task,
     probe_result,
 )
-from a2a_bridge.agent.replies import bare_failure
+from a2a_bridge.agent.replies import from_http_status
 from a2a_bridge.agent.transport import Reply, Transport
 from a2a_bridge.config import RouteConfig, exact_url
 from a2a_bridge.protocol import errors, jsontext
@@ -33,9 +33,9 @@ from a2a_bridge.protocol.hub import Call, Operation
 from a2a_bridge.protocol.jsonsize import has_too_many_values
 from a2a_bridge.protocol.negotiation import VERSION_HEADER
 from a2a_bridge.protocol.registry import (
+    DEFAULT_VERSION,
     JSONRPC,
-    LOOKALIKES,
-    UNSTATED,
+    SHARES_METHOD_NAMES,
     V1_0,
     bindings_named,
 )
@@ -63,7 +63,9 @@ class Discovery:
     def __init__(self, transport: Transport, route: RouteConfig) -> None:
         self._transport = transport
         self._route = route
-        self.cannot_send: Binding | None = None  # the agent did not know its method for a message
+        self.binding_lacking_send: Binding | None = (
+            None  # the agent did not know its method for a message
+        )
         self.is_pinned = route.agent.version != "auto" and route.agent.endpoint is not None
 
     async def card(self, caller: Call | None = None) -> tuple[URL, Card]:
@@ -108,7 +110,7 @@ class Discovery:
             reason = NoCard(f"it answers HTTP {reply.status}")
             reason.may_exist = reply.status >= 400 and reply.status not in _NO_SUCH_PAGE
             reason.refusal = (
-                bare_failure(reply) if reason.may_exist and reply.status < 500 else None
+                from_http_status(reply) if reason.may_exist and reply.status < 500 else None
             )
             raise reason
         if has_too_many_values(reply.body, _MAX_CARD_VALUES):
@@ -148,7 +150,7 @@ class Discovery:
         found: dict[AgentClient, ProbeResult] = {}
         for client in clients:
             found[client] = await self.probe(client, caller)
-            if found[client] is ProbeResult.NOTHING and client.binding is self.cannot_send:
+            if found[client] is ProbeResult.NOTHING and client.binding is self.binding_lacking_send:
                 found[client] = ProbeResult.OTHER_VERSION
             if found[client] in (ProbeResult.CONFIRMED, ProbeResult.DENIED, ProbeResult.BUSY):
                 break  # More probes will not help.
@@ -162,13 +164,13 @@ class Discovery:
 
     async def settle_file_encoding(self, client: AgentClient, caller: Call | None) -> None:
         binding = client.binding
-        is_open = binding.version == UNSTATED and not isinstance(binding, JsonRpc)
+        is_open = binding.version == DEFAULT_VERSION and not isinstance(binding, JsonRpc)
         if is_open and self._route.agent.rest_base64 == "auto":
             depth = "twice" if await encodes_files_twice(client, caller) else "once"
-            client.binding = bindings_named(binding.name, depth)[UNSTATED]
+            client.binding = bindings_named(binding.name, depth)[DEFAULT_VERSION]
 
     async def probe(self, client: AgentClient, caller: Call | None) -> ProbeResult:
-        error = await ask_about_nothing(client, caller)
+        error = await probe_missing_task(client, caller)
         result = probe_result(error)
         self._explain(
             "probe",
@@ -183,7 +185,7 @@ class Discovery:
             path = f"{client.endpoint.raw_path.rstrip('/')}/{uuid.uuid4()}/{uuid.uuid4()}"
             nowhere = client.endpoint.with_path(path, encoded=True, keep_query=True)
             control = self.client_to(Candidate(nowhere, client.binding, client.tenant), client.card)
-            usual = await ask_about_nothing(control, caller)
+            usual = await probe_missing_task(control, caller)
             if usual and (usual.kind, usual.data) == (error.kind, error.data):
                 return ProbeResult.NOTHING
         return result
@@ -202,17 +204,17 @@ class Discovery:
 
     async def _distinguish_from_0_1(self, client: AgentClient, caller: Call | None) -> AgentClient:
         """0.1 and 0.3 read a task with the same method, but a push config with different ones."""
-        other = LOOKALIKES.get(client.binding.dialect.name)
+        other = SHARES_METHOD_NAMES.get(client.binding.dialect.name)
         if not other or self._route.agent.version != "auto":
             return client
-        if client.card and client.card.stated_version == UNSTATED:
+        if client.card and client.card.stated_version == DEFAULT_VERSION:
             return client
         rival = self.client_to(Candidate(client.endpoint, JSONRPC[other], ""), client.card)
         for one in (client, rival):
-            error = await ask_about_nothing(one, caller, Operation.GET_PUSH)
+            error = await probe_missing_task(one, caller, Operation.GET_PUSH)
             if probe_result(error) >= ProbeResult.ANSWERED:
                 return one
-        return rival if self.cannot_send is client.binding else client
+        return rival if self.binding_lacking_send is client.binding else client
 
 
 def _redirect(url: URL, location: str) -> URL | None:

@@ -75,7 +75,8 @@ class HttpTransport:
         del request  # Its body may be large, and so may the reply.
         url = _url(endpoint, path, query, call.query) if path or query or call.query else endpoint
         operation, headers, is_read = call.operation, call.headers, call.operation in READS
-        streams = operation in STREAMS if operation else None  # Then only the reply can tell.
+        # For an extension's own method, only the reply's Content-Type can tell.
+        streams = operation in STREAMS if operation else None
         is_large = body is not None and len(body) > SMALL_BYTES
         timeout_name, seconds = "reply", self._timeouts.reply
         if operation and operation not in _SLOW and self._timeouts.request <= seconds:
@@ -168,15 +169,15 @@ class _Pool(aiohttp.TCPConnector):
 
     def __init__(self, tls: SSLContext | bool) -> None:
         super().__init__(limit=0, keepalive_timeout=_LONGEST_SECONDS, ssl=tls)
-        self._announced = inf
-        self._seen = _ASSUMED_SECONDS  # how long the latest idle connection lasted
+        self._announced_seconds = inf
+        self._observed_seconds = _ASSUMED_SECONDS  # how long the latest idle connection lasted
         self._idle_since: dict[ResponseHandler, float] = {}
         self._observed: Connection | None = None
 
     def announce(self, keep_alive: str) -> None:
         """Takes note of the agent's `Keep-Alive` header."""
         if found := _TIMEOUT.search(keep_alive):
-            self._announced = float(found[1])
+            self._announced_seconds = float(found[1])
 
     def stop_observing(self) -> None:
         if self._observed:
@@ -191,7 +192,9 @@ class _Pool(aiohttp.TCPConnector):
             if (since := self._idle_since.pop(protocol, None)) is None:
                 if closed := protocol.closed:
                     closed.add_done_callback(partial(self._learn, protocol))
-            elif monotonic() - since > _MARGIN * min(self._announced, self._seen):
+            elif monotonic() - since > _MARGIN * min(
+                self._announced_seconds, self._observed_seconds
+            ):
                 self._retire(connection, protocol, since)
                 continue
             connection.add_callback(partial(self._released, protocol))
@@ -215,7 +218,7 @@ class _Pool(aiohttp.TCPConnector):
         if not closed.cancelled():
             closed.exception()  # or asyncio would log it
         if (since := self._idle_since.pop(protocol, None)) is not None:
-            self._seen = monotonic() - since
+            self._observed_seconds = monotonic() - since
 
 
 def _url(base: URL, path: str, *queries: str) -> URL:

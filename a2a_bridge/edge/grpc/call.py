@@ -95,7 +95,7 @@ class GrpcEdge:
             assert self.request.operation
             binding = cast(Grpc, self.request.binding)
             self.tenant = binding.tenant_in(body, self.request.operation)
-            self.request.names_route = self.tenant in self.route_names
+            self.request.tenant_is_route_name = self.tenant in self.route_names
 
     async def read_body(self, limit: int) -> bytes:
         if self._body is None:

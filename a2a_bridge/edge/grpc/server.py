@@ -19,7 +19,7 @@ from a2a_bridge.protocol.hub import Operation
 from a2a_bridge.protocol.registry import bindings_named
 
 
-class Served(NamedTuple):
+class ListenerRoutes(NamedTuple):
     """What one listener serves under the latest config."""
 
     config: Config
@@ -27,7 +27,7 @@ class Served(NamedTuple):
     default: Route | None
 
 
-def handlers_for(served: Callable[[], Served]) -> list[grpc.GenericRpcHandler]:
+def handlers_for(served: Callable[[], ListenerRoutes]) -> list[grpc.GenericRpcHandler]:
     """Each method is said to take a stream, so that the bridge decides when its body is read."""
     services = []
     for version, named in bindings_named(GRPC).items():
@@ -46,7 +46,11 @@ _REPLY_OUT = grpc.stream_unary_rpc_method_handler
 
 
 async def _answer(
-    served: Callable[[], Served], binding: Grpc, operation: Operation, _: object, context: Context
+    served: Callable[[], ListenerRoutes],
+    binding: Grpc,
+    operation: Operation,
+    _: object,
+    context: Context,
 ) -> bytes | None:
     listener = served()
     edge = GrpcEdge(context, Request(binding, operation), listener.config)
@@ -64,7 +68,9 @@ async def _answer(
     return edge.reply
 
 
-async def _route_of(edge: GrpcEdge, binding: Grpc, operation: Operation, served: Served) -> Route:
+async def _route_of(
+    edge: GrpcEdge, binding: Grpc, operation: Operation, served: ListenerRoutes
+) -> Route:
     """Only the tenant can name a route, and it is in the body. With one route, that can wait."""
     route, has_tenants = served.default, binding.dialect.traits.has_tenants
     if has_tenants and served.by_tenant:

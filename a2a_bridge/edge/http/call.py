@@ -100,12 +100,12 @@ class HttpEdge:
         binding, is_open = self.request.binding, self.response is not None
         reply = error.verbatim if isinstance(error.verbatim, Reply) and not is_open else None
         # Clients take any 200 for a stream, and one that holds no event for an empty success.
-        is_early = self.request.operation in STREAMS and isinstance(binding, JsonRpc)
-        if reply and not (is_early and reply.status < 300):
+        is_jsonrpc_stream = self.request.operation in STREAMS and isinstance(binding, JsonRpc)
+        if reply and not (is_jsonrpc_stream and reply.status < 300):
             await self.pass_reply(reply)
         elif isinstance(error.verbatim, bytes):
             await self._end_with(error.verbatim)
-        elif is_open or (is_early and not error.status and self._needs_error_event()):
+        elif is_open or (is_jsonrpc_stream and not error.status and self._needs_error_event()):
             own = binding.error_event(self.request.id, error)
             await self._end_with(sse.frame(reply.body.strip()) if reply else own)
         elif reply:
@@ -115,7 +115,7 @@ class HttpEdge:
             sent = self._own_headers(error.headers)
             if error.kind in _TRY_AGAIN:
                 sent[hdrs.RETRY_AFTER] = "1"
-            status = (error.status or error.kind.http[NEWEST]) if is_early else status
+            status = (error.status or error.kind.http[NEWEST]) if is_jsonrpc_stream else status
             await self._send_whole(status, sent, body)
 
     def close(self) -> None:
@@ -182,7 +182,7 @@ async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> byt
         if SMALL_BYTES < size <= limit:
             await BUFFERS.for_request().grow_request(size)
         if size <= limit and not content.at_eof():
-            _invite_body(request)
+            _send_100_continue(request)
             async with asyncio.timeout(seconds):
                 while size <= limit and not content.at_eof():
                     size += body.write(await content.readany())
@@ -216,7 +216,7 @@ def _too_large(limit: int) -> A2AError:
     return errors.TOO_LARGE(f"The request is larger than limits.body_bytes ({limit})")
 
 
-def _invite_body(request: web.BaseRequest) -> None:
+def _send_100_continue(request: web.BaseRequest) -> None:
     is_waiting = request.headers.get("Expect", "").lower() == "100-continue"
     if is_waiting and request.version >= HttpVersion11 and request.transport:
         request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")

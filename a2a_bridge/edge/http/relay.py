@@ -14,7 +14,7 @@ _HEADERS = ("X-A2A-Notification-Token", "traceparent")
 _ROUTE_NAME = re.compile(r"[\w.-]{1,100}")
 
 
-async def notified(
+async def handle_relay_post(
     route: Route, relay: Relay, token: str, request: web.BaseRequest
 ) -> web.Response:
     if request.method == "GET" and await relay.registrations.knows(token):

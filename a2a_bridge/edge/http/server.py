@@ -12,7 +12,7 @@ from a2a_bridge.config import Config
 from a2a_bridge.edge.http import cors
 from a2a_bridge.edge.http.call import ACCEPTED_CODINGS, HttpEdge, has_unknown_coding
 from a2a_bridge.edge.http.cards import card_response
-from a2a_bridge.edge.http.relay import no_such_route, notified
+from a2a_bridge.edge.http.relay import handle_relay_post, no_such_route
 from a2a_bridge.pipeline.handle import handle
 from a2a_bridge.pipeline.route import Route
 from a2a_bridge.protocol import errors
@@ -88,7 +88,7 @@ class HttpServer:
         if request.path.startswith(RELAY_PATH):
             name, _, token = request.path.removeprefix(RELAY_PATH).partition("/")
             if name in self._relays:
-                return await notified(*self._relays[name], token, request)
+                return await handle_relay_post(*self._relays[name], token, request)
             if request.method == "POST":
                 raise no_such_route(name, self._stats)
         # A load balancer that has dropped this replica may still send a call on an old connection.

@@ -99,12 +99,14 @@ class Request:
     query: str = ""  # what is left of it for the agent
     extensions: tuple[str, ...] = ()  # those that the query names
     query_params: Mapping[str, str] | None = None
-    own_query: str = ""  # the operation's parameters, as they were written
+    operation_query: str = ""  # the operation's parameters, as they were written
     # The other reading, where 0.1 and 0.3 share the method or the encoding of files is not known.
-    other_binding: Binding | None = None
+    alternative_binding: Binding | None = None
     # It has 0.3's method names but not its shapes, as from fasta2a's own client.
-    is_loose: bool = False
+    is_fasta2a_shaped: bool = False
     # Why it cannot be translated, though it could pass unchanged.
     untranslatable: A2AError | None = None
-    names_route: bool = False  # Its tenant is the route's name, which is not for the agent.
+    tenant_is_route_name: bool = (
+        False  # Its tenant is the route's name, which is not for the agent.
+    )
     deadline: float = inf  # The caller gives up at this time, on the monotonic clock.

@@ -77,7 +77,7 @@ class Rest(Binding):
         assert request.operation
         path = self.routes[request.operation].path(request.path_params or {})
         is_empty = body in (b"", b"null", b"null\n")
-        return AgentRequest(request.verb, path, request.own_query, None if is_empty else body)
+        return AgentRequest(request.verb, path, request.operation_query, None if is_empty else body)
 
     def open_reply(self, reply: Any, status: int) -> Any:
         if type(reply) is dict:

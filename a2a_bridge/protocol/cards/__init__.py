@@ -1,7 +1,7 @@
 """Agent cards: read however sloppy they are, and written anew to point at the bridge."""
 
 from a2a_bridge.protocol.cards.reading import Card, Interface, read_card
-from a2a_bridge.protocol.cards.writing import as_version, combined_card, pure_card, with_bare_scopes
+from a2a_bridge.protocol.cards.writing import as_version, combined_card, v1_card, with_bare_scopes
 
 __all__ = [
     "WELL_KNOWN",
@@ -9,8 +9,8 @@ __all__ = [
     "Interface",
     "as_version",
     "combined_card",
-    "pure_card",
     "read_card",
+    "v1_card",
     "with_bare_scopes",
 ]
 

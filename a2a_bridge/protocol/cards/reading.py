@@ -9,8 +9,8 @@ from a2a_bridge.protocol import ids
 from a2a_bridge.protocol.bindings import JsonRpc, Rest
 from a2a_bridge.protocol.cards import security
 from a2a_bridge.protocol.cards.authentication import read_authentication
+from a2a_bridge.protocol.cards.compatibility import CardCompatibility, compatibility_of
 from a2a_bridge.protocol.cards.lenient import objects, salvage
-from a2a_bridge.protocol.cards.readers import Readers, readers_of
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.fields import Fields, Strings
 from a2a_bridge.protocol.hub import Json
@@ -69,7 +69,9 @@ class Interface(NamedTuple):
     binding: str
     version: str  # blank if the card does not say
     tenant: str = ""
-    later_version: str = ""  # such as 1.1, which is served as 1.0 but may insist on its own name
+    advertised_version: str = (
+        ""  # such as 1.1, which is served as 1.0 but may insist on its own name
+    )
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Card:
     requirements: list[security.Requirement]
     stated_version: str  # `protocolVersion`, or blank
     has_0_1_marks: bool
-    readers: Readers
+    compatibility: CardCompatibility
     path: str = ""  # where the agent serves it, if it was fetched
 
     def can(self, capability: str) -> bool:
@@ -97,7 +99,7 @@ def read_card(value: Any) -> Card:
         raise Malformed("", "is not an agent card")
     if type(value.get("skills")) is list and len(value["skills"]) > _MAX_SKILLS:
         raise Malformed("card.skills", f"is past the limit of {_MAX_SKILLS:,} skills")
-    readers = readers_of(value)
+    compatibility = compatibility_of(value)
     about = salvage(value, CARD_FIELDS, name="", description="", version="", skills=[])
     for modes in ("defaultInputModes", "defaultOutputModes"):
         about.setdefault(modes, ["text/plain"])
@@ -111,7 +113,7 @@ def read_card(value: Any) -> Card:
     if "provider" in about:
         about["provider"] = salvage(about["provider"], PROVIDER_FIELDS, organization="", url="")
     version = served_as(stated_version)
-    return Card(about, interfaces, schemes, requirements, version, has_0_1_marks, readers)
+    return Card(about, interfaces, schemes, requirements, version, has_0_1_marks, compatibility)
 
 
 def _take_interfaces(about: Json, stated_version: str) -> list[Interface]:

@@ -52,7 +52,7 @@ _FLOW = {
 
 
 def read_scheme(given: Any) -> Json:
-    kind, body = _unwrapped(_without_case(given, "scheme"))
+    kind, body = _unwrapped(_unwrap_oneof(given, "scheme"))
     rename(body, "in", "location")
     fields, defaults = _SCHEMES[kind]
     if kind != "oauth2":
@@ -62,7 +62,7 @@ def read_scheme(given: Any) -> Json:
         place = scheme.pop("location").lower()
         scheme["in"] = place if place in ("query", "cookie") else "header"
     elif kind == "oauth2":
-        flows = _FLOWS.only(salvage(_without_case(scheme.get("flows"), "flow"), _FLOWS))
+        flows = _FLOWS.only(salvage(_unwrap_oneof(scheme.get("flows"), "flow"), _FLOWS))
         scheme["flows"] = {name: _read_flow(name, flows[name]) for name in _FLOW if name in flows}
     return scheme
 
@@ -71,7 +71,7 @@ def _without_blanks(value: Json) -> Json:
     return {name: item for name, item in value.items() if item != ""}
 
 
-def _without_case(value: Any, name: str) -> Json:
+def _unwrap_oneof(value: Any, name: str) -> Json:
     """The JavaScript 1.0 SDK can publish a choice in its in-memory form."""
     if type(value) is not dict:
         return {}

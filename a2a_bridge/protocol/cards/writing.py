@@ -6,10 +6,10 @@ from a2a_bridge.protocol.cards.authentication import write_authentication
 from a2a_bridge.protocol.cards.reading import Card, Interface
 from a2a_bridge.protocol.fields import drop
 from a2a_bridge.protocol.hub import Json
-from a2a_bridge.protocol.registry import NEWEST, OLDEST, UNSTATED
+from a2a_bridge.protocol.registry import DEFAULT_VERSION, NEWEST, OLDEST
 
 
-def pure_card(card: Card, interfaces: list[Interface]) -> Json:
+def v1_card(card: Card, interfaces: list[Interface]) -> Json:
     """Only fields that 1.0 defines, since strict clients refuse any other."""
     split = security.OneFlowSchemes(card.schemes)
     written = reading.CARD_FIELDS.only(dict(card.about))
@@ -75,7 +75,9 @@ def _supported(interfaces: list[Interface]) -> list[Json]:
 
 
 def _older_addresses(interfaces: list[Interface]) -> Json:
-    version = max((one.version for one in interfaces if one.version != NEWEST), default=UNSTATED)
+    version = max(
+        (one.version for one in interfaces if one.version != NEWEST), default=DEFAULT_VERSION
+    )
     older = [one for one in interfaces if one.version == version] or interfaces
     main = older[0] if older else Interface("", JsonRpc.name, version)
     return {

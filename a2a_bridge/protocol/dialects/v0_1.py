@@ -45,7 +45,7 @@ _SEND = Fields(
     tenant=Foreign,
 )
 _PLACE = Fields("artifact", index=int, append=bool, lastChunk=bool)
-# A known holds the latest artifact id at each index, and under this key how many there were.
+# `KnownIds.artifact_ids` maps each index to its latest id, and this key to their number.
 _COUNT = None
 _FASTA2A_NAMES = (("bytes", "data"), ("uri", "url"))
 _APPROXIMATED = {ENUMS.states[name].hub for name in ("rejected", "auth_required")}
@@ -113,7 +113,7 @@ class V01(v0_3.OlderDialect):
 
     def read_params(self, operation: Operation, params: Any) -> Json:
         (_SEND if operation in SENDS else v0_3.ANY_PARAMS).normalize(params)
-        v0_3.zero_means_all(params)
+        v0_3.drop_zero_history_length(params)
         if operation in SENDS:
             _read_send(params)
         elif operation is Operation.SET_PUSH:
@@ -144,7 +144,7 @@ class V01(v0_3.OlderDialect):
             return self.write_push_config(params)
         elif operation in PUSH_CALLS:
             rename(params, "taskId", "id")
-        v0_3.zero_means_all(params)
+        v0_3.drop_zero_history_length(params)
         return params
 
     def _write_send(self, params: Json, known: KnownIds) -> None:

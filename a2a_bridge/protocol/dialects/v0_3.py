@@ -146,7 +146,7 @@ class V03(OlderDialect):
         elif operation in PUSH_CALLS:
             params = read_config_address(operation, params)
         else:
-            zero_means_all(params)
+            drop_zero_history_length(params)
         return super().read_params(operation, params)
 
     def write_params(self, operation: Operation, params: Json, known: KnownIds) -> Json:
@@ -161,7 +161,7 @@ class V03(OlderDialect):
             rename(params, "id", "pushNotificationConfigId")
             rename(params, "taskId", "id")
         else:
-            zero_means_all(params)
+            drop_zero_history_length(params)
         return params
 
     def write_message(self, message: Json) -> None:
@@ -190,7 +190,7 @@ class V03(OlderDialect):
 
 def read_configuration(configuration: Json) -> None:
     _CONFIGURATION.normalize(configuration)
-    zero_means_all(configuration)
+    drop_zero_history_length(configuration)
     if configuration.pop("blocking", True) is False:
         configuration["returnImmediately"] = True
     if "pushNotificationConfig" in configuration:
@@ -202,7 +202,7 @@ def write_configuration(configuration: Json) -> None:
     # Agents disagree on the default of `blocking`, and those of 0.2 insist on the modes.
     configuration["blocking"] = not configuration.pop("returnImmediately", False)
     configuration.setdefault("acceptedOutputModes", [])
-    zero_means_all(configuration)
+    drop_zero_history_length(configuration)
     if "taskPushNotificationConfig" in configuration:
         config = configuration.pop("taskPushNotificationConfig")
         configuration["pushNotificationConfig"] = write_webhook(config)
@@ -273,7 +273,7 @@ def read_config_address(operation: Operation, params: Any) -> Json:
     return address
 
 
-def zero_means_all(params: Json) -> None:
+def drop_zero_history_length(params: Json) -> None:
     """Before 1.0 a `historyLength` of 0 set no limit, so it crosses in neither direction."""
     for name in ("historyLength", "history_length"):
         if params.get(name) in (0, "0"):

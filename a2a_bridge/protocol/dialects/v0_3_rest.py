@@ -118,7 +118,7 @@ class V03Rest(v0_3.OlderDialect):
             params = _read_push_config(params)
         else:
             params.pop("name", None)  # it repeats the path
-            v0_3.zero_means_all(params)
+            v0_3.drop_zero_history_length(params)
         return super().read_params(operation, params)
 
     def write_params(self, operation: Operation, params: Json, known: KnownIds) -> Json:
@@ -131,13 +131,13 @@ class V03Rest(v0_3.OlderDialect):
             task_id, config_id = params["taskId"], params.get("id", "")
             body = {"parent": f"tasks/{task_id}", "configId": config_id}
             return body | {"config": self.write_push_config(params), "taskId": task_id}
-        v0_3.zero_means_all(params)
+        v0_3.drop_zero_history_length(params)
         return Fields("params", id=str, taskId=str, historyLength=int).only(params)
 
     def write_result(self, operation: Operation, result: Any) -> Any:
         written = super().write_result(operation, result)
         if operation is Operation.EXTENDED_CARD and not self._base64_twice:
-            # The one field that cannot have both forms. In the wrong one, it asks for no login.
+            # `security` has a schema and a proto form. A client given the wrong one sees no login.
             skills = [_with_proto_security(skill) for skill in result["skills"]]
             return _with_proto_security(result) | {"skills": skills}
         if operation is Operation.LIST_PUSH:
@@ -184,7 +184,10 @@ class V03Rest(v0_3.OlderDialect):
 
     def write_push_config(self, config: Json) -> Json:
         name = f"tasks/{config['taskId']}/pushNotificationConfigs/{config.get('id', '')}"
-        return {"name": name, "pushNotificationConfig": _known(v0_3.write_webhook(config))}
+        return {
+            "name": name,
+            "pushNotificationConfig": _only_known_fields(v0_3.write_webhook(config)),
+        }
 
 
 def _read_configuration(configuration: Json) -> None:
@@ -199,7 +202,9 @@ def _write_configuration(configuration: Json) -> None:
     drop(configuration, "configuration", "pushNotification")
     v0_3.write_configuration(configuration)
     if "pushNotificationConfig" in configuration:
-        configuration["pushNotification"] = _known(configuration.pop("pushNotificationConfig"))
+        configuration["pushNotification"] = _only_known_fields(
+            configuration.pop("pushNotificationConfig")
+        )
     _CONFIGURATION.only(configuration)
 
 
@@ -219,6 +224,6 @@ def _with_proto_security(owner: Json) -> Json:
     return owner | {"security": owner["securityRequirements"]} if "security" in owner else owner
 
 
-def _known(config: Json) -> Json:
+def _only_known_fields(config: Json) -> Json:
     AUTHENTICATION_FIELDS.only(config.get("authentication", {}))
     return PUSH_FIELDS.only(config)

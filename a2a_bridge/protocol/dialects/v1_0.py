@@ -100,13 +100,13 @@ class Dialect:
     traits = Traits(
         webhook_dialect="1.0",
         waits=True,
-        guards_tasks=True,
+        rejects_finished_tasks=True,
         checks_capabilities=True,
         trims_history=True,
         lists_tasks=True,
         sends_snapshot=True,
         has_tenants=True,
-        states_version=True,
+        sends_version_header=True,
         reads_plain_stream_errors=True,
         subscribes_with_snapshot=True,
     )

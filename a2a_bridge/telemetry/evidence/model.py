@@ -162,7 +162,7 @@ class Evidence:
         for client in clients:
             if (standing := known.setdefault(client.key, client)) is not client:
                 standing.add(client)
-        _excuse_unstated_cards(list(known.values()))
+        _clear_card_need(list(known.values()))
         named = [one for one in known.values() if one.name]
         if len(named) > MAX_CLIENTS:
             # Those that would break stay longest, and of those the latest.
@@ -214,7 +214,7 @@ def _later(known: AgentCheck | None, check: AgentCheck) -> AgentCheck:
     return check
 
 
-def _excuse_unstated_cards(clients: list[Client]) -> None:
+def _clear_card_need(clients: list[Client]) -> None:
     """Clients of the newest version, too, may fetch a card without naming their version."""
     newest = {one.name for one in clients if one.name and one.calls and one.version == NEWEST}
     for client in clients:

@@ -12,7 +12,13 @@ from a2a_bridge.telemetry.evidence.model import (
     Replica,
 )
 from a2a_bridge.telemetry.evidence.traffic import Periods, Traffic, traffic_of
-from a2a_bridge.telemetry.evidence.verdict import Reliance, Verdict, judge, open_calls, would_break
+from a2a_bridge.telemetry.evidence.verdict import (
+    LiveDependencies,
+    Verdict,
+    judge,
+    open_calls,
+    would_break,
+)
 
 
 @dataclass(slots=True)
@@ -52,7 +58,7 @@ class RouteReport:
     reason: str
     health: Health
     health_reason: str
-    reliance: Reliance
+    reliance: LiveDependencies
     open_calls: int
     instances: list[Instance]
     replicas: list[Replica]
@@ -68,7 +74,7 @@ def report_of(
     name: str,
     path: str,
     evidence: Evidence,
-    reliance: Reliance,
+    reliance: LiveDependencies,
     instances: list[Instance],
     now: float,
 ) -> RouteReport:
@@ -97,7 +103,9 @@ def report_of(
     )
 
 
-def _dependants(evidence: Evidence, reliance: Reliance, now: float) -> tuple[list[Dependant], Cut]:
+def _dependants(
+    evidence: Evidence, reliance: LiveDependencies, now: float
+) -> tuple[list[Dependant], Cut]:
     found: dict[tuple[str, str], Dependant] = {}
     cut = Cut()
     for client, why in sorted(

@@ -48,7 +48,7 @@ class Tally:
 
     def __init__(self) -> None:
         self.speaks: set[tuple[str, str]] = set()  # It judges calls that never reached the agent.
-        self._calls: dict[tuple[object, ...], _Alike] = {}
+        self._calls: dict[tuple[object, ...], _CallGroup] = {}
         self._rest = Evidence()
 
     def count(self, record: CallRecord) -> None:
@@ -67,7 +67,7 @@ class Tally:
             alike.latest = record
             alike.count += 1
         else:
-            self._calls[key] = _Alike(record)
+            self._calls[key] = _CallGroup(record)
 
     def note_client(self, client: Client) -> None:
         """For one that has fetched the card, or whose call is still open."""
@@ -123,7 +123,7 @@ class Tally:
         return None if is_spoken else Need.TRANSLATION
 
 
-class _Alike:
+class _CallGroup:
     __slots__ = ("count", "latest")
 
     def __init__(self, record: CallRecord) -> None:

@@ -32,7 +32,7 @@ class Judgement(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reliance:
+class LiveDependencies:
     """What would go with the bridge, as the config and the rest of the store have it now."""
 
     duties: Sequence[str] = ()  # Each completes "the bridge ...".
@@ -43,7 +43,7 @@ class Reliance:
     unread: str = ""  # It says why the store could not be asked, if it could not.
 
 
-def judge(evidence: Evidence, reliance: Reliance, now: float) -> Judgement:
+def judge(evidence: Evidence, reliance: LiveDependencies, now: float) -> Judgement:
     needs = [*_recent_needs(evidence, now), *_live_needs(evidence, reliance, now)]
     if reliance.duties:
         needs.append(f"The bridge {listed(list(reliance.duties))}.")
@@ -57,13 +57,19 @@ def judge(evidence: Evidence, reliance: Reliance, now: float) -> Judgement:
     return Judgement(Verdict.NOT_NEEDED, reason)
 
 
-def would_break(evidence: Evidence, reliance: Reliance, now: float) -> Iterator[tuple[Client, str]]:
+def would_break(
+    evidence: Evidence, reliance: LiveDependencies, now: float
+) -> Iterator[tuple[Client, str]]:
     """The clients that could not do without the bridge as the agent is now, each with why."""
     speaks = evidence.speaks()
     for client in evidence.clients:
         is_caller = client.calls and client.last_seen > now - WINDOW
         is_stranded = (client.version, client.binding) not in speaks
-        if client.need and client.needed_at > now - WINDOW and not _is_overtaken(client, evidence):
+        if (
+            client.need
+            and client.needed_at > now - WINDOW
+            and not _agent_now_speaks(client, evidence)
+        ):
             yield client, NEEDS[client.need]
         elif is_caller and is_stranded and client.last_seen < evidence.changed_at:
             yield client, "speaks what the agent may no longer speak"
@@ -75,7 +81,7 @@ def open_calls(evidence: Evidence, now: float) -> int:
     return sum(one.open_calls for one in evidence.replicas.values() if is_running(one, now))
 
 
-def _is_overtaken(client: Client, evidence: Evidence) -> bool:
+def _agent_now_speaks(client: Client, evidence: Evidence) -> bool:
     """Whether the agent has since come to speak what this client had translated."""
     is_earlier = client.need is Need.TRANSLATION and client.needed_at < evidence.changed_at
     return is_earlier and (client.version, client.binding) in evidence.speaks()
@@ -87,13 +93,13 @@ def _recent_needs(evidence: Evidence, now: float) -> Iterator[str]:
         if client.need and client.needed_at > now - WINDOW:
             latest.setdefault(NEEDS[client.need], client)
     for what, client in latest.items():
-        before = ", before the agent changed" if _is_overtaken(client, evidence) else ""
+        before = ", before the agent changed" if _agent_now_speaks(client, evidence) else ""
         yield f"{ago(client.needed_at, now).capitalize()}{before}, a caller {what}."
     if evidence.relayed_at > now - WINDOW:
         yield f"{ago(evidence.relayed_at, now).capitalize()}, a notification was relayed."
 
 
-def _live_needs(evidence: Evidence, reliance: Reliance, now: float) -> Iterator[str]:
+def _live_needs(evidence: Evidence, reliance: LiveDependencies, now: float) -> Iterator[str]:
     counts = (
         (open_calls(evidence, now), "translated stream or call", "translated streams or calls"),
         (reliance.relays, "webhook relay", ""),

@@ -10,7 +10,7 @@ from a2a_bridge.protocol import jsontext
 from a2a_bridge.protocol.bindings.grpc import names
 from a2a_bridge.protocol.bindings.grpc.messages import decode, encode
 from a2a_bridge.protocol.bindings.grpc.methods import METHODS
-from a2a_bridge.protocol.cards import Interface, combined_card, pure_card, read_card
+from a2a_bridge.protocol.cards import Interface, combined_card, read_card, v1_card
 from a2a_bridge.protocol.cards.writing import with_bare_scopes
 from a2a_bridge.protocol.dialects.reading import KnownIds
 from a2a_bridge.protocol.errors import Malformed
@@ -160,5 +160,5 @@ def test_the_extended_card_keeps_its_security(dialect, form):
     assert back.interfaces == interfaces
     assert back.requirements
     kind = METHODS["1.0"][Operation.EXTENDED_CARD].response_type
-    written = [kind.FromString(encode(pure_card(one, interfaces), kind)) for one in (back, source)]
+    written = [kind.FromString(encode(v1_card(one, interfaces), kind)) for one in (back, source)]
     assert written[0] == written[1]

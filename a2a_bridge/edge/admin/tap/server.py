@@ -31,7 +31,7 @@ class Taps:
         self._config = config
         self._open = 0
 
-    def beside(self, admin: Handler) -> Handler:
+    def wrap(self, admin: Handler) -> Handler:
         """The handler for the whole admin listener."""
         return lambda request: (self._handle if request.path == TAP_PATH else admin)(request)
 

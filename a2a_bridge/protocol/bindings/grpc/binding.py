@@ -34,7 +34,7 @@ class Grpc(Binding):
     def forwarded(self, request: Request, body: bytes, tenant: str = "") -> AgentRequest:
         assert request.operation
         method = self.methods[request.operation]
-        if request.names_route:
+        if request.tenant_is_route_name:
             message: Any = method.request_type.FromString(body)
             message.tenant = tenant
             body = message.SerializeToString()  # Protobuf keeps the fields that it does not know.

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from a2a_bridge.protocol.clients import Client
 from a2a_bridge.protocol.hub import Json
-from a2a_bridge.protocol.registry import NEWEST, UNSTATED, served_as
+from a2a_bridge.protocol.registry import DEFAULT_VERSION, NEWEST, served_as
 
 # The older SDKs refuse a card that lacks one of these (0.3, 5.5).
 _OLDER_CARD = {"url", "name", "description", "version", "capabilities", "skills"} | {
@@ -14,7 +14,7 @@ _OLDER_CARD = {"url", "name", "description", "version", "capabilities", "skills"
 _OLDER_SKILL = {"id", "name", "description", "tags"}
 
 
-class Readers(NamedTuple):
+class CardCompatibility(NamedTuple):
     newest: bool
     older: bool
     has_wrapped_scopes: bool
@@ -26,13 +26,13 @@ class Readers(NamedTuple):
         return self.older
 
 
-def readers_of(card: Json) -> Readers:
+def compatibility_of(card: Json) -> CardCompatibility:
     skills, listed = _objects(card.get("skills")), _objects(card.get("supportedInterfaces"))
     versions = {served_as(str(one.get("protocolVersion") or NEWEST)) for one in listed}
     requirements = (
         one for owner in (card, *skills) for one in _objects(owner.get("securityRequirements"))
     )
-    return Readers(
+    return CardCompatibility(
         newest=NEWEST in versions,
         older=card.keys() >= _OLDER_CARD and all(one.keys() >= _OLDER_SKILL for one in skills),
         has_wrapped_scopes=any(
@@ -41,7 +41,7 @@ def readers_of(card: Json) -> Readers:
             if type(one.get("schemes")) is dict
             for scopes in one["schemes"].values()
         ),
-        predate_0_3=not listed and str(card.get("protocolVersion") or "") < UNSTATED,
+        predate_0_3=not listed and str(card.get("protocolVersion") or "") < DEFAULT_VERSION,
     )
 
 

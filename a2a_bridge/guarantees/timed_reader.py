@@ -7,7 +7,7 @@ from a2a_bridge.guarantees.streams import StreamRules
 from a2a_bridge.protocol.hub import Batches, Event
 
 
-class HoldingReader:
+class TimedReader:
     def __init__(self, batches: Batches, rules: StreamRules) -> None:
         self._batches, self._rules = batches, rules
         self._read: asyncio.Future[list[Event] | None] | None = None
