@@ -11,6 +11,7 @@ import structlog
 
 from a2a_bridge.app.bridge import Bridge
 from a2a_bridge.app.reloading import Reloader
+from a2a_bridge.app.tuning import release_unused_memory
 from a2a_bridge.config import Config
 from a2a_bridge.edge.http.listener import listening
 
@@ -53,6 +54,7 @@ async def serve(config: Config, path: Path | None) -> None:
                 route=route.name,
                 url=f"{config.public_url or listener.url}{route.prefix}/",
             )
+        stack.callback(asyncio.create_task(release_unused_memory()).cancel)
         watcher = asyncio.create_task(reloader.watch()) if reloader else None
         await stop.wait()
         log.info("stopping")

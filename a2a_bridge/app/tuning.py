@@ -1,25 +1,58 @@
-"""Settings of the process that suit a proxy."""
+"""Settings of the process that suit a proxy, and the upkeep of memory that they need."""
 
+import asyncio
 import ctypes
 import gc
 import platform
 import resource
+import time
 from contextlib import suppress
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+import jiter
+
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _MIB = 2**20
+_RELEASE_SECONDS = 10
+_COLLECTING_SHARE = 0.001  # of the time; with thousands of open streams a collection is slow
 
 
 def tune_process() -> None:
+    """Call it before any thread starts, and then keep `release_unused_memory` running."""
     # Each stream holds two sockets, and the usual soft limit is 1,024.
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):  # macOS refuses its own unlimited hard limit
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-    # glibc returns each large buffer to the kernel, and pays for its pages again on the next call.
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 512 * _MIB)
+    if _GLIBC:
+        # glibc would return each large buffer at once, and pay for its pages on the next call.
+        _GLIBC.mallopt(_M_MMAP_MAX, 0)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 512 * _MIB)
+        # grpcio's threads would get heaps of their own, whose free ends malloc_trim leaves alone.
+        _GLIBC.mallopt(_M_ARENA_MAX, 1)
     # Parsed JSON holds no cycles, yet each few hundred of its objects would start a collection.
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+async def release_unused_memory() -> None:
+    """Runs until it is cancelled. Freed memory is reused for a while, and then given back.
+
+    Under the threshold above, the cycles that failed calls and reloads leave would stay for hours.
+    They are collected on the event loop, since the finalizers of its objects are not thread-safe.
+    """
+    collect_at = 0.0
+    while True:
+        await asyncio.sleep(_RELEASE_SECONDS)
+        # The parser keeps 16,384 strings. They are scattered, and each holds its arena in memory.
+        jiter.cache_clear()
+        if time.monotonic() >= collect_at:
+            collect_at = time.monotonic() + _collect() / _COLLECTING_SHARE
+        if _GLIBC:
+            _GLIBC.malloc_trim(ctypes.c_size_t(0))
+
+
+def _collect() -> float:
+    """Returns the seconds of CPU that it took."""
+    start = time.thread_time()
+    gc.collect()
+    return time.thread_time() - start

@@ -74,8 +74,8 @@ async def run(options: Namespace) -> Report:
     for direction in options.directions:
         report.raw[str(direction)] = found = await _measure(direction)
         report.add_table(
-            f"{direction}: {_AT_ONCE} at once, of {size(_BODY_BYTES)} each, "
-            f"then {_REST_SECONDS} s of rest (allowed: {size(_ALLOWED_GROWTH)} more)",
+            f"{direction}: {_AT_ONCE} at once, then {_REST_SECONDS} s of rest "
+            f"(files and events have {size(_BODY_BYTES)}; allowed: {size(_ALLOWED_GROWTH)} more)",
             ["Bodies", "At the start", "Peak", "After the rest"],
             [[name, *map(size, memory)] for name, memory in found.items()],
         )

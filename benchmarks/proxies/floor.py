@@ -1,5 +1,6 @@
 """The floor, a plain aiohttp pass-through: python -m benchmarks.proxies.floor PORT UPSTREAM"""
 
+import asyncio
 import sys
 from collections.abc import AsyncIterator, Mapping
 
@@ -10,7 +11,7 @@ from aiohttp.typedefs import Handler
 from multidict import CIMultiDict
 
 from benchmarks.processes import HOST
-from benchmarks.proxies.settings import tune_like_the_bridge
+from benchmarks.proxies.settings import release_unused_memory, tune_process
 
 SESSION = web.AppKey("session", aiohttp.ClientSession)
 
@@ -53,12 +54,14 @@ def serve(handler: Handler, port: int, upstream: str) -> None:
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
         ) as app[SESSION]:
+            releasing = asyncio.create_task(release_unused_memory())
             yield
+            releasing.cancel()
 
     app = web.Application(client_max_size=32 * 2**20)
     app.cleanup_ctx.append(session)
     app.router.add_route("*", "/{path:.*}", handler)
-    tune_like_the_bridge()
+    tune_process()
     web.run_app(app, host=HOST, port=port, access_log=None, loop=uvloop.new_event_loop())
 
 

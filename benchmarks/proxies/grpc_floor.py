@@ -3,6 +3,7 @@
 It is the floor on gRPC. Messages stay bytes, and metadata is forwarded both ways.
 """
 
+import asyncio
 import sys
 from functools import cache, partial
 
@@ -11,7 +12,7 @@ import uvloop
 from grpc.aio import ServicerContext
 
 from benchmarks.processes import GRPC_OPTIONS, HOST
-from benchmarks.proxies.settings import tune_like_the_bridge
+from benchmarks.proxies.settings import release_unused_memory, tune_process
 
 
 class PassThrough(grpc.GenericRpcHandler):
@@ -56,9 +57,9 @@ async def serve(port: int, upstream: str) -> None:
     server = grpc.aio.server(handlers=[PassThrough(upstream)], options=GRPC_OPTIONS)
     server.add_insecure_port(f"{HOST}:{port}")
     await server.start()
-    await server.wait_for_termination()
+    await asyncio.gather(server.wait_for_termination(), release_unused_memory())
 
 
 if __name__ == "__main__":
-    tune_like_the_bridge()
+    tune_process()
     uvloop.run(serve(int(sys.argv[1]), sys.argv[2]))

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.processes import CACHE, CHECKOUT
 
 _PINS = CHECKOUT / "tests/interop/pins/python-1.0.txt"
-_SAME_AS_THE_BRIDGE = ("aiohttp", "multidict", "orjson", "uvloop", "yarl")
+_SAME_AS_THE_BRIDGE = ("aiohttp", "jiter", "multidict", "orjson", "uvloop", "yarl")
 
 
 def sdk_python() -> Path:

@@ -4,10 +4,10 @@ from importlib.util import module_from_spec, spec_from_file_location
 
 from benchmarks.processes import CHECKOUT
 
+# The file is loaded alone, since the SDK proxy's environment lacks what the package imports.
+_spec = spec_from_file_location("tuning", CHECKOUT / "a2a_bridge/app/tuning.py")
+_tuning = module_from_spec(_spec)
+_spec.loader.exec_module(_tuning)
 
-def tune_like_the_bridge() -> None:
-    """Loads the one file, since the SDK proxy's environment lacks what the package imports."""
-    spec = spec_from_file_location("tuning", CHECKOUT / "a2a_bridge/app/tuning.py")
-    tuning = module_from_spec(spec)
-    spec.loader.exec_module(tuning)
-    tuning.tune_process()
+tune_process = _tuning.tune_process
+release_unused_memory = _tuning.release_unused_memory
