@@ -51,7 +51,7 @@ def _references(exchange: Exchange) -> References:
         raise request.untranslatable
     content_type = ";".join(exchange.edge.headers.getall("Content-Type", ()))
     try:
-        return all_references_in(request, exchange.body or b"", content_type)
+        return all_references_in(request, content_type)
     except Malformed as fault:
         raise fault.blame_caller() from None
 

@@ -25,7 +25,7 @@ def plan_with(exchange: Exchange, client: AgentClient) -> None:
     request, call, main = exchange.request, exchange.call, exchange.instance.main or client
     if client is not main and not _is_fit(client, main, request):
         client = main
-    exchange.agent = client
+    exchange.agent, request.whole_body = client, None  # It may be large, and a stream long.
     if request.path_tenant:
         _check_tenant(exchange, client)
     # On a 0.1 agent, the tasks of newer callers are those whose ids the bridge made up.

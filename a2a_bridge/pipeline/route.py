@@ -35,7 +35,9 @@ class Route:
 
     def __post_init__(self) -> None:
         self.name, self.prefix = self.settings.name, self.settings.prefix
-        self.negotiator = Negotiator(self.settings.versions, self.settings.rest_base64)
+        self.negotiator = Negotiator(
+            self.settings.versions, self.settings.rest_base64, self.settings.checks_owners
+        )
         self.proxy_headers = proxy_headers(self.settings.caller_header)
         self.instances = self.agent if isinstance(self.agent, Instances) else None
         index = self.guarantees.route_index

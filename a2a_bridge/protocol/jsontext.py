@@ -26,10 +26,12 @@ class NotJson(Malformed):
     """The bytes break JSON's grammar, as opposed to one of the bridge's limits."""
 
 
-def loads(text: bytes) -> Any:
+def loads(text: bytes, refuse_duplicates: bool = False) -> Any:
     if len(text) > MAX_VALUES and has_too_many_values(text):
         raise Malformed("the JSON", f"is past the limit of {MAX_VALUES:,} values")
     try:
+        if refuse_duplicates:
+            return parse(text, refuse_duplicates=True)
         return jiter.from_json(text, allow_inf_nan=False, float_mode="decimal")
     except (ValueError, ArithmeticError) as error:
         if text.startswith(BOM_UTF8):

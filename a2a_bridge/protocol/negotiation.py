@@ -113,9 +113,10 @@ def _choose_encoding(request: Request, headers: Mapping[str, str]) -> None:
 class Negotiator:
     """Reads the requests of one route."""
 
-    def __init__(self, offered: Sequence[str], rest_base64: str) -> None:
+    def __init__(self, offered: Sequence[str], rest_base64: str, is_exact: bool = False) -> None:
         self._offered = offered
         self._usual = DEFAULT_VERSION if DEFAULT_VERSION in offered else offered[0]
+        self._is_exact = is_exact  # All that an agent could read in a body has to be known.
         self._old_rest = REST_0_3_TWICE if rest_base64 == "twice" else REST_0_3
         self._finds_encoding = rest_base64 == "auto"
         self._base64 = "once" if self._finds_encoding else rest_base64
@@ -152,6 +153,8 @@ class Negotiator:
         is_json = "json" in headers.get("Content-Type", "json").lower()
         value = self._parse(request, body, is_json) if body or not is_rest else None
         value = {} if is_rest and value is None else value  # Go's client writes null for no body.
+        if self._is_exact and body:
+            request.whole_body = value
         if not is_rest or (type(value) is dict and "jsonrpc" in value):
             self._open_envelope(request, value, version)
         elif type(value) is dict:
@@ -206,7 +209,7 @@ class Negotiator:
 
     def _parse(self, request: Request, body: bytes, is_json: bool) -> Any:
         try:
-            return jsontext.loads(body)
+            return jsontext.loads(body, self._is_exact)
         except Untranslatable as fault:
             request.untranslatable = fault.blame_caller()
             return fault.outline

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl
 
-from a2a_bridge.protocol import jsontext
 from a2a_bridge.protocol.bindings import JsonRpc, Request
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.fields import PARKING_KEY
@@ -41,16 +40,15 @@ def references_in(request: Request) -> References:
     return reading.result()
 
 
-def all_references_in(request: Request, body: bytes, content_type: str) -> References:
+def all_references_in(request: Request, content_type: str) -> References:
     """Also those that the bridge would drop, and an agent that gets the same bytes might read."""
     reading = _Reading(request)
     reading.params(request.params)
-    if body and not request.binding.is_protobuf:
+    if (whole := request.whole_body) is not None:
         _check_charset(content_type)
-        whole = jsontext.parse(body, refuse_duplicates=True)
         if isinstance(request.binding, JsonRpc):
             _check_envelope(whole)
-        elif whole is not None:
+        else:
             reading.params(whole)  # In the params, the path has taken the place of these.
     if request.operation_query or request.query:
         for name, text in parse_qsl(f"{request.operation_query}&{request.query}"):

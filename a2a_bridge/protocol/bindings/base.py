@@ -109,4 +109,5 @@ class Request:
     tenant_is_route_name: bool = (
         False  # Its tenant is the route's name, which is not for the agent.
     )
+    whole_body: Any = None  # On a route with ownership, it is kept until the call is planned.
     deadline: float = inf  # The caller gives up at this time, on the monotonic clock.
