@@ -16,10 +16,15 @@ def read_outline(result: Any, reader: Reader, known: KnownIds) -> Event | None:
         kind, value = unwrapped(result)
     except Malformed:
         return None
-    outline: Json = {_IDS[name]: value[name] for name in _IDS if type(value.get(name)) is str}
+    outline: Json = {}
+    for name in filter(value.__contains__, _IDS):
+        if type(value[name]) is str:
+            outline[_IDS[name]] = value[name]
     if kind == MESSAGE:
         return Event(kind, outline)
-    task_id = outline.get("taskId") or outline.get("id")
+    if "id" in outline and not outline.get("taskId"):
+        outline["taskId"] = outline.pop("id")
+    task_id = outline.get("taskId") or None
     if kind == ARTIFACT_UPDATE and task_id in (None, known.task_id) and known.context_id:
         return None
     status = value["status"] if type(value.get("status")) is dict else {}

@@ -1,6 +1,5 @@
 """Tells from a value's shape which dialects it could be in."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from a2a_bridge.protocol.dialects.reading import WRAPPERS
@@ -12,6 +11,8 @@ Names = frozenset[str]
 _ALL = frozenset({"1.0", "0.3", "0.3-rest", "0.1"})
 _PROTO = frozenset({"1.0", "0.3-rest"})
 _V10, _V03, _REST, _V01 = (frozenset({name}) for name in ("1.0", "0.3", "0.3-rest", "0.1"))
+_TELLING = {"state", "role", "parts", "content", "status", "message", "artifact"}
+_TELLING |= {"history", "artifacts"}
 _SPELLINGS = [
     pair for value in (ENUMS.states | ENUMS.roles).values() for pair in value.spelling.items()
 ]
@@ -25,38 +26,46 @@ def possible_dialects(value: Any, *, wrapped: bool | None) -> Names:
     """Empty for a mixture. `wrapped` says whether 1.0 would wrap the value here, if known."""
     if type(value) is not dict:
         return _ALL
-    return _ALL.intersection(*_evidence(value, wrapped))
+    return _ALL.intersection(*_signs_at_top(value, wrapped))
 
 
-def _evidence(value: Json, wrapped: bool | None) -> Iterator[Names]:
-    wrapper = None if "status" in value else next((key for key in value if key in WRAPPERS), None)
+def _signs_at_top(value: Json, wrapped: bool | None) -> set[Names]:
+    """Each sign is the set of dialects that write something which the value holds."""
+    signs: set[Names] = set()
+    wrapper = None if "status" in value else next(filter(WRAPPERS.__contains__, value), None)
     if wrapper and type(value[wrapper]) is dict:
-        yield frozenset() if wrapped is False else _PROTO
+        signs.add(frozenset() if wrapped is False else _PROTO)
         value = value[wrapper]
-    elif not value.keys() & {"status", "artifact", "parts", "content"}:
-        return
+    elif value.keys().isdisjoint(("status", "artifact", "parts", "content")):
+        return signs
     elif wrapped:
-        yield _ALL - _PROTO
-    yield _V03 if "kind" in value else _ALL - _V03
+        signs.add(_ALL - _PROTO)
+    signs.add(_V03 if "kind" in value else _ALL - _V03)
     if "final" in value:
-        yield _ALL - _V10
-    yield from _inside(value)
+        signs.add(_ALL - _V10)
+    _add_signs(value, signs)
+    return signs
 
 
-def _inside(value: Any) -> Iterator[Names]:
-    if type(value) is not dict:
-        return
-    for name in ("state", "role"):
-        if type(value.get(name)) is str and value[name] in _SPELLED_BY:
-            yield _SPELLED_BY[value[name]]
-    if "content" in value and "parts" not in value:
-        yield _REST
-    for part in _items(value, "parts") or _items(value, "content"):
-        yield _part(part)
-    for name in ("status", "message", "artifact"):
-        yield from _inside(value.get(name))
-    for item in (*_items(value, "history"), *_items(value, "artifacts")):
-        yield from _inside(item)
+def _add_signs(value: Json, signs: set[Names]) -> None:
+    for name in value.keys() & _TELLING:
+        item = value[name]
+        if name == "content" and "parts" not in value:
+            signs.add(_REST)
+        if type(item) is str:
+            if name in ("state", "role"):
+                signs.add(_SPELLED_BY.get(item, _ALL))
+        elif type(item) is dict:
+            if name in ("status", "message", "artifact"):
+                _add_signs(item, signs)
+        elif type(item) is not list:
+            continue
+        elif name == "parts" or (name == "content" and not value.get("parts")):
+            signs.update(map(_part, item))
+        elif name in ("history", "artifacts"):
+            for inner in item:
+                if type(inner) is dict:
+                    _add_signs(inner, signs)
 
 
 def _part(part: Any) -> Names:
@@ -68,9 +77,4 @@ def _part(part: Any) -> Names:
         return _V01
     if "file" in part:
         return _REST
-    return _V10 if part.keys() & {"raw", "url"} else _PROTO
-
-
-def _items(value: Json, name: str) -> list[Any]:
-    items = value.get(name)
-    return items if type(items) is list else []
+    return _V10 if "raw" in part or "url" in part else _PROTO

@@ -16,13 +16,14 @@ from a2a_bridge.protocol.dialects.reading import KnownIds
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.hub import Operation
 from a2a_bridge.protocol.losses import LOSSES
-from a2a_bridge.protocol.registry import REST_0_3_TWICE, V0_3_REST
+from a2a_bridge.protocol.registry import REST_0_3_TWICE, V0_3_REST, bindings_named
 
 from ...support.cards import SECURED_0_3
 from .. import strategies as a2a
 from ..test_round_trips import quick
 
 V03_REST_TWICE = REST_0_3_TWICE.dialect
+BINDING = bindings_named("GRPC")["0.3"]
 OLD = METHODS["0.3"]
 HOOK = {"url": "https://hook"}
 CONFIG = {"taskId": "t", "id": "c", "token": "k", "authentication": {"scheme": "Bearer"}} | HOOK
@@ -36,8 +37,7 @@ def write_request(operation, params, dialect=V03_REST_TWICE):
 
 
 def read_request(operation, data):
-    value = decode(data, OLD[operation].request_type)
-    return V03_REST_TWICE.read_params(operation, names.request_from_proto(operation, value))
+    return V03_REST_TWICE.read_params(operation, BINDING.parse_request(data, operation))
 
 
 def read_fields(operation, **fields):
@@ -50,8 +50,7 @@ def write_result(operation, result, dialect=V03_REST_TWICE):
 
 
 def read_result(operation, data, dialect=V03_REST_TWICE):
-    value = decode(data, OLD[operation].response_type)
-    return dialect.read_result(operation, names.result_from_proto(operation, value), KnownIds())
+    return dialect.read_result(operation, BINDING.parse_reply(data, operation), KnownIds())
 
 
 @pytest.mark.parametrize(

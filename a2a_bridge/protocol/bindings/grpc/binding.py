@@ -51,15 +51,21 @@ class Grpc(Binding):
     def parse_request(self, body: bytes, operation: Operation | None) -> Any:
         assert operation
         params = messages.decode(body, self.methods[operation].request_type)
+        if not self._has_names:
+            return params
+        names.drop_absent_media_types(params, body)
         try:
-            return names.request_from_proto(operation, params) if self._has_names else params
+            return names.request_from_proto(operation, params)
         except Malformed as fault:
             raise Untranslatable(fault.field, fault.problem, {}) from None
 
     def parse_reply(self, body: bytes, operation: Operation | None) -> Any:
         assert operation
         result = messages.decode(body, self.methods[operation].response_type)
-        return names.result_from_proto(operation, result) if self._has_names else result
+        if not self._has_names:
+            return result
+        names.drop_absent_media_types(result, body)
+        return names.result_from_proto(operation, result)
 
     def open_reply(self, reply: Any, status: int) -> Any:
         return reply

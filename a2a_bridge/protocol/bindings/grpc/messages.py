@@ -64,6 +64,11 @@ class _Plan:
             read, write = _converters(field)
             self._readers[field] = field.json_name, read
             self._writers[field.json_name] = field.name, write
+        # Most values are strings, and one in ASCII needs no further check.
+        writers = self._writers.items()
+        self._texts = {
+            name: field for name, (field, write) in writers if write is values.write_text
+        }
         self._nullable = {one.name for one in descriptor.fields if _type(one) == _VALUE}
         choices = ({field.name for field in oneof.fields} for oneof in descriptor.oneofs)
         self._choices = [names for names in choices if len(names) > 1]
@@ -87,12 +92,14 @@ class _Plan:
         fields = {}
         try:
             for name, item in value.items():
-                if name not in self._writers:
+                if type(item) is str and name in self._texts and item.isascii():
+                    fields[self._texts[name]] = item
+                elif name not in self._writers:
                     count_loss(self._unknown)
-                    continue
-                field, write = self._writers[name]
-                if item is not None or field in self._nullable:
-                    fields[field] = write(item, depth + 1)
+                else:
+                    field, write = self._writers[name]
+                    if item is not None or field in self._nullable:
+                        fields[field] = write(item, depth + 1)
         except Malformed as fault:
             raise _within(fault, name) from None
         for names in self._choices if len(fields) > 1 else ():

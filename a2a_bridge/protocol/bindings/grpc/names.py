@@ -5,7 +5,7 @@ Each function may change the value that it is given. A stream's events are resul
 
 from a2a_bridge.protocol.cards import security
 from a2a_bridge.protocol.errors import Malformed
-from a2a_bridge.protocol.hub import PUSH_CALLS, SENDS, Json, Operation
+from a2a_bridge.protocol.hub import PUSH_CALLS, Json, Operation
 from a2a_bridge.protocol.vocabulary import ENUMS
 
 _TASK_CALLS = (Operation.GET, Operation.CANCEL, Operation.SUBSCRIBE)
@@ -18,9 +18,7 @@ _LISTS = ("history", "artifacts")
 
 
 def request_from_proto(operation: Operation, value: Json) -> Json:
-    if operation in SENDS:
-        _drop_absent_media_types(value)
-    elif operation in _TASK_CALLS:
+    if operation in _TASK_CALLS:
         value["id"] = _task_id(value.pop("name", ""), "name")
     elif operation is Operation.SET_PUSH:
         config = value.setdefault("config", {})
@@ -59,8 +57,6 @@ def result_from_proto(operation: Operation, value: Json) -> Json:
             in_name = _present(config.get("name", "").partition(_CONFIGS)[2])
             if in_name and "pushNotificationConfig" in config:
                 config["pushNotificationConfig"].setdefault("id", in_name)
-    else:
-        _drop_absent_media_types(value)
     return value
 
 
@@ -89,6 +85,12 @@ def _take_id(params: Json, field: str) -> str:
     if "/" in text:
         raise Malformed(field, "holds a slash, which 0.3 cannot carry over gRPC")
     return text
+
+
+def drop_absent_media_types(value: Json, body: bytes) -> None:
+    """`value` is what `body` was decoded to. A look at the bytes spares most of them the walk."""
+    if b"undefined" in body or b"None" in body:
+        _drop_absent_media_types(value)
 
 
 def _drop_absent_media_types(value: Json) -> None:
