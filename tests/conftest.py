@@ -1,9 +1,15 @@
+import os
+
 import pytest
 import structlog
 from structlog.testing import capture_logs
 
 from .support.redis_server import RedisServer
 from .support.world import World
+
+# Hundreds of child processes would each compile the bridge, or an SDK, anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 
 @pytest.hookimpl(tryfirst=True)
