@@ -42,9 +42,13 @@ def keys_by_section(section, given):
         yield section, key
         annotation = section.model_fields[key].annotation
         for inner in sections():
-            if inner in (annotation, *get_args(annotation)):
+            if inner in types_within(annotation):
                 for one in value if isinstance(value, list) else [value]:
-                    yield from keys_by_section(inner, one)
+                    yield from keys_by_section(inner, one if isinstance(one, dict) else {})
+
+
+def types_within(annotation):
+    return [annotation, *(one for inner in get_args(annotation) for one in types_within(inner))]
 
 
 def key_and_certificate():

@@ -128,7 +128,9 @@ async def test_a_call_is_one_log_line_with_no_content(world, logs):
         "route": "r",
         "operation": "send",
         "caller_version": "1.0",
+        "caller_binding": "JSONRPC",
         "agent_version": "0.3",
+        "agent_binding": "JSONRPC",
         "outcome": "content_type_not_supported",
     }
 

@@ -1,6 +1,7 @@
 """ListTasks on 0.3 agents, which have no such call."""
 
 from functools import cache
+from uuid import uuid4
 
 import pytest
 
@@ -16,6 +17,7 @@ def backlog(bridged):
     @cache
     def on_agent(agent):
         owner = bridged(Pair(PYTHON_10_RPC, agent))
+        owner.headers = {"X-Key": str(uuid4())}  # The card names OAuth, so a token might rotate.
         return owner.headers, [owner.send("start; complete").task_id for _ in range(TASKS)]
 
     return on_agent
