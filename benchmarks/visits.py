@@ -32,7 +32,10 @@ async def list_tasks(caller: Caller) -> None:
     page = await caller.call("ListTasks", {"contextId": context_id})
     expect([task["id"] for task in page["tasks"]], [task_id])
     page = await caller.call("ListTasks", {"pageSize": 5})
-    expect(len(page["tasks"]), min(5, page["totalSize"]))
+    # The total is read after the page, and so may count a task that another visit has just made.
+    fewest = 5 if page.get("nextPageToken") else 1
+    if not fewest <= len(page["tasks"]) <= min(5, page["totalSize"]):
+        raise WrongReply(f"a page of {len(page['tasks'])} tasks, out of {page['totalSize']}")
 
 
 async def leave_stream(caller: Caller) -> None:
