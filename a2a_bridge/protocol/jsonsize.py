@@ -3,7 +3,7 @@
 MAX_VALUES = 500_000
 
 _ESCAPES_A_VALUE = 32
-_STEP_BYTES = 2**18
+_STEP_BYTES = 2**16
 # Outside strings: a comma for each mark that a value or a key follows, and a zero for each digit.
 _MARKS = bytes.maketrans(b"[{:123456789", b",,,000000000")
 _OTHERS = bytes(set(range(256)) - set(b"[{:,0123456789-."))
@@ -16,7 +16,11 @@ def has_too_many_values(text: bytes, most: int = MAX_VALUES) -> bool:
     in_string = is_escaped = has_long_integer = False
     outline = b","
     for start in range(0, len(text), _STEP_BYTES):
-        step = text[start + is_escaped : start + _STEP_BYTES]
+        end = start + _STEP_BYTES
+        if in_string and text.find(b'"', start, end) == text.find(b"\\", start, end) == -1:
+            is_escaped = False
+            continue  # Most of a file is passed over like this, without being copied.
+        step = text[start + is_escaped : end]
         is_escaped = False
         escapes += step.count(b"\\") if b"\\" in step else 0
         if in_string and b'"' not in step and not step.endswith(b"\\"):

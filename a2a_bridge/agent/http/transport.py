@@ -148,7 +148,8 @@ class HttpTransport:
                 await reservation.grow_reply(declared)
             body = io.BytesIO(bytes(declared))  # pieces that are joined later fragment the heap
             while not content.at_eof():
-                body.write(await content.readany())
+                piece, _ = await content.readchunk()  # `readany` would copy, to join pieces.
+                body.write(piece)
                 if body.tell() > self._limit:
                     raise too_large(self._limit)
                 if body.tell() > SMALL_BYTES:

@@ -185,7 +185,8 @@ async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> byt
             _send_100_continue(request)
             async with asyncio.timeout(seconds):
                 while size <= limit and not content.at_eof():
-                    size += body.write(await content.readany())
+                    piece, _ = await content.readchunk()  # `readany` would copy, to join pieces.
+                    size += body.write(piece)
                     if SMALL_BYTES < size <= limit:
                         await BUFFERS.for_request().grow_request(size)
     except TimeoutError:
