@@ -5,7 +5,7 @@ import ctypes
 import gc
 import platform
 import resource
-import time
+import sys
 from contextlib import suppress
 
 import jiter
@@ -14,7 +14,8 @@ _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _MIB = 2**20
 _RELEASE_SECONDS = 10
-_COLLECTING_SHARE = 0.001  # of the time; with thousands of open streams a collection is slow
+# Past this growth Python alone decides when to collect. With 5,000 streams it pauses for 0.5 s.
+_MOST_BLOCKS_TO_COLLECT = 200_000
 
 
 def tune_process() -> None:
@@ -40,19 +41,12 @@ async def release_unused_memory() -> None:
     Under the threshold above, the cycles that failed calls and reloads leave would stay for hours.
     They are collected on the event loop, since the finalizers of its objects are not thread-safe.
     """
-    collect_at = 0.0
+    most_blocks = sys.getallocatedblocks() + _MOST_BLOCKS_TO_COLLECT
     while True:
         await asyncio.sleep(_RELEASE_SECONDS)
         # The parser keeps 16,384 strings. They are scattered, and each holds its arena in memory.
         jiter.cache_clear()
-        if time.monotonic() >= collect_at:
-            collect_at = time.monotonic() + _collect() / _COLLECTING_SHARE
+        if sys.getallocatedblocks() < most_blocks:
+            gc.collect()
         if _GLIBC:
             _GLIBC.malloc_trim(ctypes.c_size_t(0))
-
-
-def _collect() -> float:
-    """Returns the seconds of CPU that it took."""
-    start = time.thread_time()
-    gc.collect()
-    return time.thread_time() - start
