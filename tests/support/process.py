@@ -1,20 +1,38 @@
 """Runs the real `a2a-bridge serve` as a child process."""
 
 import json
+import os
 import signal
 import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from itertools import cycle, islice
 from pathlib import Path
 
 import yaml
 
 
+def _own_ports():
+    """The kernel gives out ports from 32768, and could give one away before its server starts.
+
+    So these lie below that, and no two of pytest's workers have one in common.
+    """
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = range(10_000 + worker, 32_768, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)))
+    return islice(cycle(ports), os.getpid() * 101 % len(ports), None)  # Two runs start apart.
+
+
+_PORTS = _own_ports()
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    for port in islice(_PORTS, 1000):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise OSError("no port is free")
 
 
 def wait_until(condition, what, seconds=20):
