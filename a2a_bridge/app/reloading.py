@@ -33,14 +33,15 @@ class Reloader:
         while True:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.requested.wait(), _POLL_SECONDS)
+            is_requested = self.requested.is_set()
+            self.requested.clear()  # A later signal may be for a newer file than is read here.
             content = await asyncio.to_thread(self._read)
-            if not self.requested.is_set():
+            if not is_requested:
                 if content == self._content:
                     continue
-                await asyncio.sleep(_SETTLE_SECONDS)  # half a file may be a valid config
-                if content != await asyncio.to_thread(self._read):
+                await asyncio.sleep(_SETTLE_SECONDS)  # Half a file may be a valid config.
+                if content != await asyncio.to_thread(self._read) or self.requested.is_set():
                     continue
-            self.requested.clear()
             self._content = content
             await self._reload()
 
