@@ -12,7 +12,7 @@ import structlog
 from a2a_bridge.app.bridge import Bridge
 from a2a_bridge.app.reloading import Reloader
 from a2a_bridge.app.tuning import release_unused_memory
-from a2a_bridge.config import Config
+from a2a_bridge.config import Config, host_and_port
 from a2a_bridge.edge.http.listener import listening
 
 if TYPE_CHECKING:
@@ -40,11 +40,12 @@ async def serve(config: Config, path: Path | None) -> None:
     timeout = config.timeouts.request
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(bridge.running())
+        stack.push_async_callback(grpc.close)
+        bridge.listen_at(host_and_port(config.listen))
+        await grpc.open(config)  # This comes first, since /readyz answers for gRPC too.
         main = listening(bridge.http.handle, config.listen, timeout, certificates.context)
         listener = await stack.enter_async_context(main)
         bridge.listen_at(listener.address)
-        stack.push_async_callback(grpc.close)
-        await grpc.open(config)
         if config.admin.listen:
             admin = listening(bridge.taps.wrap(bridge.admin), config.admin.listen, timeout)
             log.info("admin", url=(await stack.enter_async_context(admin)).url + "/")

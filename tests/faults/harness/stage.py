@@ -45,7 +45,7 @@ class Stage:
         else:
             self.bridge.start()
             self._is_started = True
-            self.wait_for_log("serving")
+            wait_until(lambda: self.logged("serving"), "every listener")
 
     def signal_reload(self):
         self.bridge.process.send_signal(signal.SIGHUP)
