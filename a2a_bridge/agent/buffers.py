@@ -24,33 +24,33 @@ class MemoryBudget:
     def __init__(self) -> None:
         self.limit = 0  # none, in a command that serves no calls
         self.used = 0
-        self.over_limit: Reservation | None = None
+        self.reply_allowed_over_limit: Allocation | None = None
         self._waiters: list[asyncio.Future[None]] = []
-        self._requests: dict[asyncio.Task[Any], Reservation] = {}
+        self._requests: dict[asyncio.Task[Any], Allocation] = {}
 
-    def for_request(self) -> "Reservation":
+    def for_request(self) -> "Allocation":
         """It lasts until the current task ends, or until `request_sent`."""
         task = asyncio.current_task()
         assert task
-        return self._requests.get(task) or self._tie(Reservation(self), task)
+        return self._requests.get(task) or self._tie(Allocation(self), task)
 
     def request_sent(self) -> None:
         """The agent has the current task's request, which a long stream must not keep counted."""
         if self._requests and (task := asyncio.current_task()) in self._requests:
-            reservation = self._requests[task]
-            if reservation.size > RETRIED_BYTES:
-                reservation.resize(0)
+            allocation = self._requests[task]
+            if allocation.size > RETRIED_BYTES:
+                allocation.resize(0)
 
     def hand_over(self, successor: asyncio.Task[Any]) -> None:
         """The current task's request goes on to a task that may outlive it."""
         if (task := asyncio.current_task()) in self._requests:
             self._tie(self._requests.pop(task), successor)
 
-    def holding(self, size: int = 0) -> "Reservation":
+    def holding(self, size: int = 0) -> "Allocation":
         """For a `with` block. Bytes that are in memory already are counted without waiting."""
-        reservation = Reservation(self)
-        reservation.resize(size)
-        return reservation
+        allocation = Allocation(self)
+        allocation.resize(size)
+        return allocation
 
     def full(self) -> A2AError:
         return errors.OVERLOADED(f"The bridge is at limits.buffered_bytes ({self.limit})")
@@ -65,17 +65,17 @@ class MemoryBudget:
             if not waiter.done():
                 waiter.set_result(None)
 
-    def _tie(self, reservation: "Reservation", task: asyncio.Task[Any]) -> "Reservation":
-        self._requests[task] = reservation
+    def _tie(self, allocation: "Allocation", task: asyncio.Task[Any]) -> "Allocation":
+        self._requests[task] = allocation
         task.add_done_callback(self._ended)
-        return reservation
+        return allocation
 
     def _ended(self, task: asyncio.Task[Any]) -> None:
-        if reservation := self._requests.pop(task, None):
-            reservation.resize(0)
+        if allocation := self._requests.pop(task, None):
+            allocation.resize(0)
 
 
-class Reservation:
+class Allocation:
     """The room that one body takes."""
 
     def __init__(self, buffers: MemoryBudget) -> None:
@@ -90,8 +90,8 @@ class Reservation:
         buffers.used += growth
         self.size = size
         if growth < 0:
-            if buffers.over_limit is self:
-                buffers.over_limit = None
+            if buffers.reply_allowed_over_limit is self:
+                buffers.reply_allowed_over_limit = None
             buffers.wake()
 
     async def grow_request(self, size: int) -> None:
@@ -113,9 +113,13 @@ class Reservation:
     async def grow_reply(self, size: int) -> None:
         buffers = self._buffers
         self.is_waiting = True
-        while size > self.size and not self._fits(size) and buffers.over_limit is not self:
-            if buffers.over_limit is None and buffers.used <= buffers.limit:
-                buffers.over_limit = self
+        while (
+            size > self.size
+            and not self._fits(size)
+            and buffers.reply_allowed_over_limit is not self
+        ):
+            if buffers.reply_allowed_over_limit is None and buffers.used <= buffers.limit:
+                buffers.reply_allowed_over_limit = self
             else:
                 await buffers.until_freed()
         self.is_waiting = False

@@ -53,8 +53,10 @@ class AgentClient:
         self.is_confirmed = False  # A probe has shown that the agent speaks this.
         self.traits = binding.dialect.traits
         if route.mend:  # The agent is not taken to keep the promises of its version.
-            self.learn(waits=False, rejects_finished_tasks=False, checks_capabilities=False)
-            self.learn(trims_history=False, sends_snapshot=False)
+            self.learn(
+                blocks_by_default=False, rejects_finished_tasks=False, checks_capabilities=False
+            )
+            self.learn(trims_history=False, stream_opens_with_task=False)
         self._transport = transport
         self._route = route
         self._own_headers = dict(route.agent.headers)
@@ -91,12 +93,12 @@ class AgentClient:
             while source.is_open:
                 events: list[Event] = []
                 try:
-                    for data, labels in await source.read():
-                        # Nearly all events in JSON are like this. No field of protobuf begins so.
-                        if not labels and data[:1] == b"{":
+                    for data, sse_fields in await source.read():
+                        # This is the usual JSON event. No protobuf message begins with a brace.
+                        if not sse_fields and data[:1] == b"{":
                             events.append(read_event(open_reply(jsontext.loads(data), 200), known))
-                        elif not self.is_filler(data, labels):
-                            events.append(read_event(self.open_event(data, labels), known))
+                        elif not self.is_filler(data, sse_fields):
+                            events.append(read_event(self.open_event(data, sse_fields), known))
                 except (A2AError, Malformed) as fault:
                     if events:
                         call.is_accepted = True
@@ -135,12 +137,12 @@ class AgentClient:
             raise from_http_status(reply)
         return result
 
-    def is_filler(self, data: bytes, labels: bytes) -> bool:
-        return not data if self.binding.is_protobuf else sse.is_filler(data, labels)
+    def is_filler(self, data: bytes, sse_fields: bytes) -> bool:
+        return not data if self.binding.is_protobuf else sse.is_filler(data, sse_fields)
 
-    def open_event(self, data: bytes, labels: bytes = b"") -> Any:
+    def open_event(self, data: bytes, sse_fields: bytes = b"") -> Any:
         """The result inside one event. Raises the error inside it, if it holds one."""
-        is_error = labels and sse.ERROR_LABEL in labels
+        is_error = sse_fields and sse.ERROR_EVENT_FIELD in sse_fields
         try:
             result = self.binding.open_reply(self.binding.parse_reply(data, Operation.STREAM), 200)
         except A2AError as error:
@@ -232,8 +234,10 @@ def _ids_named_by(call: Call) -> KnownIds:
     """The ids that a call names."""
     params = call.params
     # Where artifacts have no ids, a stream counts on from those that the call has read.
-    artifact_ids = call.artifact_ids.copy() if call.operation in STREAMS else call.artifact_ids
+    by_index = (
+        call.artifact_id_by_index.copy() if call.operation in STREAMS else call.artifact_id_by_index
+    )
     if call.operation in SENDS:
         named = params["message"].get
-        return KnownIds(named("taskId", ""), named("contextId", ""), "", artifact_ids)
-    return KnownIds(params.get("taskId") or params.get("id", ""), artifact_ids=artifact_ids)
+        return KnownIds(named("taskId", ""), named("contextId", ""), "", by_index)
+    return KnownIds(params.get("taskId") or params.get("id", ""), artifact_id_by_index=by_index)

@@ -66,11 +66,13 @@ class BearerTransport(_Wrapper):
         token, size = await self._tokens.current(), len(request.body or b"")
         # Others let go of a large body once it is sent, but a second try needs it.
         with BUFFERS.holding(size if size > RETRIED_BYTES else 0):
-            answer = await _begun(self._inner.send(endpoint, request, _with_bearer(call, token)))
+            answer = await _peek_for_refusal(
+                self._inner.send(endpoint, request, _with_bearer(call, token))
+            )
             if not _is_unauthenticated(answer) or monotonic() < self._next_renewal:
                 return answer
             if (renewed := await self._tokens.renewed(token)) != token:
-                answer = await _begun(
+                answer = await _peek_for_refusal(
                     self._inner.send(endpoint, request, _with_bearer(call, renewed))
                 )
         if _is_unauthenticated(answer):  # Renewal is no cure, so not every call may cause one.
@@ -92,7 +94,7 @@ class GatewayErrorTransport(_Wrapper):
     async def send(self, endpoint: URL, request: AgentRequest, call: Call) -> Reply | EventSource:
         sending = self._inner.send(endpoint, request, call)
         del request  # Its body may be large, and so may the reply.
-        answer = await _begun(sending)
+        answer = await _peek_for_refusal(sending)
         if not _is_unauthenticated(answer):
             return answer
         challenge = answer.headers.get("WWW-Authenticate", "")
@@ -110,7 +112,7 @@ def _with_bearer(call: Call, token: str) -> Call:
     return replace(call, headers=headers)
 
 
-async def _begun(sending: Awaitable[Reply | EventSource]) -> Reply | EventSource:
+async def _peek_for_refusal(sending: Awaitable[Reply | EventSource]) -> Reply | EventSource:
     """Waits for a stream's first event, since the Go SDK's servers put a refusal there."""
     answer = await sending
     del sending  # It holds the request.

@@ -23,7 +23,7 @@ _ROUNDS_PER_SCAN = 10  # Another replica, or a long call, may still add tasks wi
 _PAGE_SIZE = 100
 
 
-async def watch_draining(instances: Instances, route: RouteConfig) -> None:
+async def track_live_tasks(instances: Instances, route: RouteConfig) -> None:
     """Runs until it is cancelled, or once on a route where nothing is being drained."""
     draining = [one.url for one in route.instances if not one.weight]
     rounds_to_scan = 0

@@ -27,17 +27,16 @@ from a2a_bridge.store import Places
 log = structlog.get_logger()
 
 PROBE_SECONDS = 1
-GATEWAY_ERRORS = (errors.AGENT_FAILED, errors.AGENT_UNAVAILABLE, errors.AGENT_TIMEOUT)
 # Its multiples fall evenly between 0 and 1, so even a short run of calls follows the weights.
 _GOLDEN_RATIO = 0.6180339887498949
 
 
 def was_never_sent(error: A2AError) -> bool:
-    return error.kind in GATEWAY_ERRORS and error.had_no_effect and not error.from_agent
+    return error.kind in errors.GATEWAY_ERRORS and error.had_no_effect and not error.from_agent
 
 
 class Instances:
-    """It has the members of an `Agent` that describe a route. A call is given one of `agents`."""
+    """Stands in for an `Agent` where a route has several. Each call goes to one of `agents`."""
 
     def __init__(
         self, route: RouteConfig, places: Places, new_agent: Callable[[RouteConfig], Agent]
@@ -66,15 +65,15 @@ class Instances:
     def card_changed_at(self) -> float:
         return max(agent.card_changed_at for agent in self._weighted)
 
-    async def card(self, caller: Call) -> tuple[Card, bool]:
+    async def card(self, caller_call: Call) -> tuple[Card, bool]:
         """What all weighted instances promise. One that has never shown a card is left out."""
         asked = [one for one in self._weighted if one.main or one not in self._unreachable]
         answers = await asyncio.gather(
-            *(self._card(one, caller) for one in asked or self._weighted)
+            *(self._card(one, caller_call) for one in asked or self._weighted)
         )
         failures = [answer for answer in answers if isinstance(answer, A2AError)]
         shown = [answer for answer in answers if not isinstance(answer, A2AError)]
-        refusals = [error for error in failures if error.kind not in GATEWAY_ERRORS]
+        refusals = [error for error in failures if error.kind not in errors.GATEWAY_ERRORS]
         if refusals or not shown:
             raise (refusals or failures)[0]
         cards, is_private = [card for card, _ in shown], any(private for _, private in shown)
@@ -101,9 +100,9 @@ class Instances:
             probe.cancel()
         await asyncio.gather(*(agent.close() for agent in self._settings))
 
-    async def client_for(self, binding: Binding | None, caller: Call | None) -> AgentClient:
+    async def client_for(self, binding: Binding | None, caller_call: Call | None) -> AgentClient:
         """For a call that concerns no task. Others use `client_for_task`."""
-        return await (await self.for_new_work()).client_for(binding, caller)
+        return await (await self.for_new_work()).client_for(binding, caller_call)
 
     async def for_new_work(self, key: str = "") -> Agent:
         """By weight. Calls with the same key go to the same instance, from any replica."""
@@ -121,12 +120,12 @@ class Instances:
                 if not untried:
                     raise
 
-    async def another(self, failed: Agent) -> Agent | None:
+    async def failover_for(self, failed: Agent) -> Agent | None:
         """One that answers now, for a send that never left. It has no second retry."""
         for _ in self._weighted:
             with suppress(A2AError):
                 agent = await self.for_new_work()
-                if agent is not failed and not await self._failure_of(agent):
+                if agent is not failed and not await self._check_and_mark(agent):
                     return agent
         return None
 
@@ -137,7 +136,7 @@ class Instances:
         """A caller can make an agent fail, so any other failure is only a reason to probe."""
         if was_never_sent(error):
             self._mark_unreachable(agent, error)
-        elif error.kind in GATEWAY_ERRORS:
+        elif error.kind in errors.GATEWAY_ERRORS:
             self._start_probe(agent)
 
     async def instance_for_task(self, task_id: str) -> Agent | None:
@@ -164,7 +163,7 @@ class Instances:
                     agent, answer = reads.pop(read), read.result()
                     if not isinstance(answer, A2AError):
                         place = task_id, answer["contextId"], answer["status"]["state"]
-                        await self.places.settle(self._settings[agent].url, *place)
+                        await self.places.reassign(self._settings[agent].url, *place)
                         return agent
                     if answer.kind is not errors.TASK_NOT_FOUND:
                         inconclusive[agent] = answer
@@ -172,11 +171,10 @@ class Instances:
             for read in reads:
                 read.cancel()
         for error in inconclusive.values():
-            if error.kind in GATEWAY_ERRORS:
+            if error.kind in errors.GATEWAY_ERRORS:
                 raise error
-        return next(
-            iter(inconclusive), None
-        )  # It may refuse a read, and yet take the caller's own call.
+        # An instance that refused the bridge's read may still accept the caller's own call.
+        return next(iter(inconclusive), None)
 
     async def read(self, agent: Agent, call: Call, task_id: str) -> Task | A2AError:
         try:
@@ -188,16 +186,16 @@ class Instances:
             return error
         return task
 
-    async def _card(self, agent: Agent, caller: Call) -> tuple[Card, bool] | A2AError:
+    async def _card(self, agent: Agent, caller_call: Call) -> tuple[Card, bool] | A2AError:
         if agent in self._unreachable and agent.main and agent.main.card:
             return agent.main.card, False  # Asking again could take until timeouts.connect.
         try:
-            return await agent.card(caller)
+            return await agent.card(caller_call)
         except A2AError as error:
             self.note_failure(agent, error)
             return error
 
-    async def _failure_of(self, agent: Agent) -> A2AError | None:
+    async def _check_and_mark(self, agent: Agent) -> A2AError | None:
         try:
             await agent.check_health()
         except A2AError as error:
@@ -221,14 +219,14 @@ class Instances:
 
     async def _probe(self, agent: Agent) -> None:
         while True:
-            await self._failure_of(agent)
+            await self._check_and_mark(agent)
             await asyncio.sleep(PROBE_SECONDS)  # This also bounds how often callers set one off.
             if agent not in self._unreachable:
                 del self._probes[agent]
                 return
 
     def _labels(self, agent: Agent) -> dict[str, str]:
-        return {"route": self._route.name, "instance": self._settings[agent].address}
+        return {"route": self._route.name, "instance": self._settings[agent].display_url}
 
 
 async def client_for_task(agent: Agent | Instances, call: Call, task_id: str) -> AgentClient:

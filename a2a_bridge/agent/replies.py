@@ -14,7 +14,6 @@ _BY_STATUS = errors.DENIALS | {
     503: errors.AGENT_UNAVAILABLE,
     504: errors.AGENT_TIMEOUT,
 }
-_SIGNS_OF_CHANGE = (errors.METHOD_NOT_FOUND, errors.VERSION_NOT_SUPPORTED)
 
 
 def from_a2a_error(error: A2AError, reply: Reply | None = None) -> A2AError:
@@ -26,7 +25,7 @@ def from_a2a_error(error: A2AError, reply: Reply | None = None) -> A2AError:
         code = kind.code if error.code == errors.INTERNAL_ERROR.code else error.code
         error.mark(kind=kind, code=code, status=reply.status, had_no_effect=True)
     headers = reply.headers if reply else None
-    return error.mark(headers=headers, needs_rediscovery=error.kind in _SIGNS_OF_CHANGE)
+    return error.mark(headers=headers, needs_rediscovery=error.kind in errors.NEED_REDISCOVERY)
 
 
 def from_http_status(reply: Reply) -> A2AError:

@@ -5,10 +5,11 @@ from typing import NamedTuple, Protocol
 
 from yarl import URL
 
+from a2a_bridge.config import Timeouts
 from a2a_bridge.protocol import sse
 from a2a_bridge.protocol.bindings import AgentRequest
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.protocol.hub import Call
+from a2a_bridge.protocol.hub import SENDS, STREAMS, Call, Operation
 
 GRPC_SCHEMES = ("grpc", "grpcs")  # An endpoint has one of these if it is called over gRPC.
 
@@ -45,3 +46,10 @@ class Transport(Protocol):
         """The whole reply, or the start of a stream. `call` gives headers, query and operation."""
 
     async def close(self) -> None: ...
+
+
+def timeouts_by_operation(timeouts: Timeouts) -> dict[Operation | None, tuple[str, float]]:
+    """The key and the seconds that bound each answer. Only a message may take the agent long."""
+    long, short = ("reply", timeouts.reply), ("request", timeouts.request)
+    short = short if timeouts.request <= timeouts.reply else long
+    return dict.fromkeys(Operation, short) | dict.fromkeys([None, *SENDS, *STREAMS], long)

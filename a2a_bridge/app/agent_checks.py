@@ -52,7 +52,7 @@ class AgentChecker:
 
     def note_calls(self, *, was_answered: bool) -> None:
         """Calls show for free much of what a check would."""
-        found = self._found("" if was_answered else self.latest.problem)
+        found = self._new_check("" if was_answered else self.latest.problem)
         if was_answered or found.speaks != self.latest.speaks:
             self.latest = found
 
@@ -64,17 +64,17 @@ class AgentChecker:
         try:
             async with asyncio.timeout(_ANSWER_SECONDS):
                 await self.agent.check_health()
-            self.latest = self._found("")
+            self.latest = self._new_check("")
         except A2AError as error:
-            self.latest = self._found(error.kind.name if error.from_agent else error.message)
+            self.latest = self._new_check(error.kind.name if error.from_agent else error.message)
         except TimeoutError:
-            self.latest = self._found(f"The agent did not answer within {_ANSWER_SECONDS} s")
+            self.latest = self._new_check(f"The agent did not answer within {_ANSWER_SECONDS} s")
         finally:
             self._checking = None
 
-    def _found(self, problem: str) -> AgentCheck:
+    def _new_check(self, problem: str) -> AgentCheck:
         check, main = AgentCheck(self.latest.url, time.time(), problem), self.agent.main
         if main is None:
             return check
-        name = printable(main.card.about["name"], 80) if main.card else ""
+        name = printable(main.card.fields["name"], 80) if main.card else ""
         return replace(check, name=name, speaks=self.agent.speaks(), is_confirmed=main.is_confirmed)

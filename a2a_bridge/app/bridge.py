@@ -20,7 +20,7 @@ from a2a_bridge.edge.http.listener import Handler
 from a2a_bridge.edge.http.server import JWKS_PATH, HttpServer
 from a2a_bridge.pipeline.observers import ObserverFactory
 from a2a_bridge.protocol.cards.signing import CardSigner
-from a2a_bridge.store import State
+from a2a_bridge.store import Storage
 from a2a_bridge.telemetry.evidence.stored import StoredEvidence
 from a2a_bridge.telemetry.stats import Stats
 
@@ -57,7 +57,7 @@ def create_app(config: Config) -> web.Application:
 
 
 class Bridge:
-    _state: State
+    _storage: Storage
     _issuers: Issuers
     _evidence: EvidenceKeeper
     admin: Handler
@@ -76,16 +76,16 @@ class Bridge:
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
             stack.enter_context(observing(self.config, self.observers, self.stats))
-            self._state = await State.open(self.config)
-            stack.push_async_callback(self._state.close)
-            stored = StoredEvidence(self._state.encrypted, self.config.retention)
+            self._storage = await Storage.open(self.config)
+            stack.push_async_callback(self._storage.close)
+            stored = StoredEvidence(self._storage.encrypted, self.config.retention)
             self._evidence = EvidenceKeeper(stored, self.stats.recorder)
             stack.push_async_callback(self._evidence.close)
-            monitor = RunningMonitor(lambda: self.config, self._state, self._evidence)
+            monitor = RunningMonitor(lambda: self.config, self._storage, self._evidence)
             self.admin = admin_handler(self.stats, self.http, monitor)
             self.http.is_agent_up = self._evidence.is_agent_up
             stack.callback(self.stats.recorder.flush)
-            self._issuers = Issuers(self._state.keys)
+            self._issuers = Issuers(self._storage.keys)
             stack.push_async_callback(self._issuers.close)
             stack.push_async_callback(self._close_routes)
             self.reload(self.config)
@@ -101,7 +101,7 @@ class Bridge:
         signer, old, kept = _signer_for(config), self.routes, self._unchanged_in(config)
         self.routes = {
             one.name: kept.get(one.name)
-            or RunningRoute(config, one, self._state, self.stats, signer, self._issuers)
+            or RunningRoute(config, one, self._storage, self.stats, signer, self._issuers)
             for one in config.routes
         }
         self.config, BUFFERS.limit = config, config.limits.buffered_bytes
@@ -111,7 +111,7 @@ class Bridge:
         relays = {name: running.relay for name, running in self.routes.items()}
         self.http.configure(config, routes, relays, signer.jwks if signer else None)
         self.listen_at(self.address)
-        self._state.check_routes(list(self.routes))
+        self._storage.check_routes(list(self.routes))
         for running in set(old.values()) - set(self.routes.values()):
             self._retiring[running] = asyncio.create_task(self._retire(running))
         self._tell_evidence_of_routes()
@@ -154,7 +154,7 @@ class Bridge:
 
     def _tell_evidence_of_routes(self) -> None:
         configured = [running.route for running in self.routes.values()]
-        self._evidence.follow(configured, [running.route for running in self._retiring])
+        self._evidence.set_routes(configured, [running.route for running in self._retiring])
 
 
 def _signer_for(config: Config) -> CardSigner | None:

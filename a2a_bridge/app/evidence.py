@@ -22,7 +22,7 @@ from a2a_bridge.telemetry.records import Recorder
 log = structlog.get_logger()
 
 # The pause between rounds grows with their work, which keeps that to a small share of a core.
-_LEAST_PAUSE_SECONDS, _MOST_PAUSE_SECONDS = 0.4, 10
+_LEAST_PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 0.4, 10
 _PAUSE_PER_WRITE, _PAUSE_PER_ROW, _PAUSE_PER_CALL = 0.1, 0.003, 0.0002
 _PAUSE_AFTER_FAILURE = 2
 _WRITES_AT_ONCE = 4  # Calls share the store's connections.
@@ -46,12 +46,12 @@ class EvidenceKeeper:
     async def close(self) -> None:
         for task in filter(None, (self._rounds, self._extra_round)):
             task.cancel()
-        self.follow([], [])
+        self.set_routes([], [])
         with suppress(TimeoutError):
             async with asyncio.timeout(_LAST_WRITE_SECONDS):
                 await self.write()
 
-    def follow(self, configured: list[Route], retiring: list[Route]) -> None:
+    def set_routes(self, configured: list[Route], retiring: list[Route]) -> None:
         """Takes the routes of the latest config, and those that only finish their calls."""
         latest = {route.name: route for route in configured}
         running: dict[str, list[Route]] = {name: [] for name in self._by_route}
@@ -60,7 +60,7 @@ class EvidenceKeeper:
         for name, routes in running.items():
             if name not in self._by_route:
                 self._by_route[name] = _RouteEvidence(routes[0], EvidenceWriter(self._stored, name))
-            self._by_route[name].follow(latest.get(name), routes)
+            self._by_route[name].set_routes(latest.get(name), routes)
 
     async def check_agents(self, names: Collection[str], seconds: float) -> list[AgentCheck]:
         """Checks these routes' agents now. One that takes longer counts as it was last found."""
@@ -75,8 +75,8 @@ class EvidenceKeeper:
         return any(one.checked_at and not one.problem for one in checks)
 
     def unwritten(self, name: str) -> Evidence:
-        watch = self._by_route.get(name)
-        return watch.writer.unwritten(time.time()) if watch else Evidence()
+        route = self._by_route.get(name)
+        return route.writer.unwritten(time.time()) if route else Evidence()
 
     def write_soon(self) -> asyncio.Task[float]:
         """For those who may stop waiting. They share a round that has not begun."""
@@ -89,10 +89,10 @@ class EvidenceKeeper:
             if self._extra_round is asyncio.current_task():
                 self._extra_round = None
             self._recorder.flush()
-            watches = list(self._by_route.values())
-            work = sum(watch.gather(time.time()) for watch in watches)
-            start_checks([one for watch in watches for one in watch.due_checkers()])
-            due = [watch for watch in watches if watch.is_due]
+            routes = list(self._by_route.values())
+            work = sum(route.gather(time.time()) for route in routes)
+            start_checks([one for route in routes for one in route.due_checkers()])
+            due = [route for route in routes if route.is_due]
             workers = (self._write_each(due) for _ in range(min(len(due), _WRITES_AT_ONCE)))
             return work + sum(await asyncio.gather(*workers))
 
@@ -103,18 +103,18 @@ class EvidenceKeeper:
             except Exception as error:
                 trace = "".join(format_exception(error))  # It shows no local variables.
                 log.error("keeping the evidence failed unexpectedly", exception=trace)
-                pause = _MOST_PAUSE_SECONDS
-            await asyncio.sleep(min(_LEAST_PAUSE_SECONDS + pause, _MOST_PAUSE_SECONDS))
+                pause = _MAX_PAUSE_SECONDS
+            await asyncio.sleep(min(_LEAST_PAUSE_SECONDS + pause, _MAX_PAUSE_SECONDS))
 
     async def _write_each(self, due: list["_RouteEvidence"]) -> float:
         work = 0.0
         try:
             while due:
-                work += await (watch := due.pop()).write()
-                if watch.has_ended:
-                    await watch.writer.sign_off()
-                if watch.has_ended:  # A reload may have brought the route back meanwhile.
-                    del self._by_route[watch.name]
+                work += await (route := due.pop()).write()
+                if route.has_ended:
+                    await route.writer.sign_off()
+                if route.has_ended:  # A reload may have brought the route back meanwhile.
+                    del self._by_route[route.name]
                 self.is_failing = False
         except A2AError as error:
             if not self.is_failing:
@@ -137,12 +137,12 @@ class _RouteEvidence:
         self.has_ended = False  # No route had its name when it was last gathered.
         self._configured: Route | None = None
         self._tally = route.stats.tally
-        self._open_calls: set[float] = set()  # Each is known by its start, to hold no body.
+        self._open_calls: set[float] = set()  # Start times, so that no `Exchange` is kept alive.
         self._checks: list[AgentCheck] = []  # These are as they were last gathered.
         self._check_seconds = _FREQUENT_CHECK_SECONDS
         self._configured_at = self._written_at = 0.0
 
-    def follow(self, configured: Route | None, routes: list[Route]) -> None:
+    def set_routes(self, configured: Route | None, routes: list[Route]) -> None:
         if configured is not self._configured:
             for checker in self.checkers:
                 checker.close()
@@ -164,7 +164,7 @@ class _RouteEvidence:
         )
         self._gather_checks(now)
         if any(one.checked_at and not one.problem for one in self._checks):
-            pending.watch(now, now)
+            pending.extend_coverage(now, now)
         return calls * _PAUSE_PER_CALL
 
     async def write(self) -> float:
@@ -175,7 +175,7 @@ class _RouteEvidence:
         self._tally.speaks = whole.speaks()
         is_settled = all(one.checked_at and not one.problem for one in self._checks)
         is_settled &= judge(whole, LiveDependencies(), now).verdict is not Verdict.NOT_NEEDED
-        is_settled &= all(one.checked_at > whole.faulted_at for one in self._checks)
+        is_settled &= all(one.checked_at > whole.server_error_at for one in self._checks)
         self._check_seconds = _USUAL_CHECK_SECONDS if is_settled else _FREQUENT_CHECK_SECONDS
         rows = len(whole.clients) + len(whole.failures) + len(whole.periods)
         return _PAUSE_PER_WRITE + rows * _PAUSE_PER_ROW
@@ -206,7 +206,7 @@ class _RouteEvidence:
 
 
 def _is_answering(news: Evidence) -> bool:
-    return news.answered_at > news.faulted_at
+    return news.answered_at > news.server_error_at
 
 
 def _without_time(check: AgentCheck) -> AgentCheck:

@@ -23,7 +23,7 @@ class GrpcListeners:
         self._open: dict[str, GrpcListener] = {}
         self._closing: dict[GrpcListener, asyncio.Task[None]] = {}
         self._served: dict[str, ListenerRoutes] = {}
-        self._served_under: object = None
+        self._cached_for_routes: object = None
 
     async def open(self, config: Config) -> None:
         """This comes before a config takes effect. If it raises, no listener has been added."""
@@ -78,9 +78,9 @@ class GrpcListeners:
 
     def _served_at(self, address: str) -> ListenerRoutes:
         config, running = self._bridge.config, self._bridge.routes
-        if self._served_under is not running:
+        if self._cached_for_routes is not running:
             routes = {name: one.route for name, one in running.items()}
-            self._served_under, self._served = running, {}
+            self._cached_for_routes, self._served = running, {}
             for route in routes.values():
                 if route.settings.grpc:
                     self._served[route.settings.grpc.listen] = ListenerRoutes(config, {}, route)

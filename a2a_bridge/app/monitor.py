@@ -7,7 +7,7 @@ from a2a_bridge.app.evidence import EvidenceKeeper
 from a2a_bridge.app.reports import read_reports, report_without_store
 from a2a_bridge.config import Config
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.store import State
+from a2a_bridge.store import Storage
 from a2a_bridge.telemetry.evidence.report import RouteReport
 from a2a_bridge.telemetry.evidence.verdict import Verdict
 
@@ -16,9 +16,11 @@ _NO_WRITES = "The store takes no writes, so it may lack the latest calls."
 
 
 class RunningMonitor:
-    def __init__(self, config: Callable[[], Config], state: State, keeper: EvidenceKeeper) -> None:
+    def __init__(
+        self, config: Callable[[], Config], storage: Storage, keeper: EvidenceKeeper
+    ) -> None:
         self._config = config
-        self._state = state
+        self._storage = storage
         self._keeper = keeper
 
     def route_names(self) -> list[str]:
@@ -34,7 +36,7 @@ class RunningMonitor:
         config = self._config()
         routes = [route for route in config.routes if route.name in names]
         try:
-            reports = await read_reports(config, routes, self._state, counts_tasks=counts_tasks)
+            reports = await read_reports(config, routes, self._storage, counts_tasks=counts_tasks)
         except A2AError:
             return [
                 report_without_store(config, one, self._keeper.unwritten(one.name), _NO_STORE)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from a2a_bridge.app.agent_checks import shown_url
 from a2a_bridge.app.duties import duties_of
 from a2a_bridge.config import Config, RouteConfig
-from a2a_bridge.store import Places, State
+from a2a_bridge.store import Places, Storage
 from a2a_bridge.telemetry.evidence.model import AgentCheck, Evidence
 from a2a_bridge.telemetry.evidence.report import Instance, RouteReport, report_of
 from a2a_bridge.telemetry.evidence.stored import StoredEvidence
@@ -19,16 +19,18 @@ _ROUTES_AT_ONCE = 10  # Calls share the store's connections.
 
 
 async def read_reports(
-    config: Config, routes: Sequence[RouteConfig], state: State, *, counts_tasks: bool = False
+    config: Config, routes: Sequence[RouteConfig], storage: Storage, *, counts_tasks: bool = False
 ) -> list[RouteReport]:
     """Counting each instance's live tasks takes many reads. Raises `store_unavailable`."""
-    stored, reports = StoredEvidence(state.encrypted, config.retention), list[RouteReport]()
+    stored, reports = StoredEvidence(storage.encrypted, config.retention), list[RouteReport]()
     for start in range(0, len(routes), _ROUTES_AT_ONCE):
         some = routes[start : start + _ROUTES_AT_ONCE]
-        live = await asyncio.gather(*(_read_live(config, one, state, counts_tasks) for one in some))
+        live = await asyncio.gather(
+            *(_read_live(config, one, storage, counts_tasks) for one in some)
+        )
         found = await stored.read(*(one.name for one in some))
-        for route, evidence, (reliance, instances) in zip(some, found, live, strict=True):
-            reports.append(_report(route, evidence, reliance, instances))
+        for route, evidence, (live_dependencies, instances) in zip(some, found, live, strict=True):
+            reports.append(_report(route, evidence, live_dependencies, instances))
     return reports
 
 
@@ -36,29 +38,29 @@ def report_without_store(
     config: Config, route: RouteConfig, evidence: Evidence, why: str
 ) -> RouteReport:
     """What one process holds can show that a route is needed, but never that it is not."""
-    reliance = replace(_configured(config, route), unread=why)
-    return _report(route, evidence, reliance, _instances(route))
+    live_dependencies = replace(_configured(config, route), store_problem=why)
+    return _report(route, evidence, live_dependencies, _instances(route))
 
 
 async def _read_live(
-    config: Config, route: RouteConfig, state: State, counts_tasks: bool
+    config: Config, route: RouteConfig, storage: Storage, counts_tasks: bool
 ) -> tuple[LiveDependencies, list[Instance]]:
     registrations, instances = (
-        Registrations(state.encrypted, state.keys, route.name),
+        Registrations(storage.encrypted, storage.keys, route.name),
         _instances(route),
     )
     relays, backlog = await registrations.count(), await registrations.queues.backlog()
-    reliance = replace(
+    live_dependencies = replace(
         _configured(config, route),
         relays=relays,
         deliveries=backlog.depth,
         oldest_delivery_seconds=backlog.oldest_seconds,
     )
     if counts_tasks and route.instances:
-        counts = await Places(state.index, state.keys, route).live_tasks()
+        counts = await Places(storage.index, storage.keys, route).live_tasks()
         for instance, tasks in zip(instances, counts, strict=True):
             instance.live_tasks, instance.paused_tasks = tasks.running + tasks.paused, tasks.paused
-    return reliance, instances
+    return live_dependencies, instances
 
 
 def _configured(config: Config, route: RouteConfig) -> LiveDependencies:
@@ -71,6 +73,11 @@ def _instances(route: RouteConfig) -> list[Instance]:
 
 
 def _report(
-    route: RouteConfig, evidence: Evidence, reliance: LiveDependencies, instances: list[Instance]
+    route: RouteConfig,
+    evidence: Evidence,
+    live_dependencies: LiveDependencies,
+    instances: list[Instance],
 ) -> RouteReport:
-    return report_of(route.name, f"{route.prefix}/", evidence, reliance, instances, time.time())
+    return report_of(
+        route.name, f"{route.prefix}/", evidence, live_dependencies, instances, time.time()
+    )

@@ -6,10 +6,10 @@ from functools import partial
 
 from a2a_bridge.agent.agent import Agent
 from a2a_bridge.agent.credentials import with_credentials
-from a2a_bridge.agent.draining import watch_draining
+from a2a_bridge.agent.draining import track_live_tasks
 from a2a_bridge.agent.instances import Instances
+from a2a_bridge.agent.scheme_transport import SchemeTransport
 from a2a_bridge.agent.tokens import TokenSource
-from a2a_bridge.agent.transports import Transports
 from a2a_bridge.agent.via import new_via_entry
 from a2a_bridge.app.issuers import Issuers
 from a2a_bridge.callers.proxies import TrustedProxies
@@ -23,7 +23,7 @@ from a2a_bridge.guarantees.watches import Watches
 from a2a_bridge.pipeline.cards import Cards
 from a2a_bridge.pipeline.route import Route
 from a2a_bridge.protocol.cards.signing import CardSigner
-from a2a_bridge.store import Places, RouteIndex, State
+from a2a_bridge.store import Places, RouteIndex, Storage
 from a2a_bridge.telemetry.stats import Stats
 from a2a_bridge.webhooks.guard import Guard
 from a2a_bridge.webhooks.registrations import Registrations
@@ -39,7 +39,7 @@ class RunningRoute:
         self,
         config: Config,
         settings: RouteConfig,
-        state: State,
+        storage: Storage,
         stats: Stats,
         signer: CardSigner | None,
         issuers: Issuers,
@@ -48,26 +48,28 @@ class RunningRoute:
         new_agent = partial(_new_agent, via=via, tokens=issuers.token_source(settings))
         instances, self._draining = None, None
         if settings.instances:
-            instances = Instances(settings, Places(state.index, state.keys, settings), new_agent)
-            self._draining = asyncio.create_task(watch_draining(instances, settings))
+            instances = Instances(
+                settings, Places(storage.index, storage.keys, settings), new_agent
+            )
+            self._draining = asyncio.create_task(track_live_tasks(instances, settings))
         agent = instances or new_agent(settings)
-        registrations = Registrations(state.encrypted, state.keys, settings.name)
+        registrations = Registrations(storage.encrypted, storage.keys, settings.name)
         self.relay_urls = RelayUrls(config, settings)
-        index = RouteIndex(state.index, state.keys, settings)
+        index = RouteIndex(storage.index, storage.keys, settings)
         self.relay = Relay(settings, agent, registrations, guard, stats.record_delivery, index)
-        push = PushConfigs(registrations, self.relay_urls, guard.admit)
+        push = PushConfigs(registrations, self.relay_urls, guard.check_new_webhook)
         emulated_push, self.watches = None, None
         if "push" in settings.emulate:
             outbox = self.relay.outbox
             self.watches = Watches(settings, config.retention, registrations, agent, outbox)
-            emulated_push = EmulatedPush(self.watches, registrations, guard.admit)
+            emulated_push = EmulatedPush(self.watches, registrations, guard.check_new_webhook)
         self.route = Route(
             settings=settings,
             via=via,
             proxies=TrustedProxies(config),
-            keys=state.keys,
+            keys=storage.keys,
             agent=agent,
-            guarantees=Guarantees(settings, state, push, instances, emulated_push),
+            guarantees=Guarantees(settings, storage, index, push, instances, emulated_push),
             cards=Cards(config, settings, agent, signer),
             stats=own_stats,
             recorder=stats.recorder,
@@ -111,6 +113,6 @@ def _new_agent(settings: RouteConfig, via: str, tokens: TokenSource | None) -> A
     def card_wants_more() -> bool:
         return needs_caller_credentials(agent.main.card if agent.main else None, settings)
 
-    transport = with_credentials(Transports(settings, via), settings, tokens, card_wants_more)
+    transport = with_credentials(SchemeTransport(settings, via), settings, tokens, card_wants_more)
     agent: Agent = Agent(settings, transport)
     return agent

@@ -15,7 +15,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _MIB = 2**20
 _RELEASE_SECONDS = 10
 # Past this growth Python alone decides when to collect. With 5,000 streams it pauses for 0.5 s.
-_MOST_BLOCKS_TO_COLLECT = 200_000
+_MAX_BLOCKS_TO_COLLECT = 200_000
 
 
 def tune_process() -> None:
@@ -41,12 +41,12 @@ async def release_unused_memory() -> None:
     Under the threshold above, the cycles that failed calls and reloads leave would stay for hours.
     They are collected on the event loop, since the finalizers of its objects are not thread-safe.
     """
-    most_blocks = sys.getallocatedblocks() + _MOST_BLOCKS_TO_COLLECT
+    max_blocks = sys.getallocatedblocks() + _MAX_BLOCKS_TO_COLLECT
     while True:
         await asyncio.sleep(_RELEASE_SECONDS)
         # The parser keeps 16,384 strings. They are scattered, and each holds its arena in memory.
         jiter.cache_clear()
-        if sys.getallocatedblocks() < most_blocks:
+        if sys.getallocatedblocks() < max_blocks:
             gc.collect()
         if _GLIBC:
             _GLIBC.malloc_trim(ctypes.c_size_t(0))

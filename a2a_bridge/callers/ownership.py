@@ -34,7 +34,7 @@ class Ownership:
         is_usual = usual_tenant and call.tenant in ("", usual_tenant)
         for tenant in dict.fromkeys((call.tenant, "", usual_tenant)) if is_usual else [call.tenant]:
             if owner := await self._index.owner_of("task", tenant, task_id):
-                return owner == self._index.names(tenant, call.identity).owner
+                return owner == self._index.hashed_keys(tenant, call.identity).owner
             owns_reservation = await self._index.owns_reservation(
                 "task", tenant, call.identity, task_id
             )
@@ -75,7 +75,7 @@ class Ownership:
         index, is_own = self._index, None
         for tenant in dict.fromkeys((call.tenant, "")):
             if owner := await index.owner_of("context", tenant, context_id):
-                is_own = owner == index.names(tenant, call.identity).owner
+                is_own = owner == index.hashed_keys(tenant, call.identity).owner
                 # The agent, or a time without ownership, may have put several callers in it.
                 if is_own or await index.newest_in_context(tenant, call.identity, context_id):
                     return True

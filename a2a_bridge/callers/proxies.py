@@ -43,7 +43,7 @@ class TrustedProxies:
         parsed = getattr(parsed, "ipv4_mapped", None) or parsed
         return any(parsed in network for network in self._networks)
 
-    def client(self, peer: str, headers: MultiMapping[str]) -> str:
+    def client_address(self, peer: str, headers: MultiMapping[str]) -> str:
         """The nearest address that is not a trusted proxy's."""
         for hop in reversed(_listed(headers, "X-Forwarded-For")):
             if not self.trusts(peer):

@@ -30,12 +30,14 @@ def with_route_security(card: Card, route: RouteConfig) -> Card:
         return [ours | theirs for ours in own or [{}] for theirs in left if ours or theirs]
 
     # A 0.1 card's `authentication` is written anew from the requirements.
-    about = {name: value for name, value in card.about.items() if name != "authentication"}
-    about["skills"] = [dict(skill) for skill in about["skills"]]
-    for skill in about["skills"]:
+    fields = {name: value for name, value in card.fields.items() if name != "authentication"}
+    fields["skills"] = [dict(skill) for skill in fields["skills"]]
+    for skill in fields["skills"]:
         if "security" in skill and (needed := for_callers(skill.pop("security"))):
             skill["security"] = needed
-    return replace(card, about=about, schemes=schemes, requirements=for_callers(card.requirements))
+    return replace(
+        card, fields=fields, schemes=schemes, requirements=for_callers(card.requirements)
+    )
 
 
 def needs_caller_credentials(card: Card | None, route: RouteConfig) -> bool:
@@ -71,10 +73,10 @@ def _own_schemes(auth: Auth) -> dict[str, Json]:
 def _lent(card: Card, route: RouteConfig) -> set[str]:
     """The agent's schemes that the bridge has credentials for."""
     agent = route.agent
-    places = {name.lower() for name in agent.headers}
-    places |= {"authorization"} if agent.lends_authorization else set()
-    places |= {_CERTIFICATE} if agent.tls and agent.tls.cert_file else set()
-    return _schemes_in(card, places)
+    header_names = {name.lower() for name in agent.headers}
+    header_names |= {"authorization"} if agent.lends_authorization else set()
+    header_names |= {_CERTIFICATE} if agent.tls and agent.tls.cert_file else set()
+    return _schemes_in(card, header_names)
 
 
 def _withheld(card: Card, route: RouteConfig) -> set[str]:
@@ -84,11 +86,11 @@ def _withheld(card: Card, route: RouteConfig) -> set[str]:
     return _schemes_in(card, auth.headers - forwarded) - _lent(card, route)
 
 
-def _schemes_in(card: Card, places: set[str]) -> set[str]:
-    return {name for name, scheme in card.schemes.items() if _place_of(scheme) in places}
+def _schemes_in(card: Card, header_names: set[str]) -> set[str]:
+    return {name for name, scheme in card.schemes.items() if _header_of(scheme) in header_names}
 
 
-def _place_of(scheme: Json) -> str:
+def _header_of(scheme: Json) -> str:
     """The header that carries a scheme's credentials, in lower case. Blank if none does."""
     if scheme["type"] == "apiKey":
         return str(scheme["name"]).lower() if scheme["in"] == "header" else ""

@@ -5,11 +5,11 @@ import re
 from argparse import ArgumentParser, Namespace
 
 from a2a_bridge.agent.discovery.diagnosis import Diagnosis, diagnose
-from a2a_bridge.agent.transports import Transports
+from a2a_bridge.agent.scheme_transport import SchemeTransport
 from a2a_bridge.agent.via import new_via_entry
 from a2a_bridge.cli import check_advice as advice
 from a2a_bridge.cli import flags
-from a2a_bridge.cli.check_advice import Fault, Key, with_keys
+from a2a_bridge.cli.check_advice import Fault, SuggestedSetting, with_keys
 from a2a_bridge.cli.check_text import as_text
 from a2a_bridge.cli.check_trial import Trial, try_route
 from a2a_bridge.config import Log, load_config
@@ -60,7 +60,9 @@ async def _check(arguments: Namespace) -> Json:
     tried = route | {"agent": {"headers": lent}}
     keys = []
     if arguments.card_url:
-        keys.append(Key("agent.card_url", arguments.card_url, "It is as in --card-url."))
+        keys.append(
+            SuggestedSetting("agent.card_url", arguments.card_url, "It is as in --card-url.")
+        )
     found = await _diagnose(with_keys(tried, keys))
     if found.card and not (found.speaks or found.wants_credentials):
         found = await _diagnose_at_other_paths(tried, keys, found)
@@ -77,14 +79,18 @@ async def _check(arguments: Namespace) -> Json:
 async def _diagnose(route: Json) -> Diagnosis:
     settings = {"listen": "127.0.0.1:0", "timeouts": {"request": 10}, "routes": [route]}
     config = load_config(settings).routes[0]
-    return await diagnose(config, Transports(config, new_via_entry()))
+    return await diagnose(config, SchemeTransport(config, new_via_entry()))
 
 
-async def _diagnose_at_other_paths(route: Json, keys: list[Key], found: Diagnosis) -> Diagnosis:
+async def _diagnose_at_other_paths(
+    route: Json, keys: list[SuggestedSetting], found: Diagnosis
+) -> Diagnosis:
     """The bridge looks only below `upstream`. Where another path answers, its key is added."""
     assert found.card
     for path in advice.paths_in(found.card, route["upstream"])[:_MAX_ENDPOINTS]:
-        key = Key("agent.endpoint", path, "The card names this path, which is not below upstream.")
+        key = SuggestedSetting(
+            "agent.endpoint", path, "The card names this path, which is not below upstream."
+        )
         if (again := await _diagnose(with_keys(route, [*keys, key]))).speaks:
             keys.append(key)
             return again
@@ -92,9 +98,13 @@ async def _diagnose_at_other_paths(route: Json, keys: list[Key], found: Diagnosi
 
 
 def _report(
-    route: Json, found: Diagnosis, faults: list[Fault], keys: list[Key], trial: Trial | None
+    route: Json,
+    found: Diagnosis,
+    faults: list[Fault],
+    keys: list[SuggestedSetting],
+    trial: Trial | None,
 ) -> Json:
-    title = found.card.about["name"] if found.card else ""
+    title = found.card.fields["name"] if found.card else ""
     failing = found.failing_callers()
     own_failure = next((fault.text for fault in faults if fault.fails_callers), "")
     if own_failure:
@@ -119,7 +129,9 @@ def _report(
         "fails_without_bridge": dict(sorted(failing.items(), reverse=True)),
         "own_callers_fail": bool(own_failure),
         "problems": found.problems + [fault.text for fault in faults if fault.needs_mend],
-        "tried": [{"caller": trial.caller.version} | one._asdict() for one in trial.attempts]
+        "tried": [
+            {"caller": trial.caller_binding.version} | one._asdict() for one in trial.attempts
+        ]
         if trial
         else [],
         "keys": [key._asdict() for key in keys],

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from ipaddress import ip_address
 from typing import Any, NamedTuple
 
 from yarl import URL
@@ -11,6 +10,8 @@ from yarl import URL
 from a2a_bridge.agent.discovery.diagnosis import Diagnosis
 from a2a_bridge.agent.transport import GRPC_SCHEMES
 from a2a_bridge.cli.check_trial import Trial
+from a2a_bridge.config.values import ANY_HOST, is_loopback
+from a2a_bridge.guarantees.capabilities import CAPABILITIES
 from a2a_bridge.protocol.bindings import Binding
 from a2a_bridge.protocol.cards import Card
 from a2a_bridge.protocol.dialects.reading import KnownIds
@@ -19,11 +20,10 @@ from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.hub import ACTIVE, MESSAGE, STATUS_UPDATE, TASK, Json, Operation
 from a2a_bridge.protocol.registry import DEFAULT_VERSION, JSONRPC, NEWEST
 
-_EMULATED = {"streaming": "streaming", "push": "pushNotifications"}
 _ISSUER_METADATA = re.compile(r"/\.well-known/(openid-configuration|oauth-authorization-server)")
 
 
-class Key(NamedTuple):
+class SuggestedSetting(NamedTuple):
     name: str  # It is a path below the route, such as `agent.card_url`.
     value: Any
     why: str
@@ -36,7 +36,7 @@ class Fault(NamedTuple):
     needs_mend: bool = False
 
 
-def with_keys(route: Json, keys: list[Key]) -> Json:
+def with_keys(route: Json, keys: list[SuggestedSetting]) -> Json:
     route = dict(route)
     for key in (key for key in keys if key.is_set):
         section, _, name = key.name.rpartition(".")
@@ -47,36 +47,40 @@ def with_keys(route: Json, keys: list[Key]) -> Json:
     return route
 
 
-def headers_key(headers: dict[str, str]) -> Key:
+def headers_key(headers: dict[str, str]) -> SuggestedSetting:
     """It names variables, so that no credential is printed."""
     variables = {name: "AGENT_" + re.sub(r"\W", "_", name).upper() for name in headers}
     why = (
         f"Set {', '.join(variables.values())} as in --header. All callers then share this, so a "
         "listener that is not loopback needs `auth`. Leave it out if callers bring their own."
     )
-    return Key("agent.headers", {name: f"${{{one}}}" for name, one in variables.items()}, why)
+    return SuggestedSetting(
+        "agent.headers", {name: f"${{{one}}}" for name, one in variables.items()}, why
+    )
 
 
-def keys_for(found: Diagnosis, *, lends: bool) -> list[Key]:
+def keys_for(found: Diagnosis, *, lends: bool) -> list[SuggestedSetting]:
     keys = []
     if found.card is None and found.speaks:
         why = "Clients begin with the card, so the bridge needs one. Try it with --card-url."
-        keys.append(Key("agent.card_url", "<URL or path>", why, is_set=False))
+        keys.append(SuggestedSetting("agent.card_url", "<URL or path>", why, is_set=False))
     if any("CERTIFICATE_VERIFY_FAILED" in problem for problem in found.problems):
         why = "Names the CA of the agent's certificate. Try it with SSL_CERT_FILE set to that file."
-        keys.append(Key("agent.tls", {"ca_file": "<file>"}, why, is_set=False))
+        keys.append(SuggestedSetting("agent.tls", {"ca_file": "<file>"}, why, is_set=False))
     if card := found.card:
-        if lacking := [name for name, capability in _EMULATED.items() if not card.can(capability)]:
+        if lacking := [
+            name for name, capability in CAPABILITIES.items() if not card.can(capability)
+        ]:
             why = f"The card offers no {' and no '.join(lacking)}, which the bridge can supply."
-            keys.append(Key("emulate", lacking, why))
+            keys.append(SuggestedSetting("emulate", lacking, why))
         keys += _auth(card, lends=lends)
     if found.offers_grpc:
         why = "The card offers gRPC. Callers keep it only if the bridge has a port for them."
-        keys.append(Key("grpc", {"listen": "127.0.0.1:50051"}, why, is_set=False))
+        keys.append(SuggestedSetting("grpc", {"listen": "127.0.0.1:50051"}, why, is_set=False))
     return keys
 
 
-def _auth(card: Card, *, lends: bool) -> Iterator[Key]:
+def _auth(card: Card, *, lends: bool) -> Iterator[SuggestedSetting]:
     schemes = [one for one in card.schemes.values() if one["type"] in ("oauth2", "openIdConnect")]
     if not schemes:
         return
@@ -88,12 +92,16 @@ def _auth(card: Card, *, lends: bool) -> Iterator[Key]:
         "The agent takes OAuth tokens. With this the bridge verifies them, so that callers keep "
         "their own tasks and ListTasks works when a token is refreshed."
     )
-    yield Key("auth", {"jwt": jwt | ({} if lends else {"forward": True})}, why, is_set=False)
+    yield SuggestedSetting(
+        "auth", {"jwt": jwt | ({} if lends else {"forward": True})}, why, is_set=False
+    )
 
 
-def mend_key(faults: list[Fault]) -> list[Key]:
+def mend_key(faults: list[Fault]) -> list[SuggestedSetting]:
     why = "Callers in the agent's own version get what that version promises, too."
-    return [Key("mend", True, why)] if any(fault.needs_mend for fault in faults) else []
+    return (
+        [SuggestedSetting("mend", True, why)] if any(fault.needs_mend for fault in faults) else []
+    )
 
 
 def paths_in(card: Card, upstream: str) -> list[str]:
@@ -120,9 +128,9 @@ def faults_in_card(found: Diagnosis, *, is_given: bool) -> list[Fault]:
     ]
     if not offered:
         why = "the card does not offer it"
-    elif own.binding.version == DEFAULT_VERSION and not card.compatibility.older:
+    elif own.binding.version == DEFAULT_VERSION and not card.compatibility.suits_pre_1_0:
         why = "the card lacks a field that their SDKs require"
-    elif found.has_old_card_name and not (card.compatibility.predate_0_3 or is_given):
+    elif found.has_old_card_name and not (card.compatibility.predates_0_3 or is_given):
         why = "clients since 0.3 do not find the card"
     elif all(_is_wrong_url(one.url, own.endpoint) for one in offered):
         why = f"the card sends them to {offered[0].url}, and the agent answers at {own.endpoint}"
@@ -141,12 +149,15 @@ def _is_wrong_url(claimed: str, endpoint: URL) -> bool:
         url = _http_url(claimed)
     if url is None:
         return True
-    if url.host in ("0.0.0.0", "::"):
+    if url.host in ANY_HOST:
         return True
-    if not (url.host == endpoint.host or (_is_loopback(url) and _is_loopback(endpoint))):
-        return _is_loopback(url)
+    if not (
+        url.host == endpoint.host
+        or (is_loopback(url.host or "") and is_loopback(endpoint.host or ""))
+    ):
+        return is_loopback(url.host or "")
     if url.port != endpoint.port:
-        return _is_loopback(url)
+        return is_loopback(url.host or "")
     return url.scheme != endpoint.scheme or url.path.rstrip("/") != endpoint.path.rstrip("/")
 
 
@@ -155,12 +166,6 @@ def _http_url(text: str) -> URL | None:
         if (url := URL(text)).scheme in ("http", "https") and url.host:
             return url
     return None
-
-
-def _is_loopback(url: URL) -> bool:
-    with suppress(ValueError):
-        return ip_address(url.host or "").is_loopback
-    return url.host == "localhost"
 
 
 def faults_in_answers(trial: Trial, version: str) -> list[Fault]:
@@ -182,9 +187,13 @@ def _faults_in(binding: Binding, operation: Operation, results: list[Any]) -> It
         event = dialect.read_event(result, known)
         if operation is Operation.SEND:
             is_early = event.kind == TASK and event.value["status"]["state"] in ACTIVE
-            if is_early and dialect.traits.waits:
+            if is_early and dialect.traits.blocks_by_default:
                 yield Fault("It answers a message before its task has ended", needs_mend=True)
-        elif position == 0 and dialect.traits.sends_snapshot and event.kind not in (TASK, MESSAGE):
+        elif (
+            position == 0
+            and dialect.traits.stream_opens_with_task
+            and event.kind not in (TASK, MESSAGE)
+        ):
             yield Fault("Its stream does not begin with the task", needs_mend=True)
         elif lacks_final and event.kind == STATUS_UPDATE:  # The Python client raises on that.
             yield Fault("Its status updates lack `final`", fails_callers=True, needs_mend=True)

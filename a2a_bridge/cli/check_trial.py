@@ -42,7 +42,7 @@ class Attempt(NamedTuple):
 
 @dataclass
 class Trial:
-    caller: Binding
+    caller_binding: Binding
     attempts: list[Attempt] = field(default_factory=list)
     agent: AgentClient | None = None  # It is the interface that the bridge chose.
     # They are the agent's own answers to a message, out of their envelopes but not translated.
@@ -61,7 +61,7 @@ async def try_route(route: Json, agent_version: str, text: str | None) -> Trial:
     async with _bridge_with(route, trial) as session:
         if agent_version == NEWEST:
             trial.lacks_list = await _Caller(session, JSONRPC[NEWEST], trial).finds_no_list()
-        caller = _Caller(session, trial.caller, trial)
+        caller = _Caller(session, trial.caller_binding, trial)
         card = await caller.fetch_card()
         await caller.read_task()
         if text is not None:
@@ -106,7 +106,7 @@ class _Caller:
         try:
             await self._call(Operation.LIST, {"pageSize": 1}, [])
         except A2AError as error:
-            return error.kind in (errors.METHOD_NOT_FOUND, errors.UNSUPPORTED_OPERATION)
+            return error.kind in errors.NOT_OFFERED
         return False
 
     async def read_task(self) -> None:
@@ -190,7 +190,7 @@ class _TrialObserver(CallObserver):
         self._trial = trial
 
     def planned(self, exchange: Exchange, reason: str) -> None:
-        self._trial.agent = exchange.agent
+        self._trial.agent = exchange.agent_client
 
     def sending(
         self, client: AgentClient, request: AgentRequest, call: Call

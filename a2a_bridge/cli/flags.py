@@ -1,5 +1,6 @@
 """Flags that stand for config values, and are checked as those are."""
 
+import os
 from argparse import ArgumentTypeError
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +10,12 @@ from pydantic import TypeAdapter, ValidationError
 from a2a_bridge.config import values
 
 CONFIG_VARIABLE = "A2A_BRIDGE_CONFIG"
+
+
+def add_config(parser: Any) -> None:
+    """It takes a parser or one of its groups, whose common type argparse keeps private."""
+    default, shown = os.environ.get(CONFIG_VARIABLE), f"default: ${CONFIG_VARIABLE}"
+    parser.add_argument("--config", default=default, metavar="FILE", help=shown)
 
 
 def _checked_as(kind: Any) -> Callable[[str], str]:

@@ -12,6 +12,7 @@ from a2a_bridge.cli import flags
 from a2a_bridge.cli.flags import CONFIG_VARIABLE
 from a2a_bridge.config import ConfigError, default_listen, host_and_port, load_config
 from a2a_bridge.config.models import ListenerTls
+from a2a_bridge.config.values import ANY_HOST
 
 _SECONDS = 3
 
@@ -48,7 +49,7 @@ def _listener(arguments: Namespace) -> tuple[str, ListenerTls | None]:
 
 def _ask(address: str, tls: ListenerTls | None) -> None:
     host, port = host_and_port(address)
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    host = ANY_HOST.get(host, host)
     if tls and tls.client_ca_file:
         # With no certificate to show, an open port is all there is to see.
         socket.create_connection((host, port), _SECONDS).close()

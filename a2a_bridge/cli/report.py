@@ -1,7 +1,6 @@
 """Say for each route whether it still needs the bridge, and for whom. The bridge need not run."""
 
 import asyncio
-import os
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
@@ -9,28 +8,30 @@ from dataclasses import asdict
 from pathlib import Path
 
 from a2a_bridge.app.reports import read_reports, report_without_store
-from a2a_bridge.cli.flags import CONFIG_VARIABLE
+from a2a_bridge.cli import flags
 from a2a_bridge.config import Config, Log, load_config
 from a2a_bridge.protocol import jsontext
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import Json
-from a2a_bridge.store import State, StoreUnusable
+from a2a_bridge.store import Storage, StoreUnusable
 from a2a_bridge.telemetry.evidence.model import MAX_CLIENTS, Evidence, Failure
 from a2a_bridge.telemetry.evidence.report import Instance, RouteReport
 from a2a_bridge.telemetry.evidence.traffic import Traffic, traffic_of
-from a2a_bridge.telemetry.evidence.wording import ago, counted, explained, spoken, titled, utc
+from a2a_bridge.telemetry.evidence.wording import (
+    ago,
+    counted,
+    failure_explanation,
+    failure_title,
+    format_protocols,
+    utc,
+)
 from a2a_bridge.telemetry.logs import configure_logging
 
-_MOST_ROWS = 10
+_MAX_ROWS = 10
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--config",
-        default=os.environ.get(CONFIG_VARIABLE),
-        metavar="FILE",
-        help=f"default: ${CONFIG_VARIABLE}",
-    )
+    flags.add_config(parser)
     parser.add_argument("--route", metavar="NAME", help="only this one")
     parser.add_argument("--json", action="store_true", help="for a script, with no list cut short")
 
@@ -58,10 +59,10 @@ def run(arguments: Namespace) -> int:
 
 async def _read(config: Config, only: str | None) -> tuple[list[RouteReport], list[str]]:
     routes = [route for route in config.routes if not only or route.name == only]
-    if not State.exists(config):
+    if not Storage.exists(config):
         why = f"No bridge has run with the state_dir {config.state_dir}."
         return [report_without_store(config, route, Evidence(), why) for route in routes], []
-    state = await State.open(config, serves=False)
+    state = await Storage.open(config, serves=False)
     try:
         strays = await state.other_routes([route.name for route in config.routes])
         return await read_reports(config, routes, state, counts_tasks=True), strays
@@ -83,29 +84,32 @@ def _lines(route: RouteReport, now: float) -> Iterator[str]:
         yield "  Webhooks: " + ", ".join(f"{n:,} {what}" for what, n in week.webhooks.items())
     if route.clients:
         yield "  Clients that would break without it:"
-    for client in route.clients[:_MOST_ROWS]:
+    for client in route.clients[:_MAX_ROWS]:
         calls = counted(client.calls, "call") if client.bindings else "card only"
-        speaks = spoken(client.version, client.bindings)
+        speaks = format_protocols(client.version, client.bindings)
         yield f"    {client.name}: {speaks}, {calls}, {ago(client.last_call, now)}; {client.why}"
-    yield from _rest(len(route.clients))
-    if route.cut.clients:
-        others = f"{counted(route.cut.clients, 'other')} with {counted(route.cut.calls, 'call')}"
+    yield from _omitted(len(route.clients))
+    if (unnamed := route.unnamed_clients).clients:
+        others = f"{counted(unnamed.clients, 'other')} with {counted(unnamed.calls, 'call')}"
         yield f"    and up to {others}, whose names are gone, since a route keeps {MAX_CLIENTS:,}"
     if route.failures:
         yield "  Failures:"
-    for failure in route.failures[:_MOST_ROWS]:
+    for failure in route.failures[:_MAX_ROWS]:
         yield from _failure_lines(failure, now)
-    yield from _rest(len(route.failures))
+    yield from _omitted(len(route.failures))
 
 
-def _rest(rows: int) -> Iterator[str]:
-    if rows > _MOST_ROWS:
-        yield f"    and {rows - _MOST_ROWS:,} more, which --json lists"
+def _omitted(rows: int) -> Iterator[str]:
+    if rows > _MAX_ROWS:
+        yield f"    and {rows - _MAX_ROWS:,} more, which --json lists"
 
 
 def _instance_line(instance: Instance, now: float) -> str:
     check = instance.check
-    facts = [check.url, *(spoken(version, [binding]) for version, binding in check.speaks)]
+    facts = [
+        check.url,
+        *(format_protocols(version, [binding]) for version, binding in check.speaks),
+    ]
     if instance.live_tasks is not None:
         facts += [f"weight {instance.weight}", counted(instance.live_tasks, "live task")]
         facts += [f"{instance.paused_tasks:,} of them paused"] if instance.paused_tasks else []
@@ -114,7 +118,8 @@ def _instance_line(instance: Instance, now: float) -> str:
 
 
 def _failure_lines(failure: Failure, now: float) -> Iterator[str]:
-    yield f"    {titled(failure)}, {counted(failure.count, 'time')}: {explained(failure)}"
+    times = counted(failure.count, "time")
+    yield f"    {failure_title(failure)}, {times}: {failure_explanation(failure)}"
     about = {"from": failure.client, "task": failure.task_id, "trace": failure.trace_id}
     facts = [f"{label} {value}" for label, value in about.items() if value]
     yield "      " + ", ".join([f"latest {ago(failure.last_at, now)}", *facts])
@@ -128,14 +133,14 @@ def _json(route: RouteReport) -> Json:
         "reason": route.reason,
         "health": route.health,
         "health_reason": route.health_reason,
-        "duties": route.reliance.duties,
+        "duties": route.live_dependencies.duties,
         "clients": [_timed(asdict(one), "last_call") for one in route.clients],
-        "clients_cut": asdict(route.cut),
+        "clients_cut": asdict(route.unnamed_clients),
         "instances": list(map(_instance_json, route.instances)),
         "replicas": [one.name for one in route.replicas],
         "open_calls": route.open_calls,
-        "relays": route.reliance.relays,
-        "waiting_notifications": route.reliance.deliveries,
+        "relays": route.live_dependencies.relays,
+        "waiting_notifications": route.live_dependencies.deliveries,
         "traffic": _traffic_json(route.week),
         "periods": {
             utc(at): _traffic_json(traffic_of([route.periods[at]])) for at in sorted(route.periods)

@@ -1,6 +1,5 @@
 """Run the proxy."""
 
-import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -9,19 +8,13 @@ import uvloop
 from a2a_bridge.app import lifecycle
 from a2a_bridge.app.tuning import tune_process
 from a2a_bridge.cli import flags
-from a2a_bridge.cli.flags import CONFIG_VARIABLE
 from a2a_bridge.config import Config, load_config
 from a2a_bridge.telemetry.logs import configure_logging
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group()
-    source.add_argument(
-        "--config",
-        default=os.environ.get(CONFIG_VARIABLE),
-        metavar="FILE",
-        help=f"default: ${CONFIG_VARIABLE}",
-    )
+    flags.add_config(source)
     source.add_argument(
         "--upstream", type=flags.url, metavar="URL", help="serve this one agent at /, with no file"
     )

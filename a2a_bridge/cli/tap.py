@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import shutil
 import sys
 from argparse import ArgumentParser, Namespace
@@ -13,9 +12,9 @@ import aiohttp
 from yarl import URL
 
 from a2a_bridge.cli import flags
-from a2a_bridge.cli.flags import CONFIG_VARIABLE
 from a2a_bridge.cli.tap_views import InOrder, SideBySide
 from a2a_bridge.config import ConfigError, host_and_port, load_config
+from a2a_bridge.config.values import ANY_HOST
 from a2a_bridge.edge.admin.tap.queue import Filters
 from a2a_bridge.edge.admin.tap.server import STEPS_TYPE, TAP_PATH
 from a2a_bridge.protocol.hub import Json, Operation
@@ -32,12 +31,7 @@ class _Failed(Exception):
 
 def add_arguments(parser: ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group()
-    source.add_argument(
-        "--config",
-        default=os.environ.get(CONFIG_VARIABLE),
-        metavar="FILE",
-        help=f"default: ${CONFIG_VARIABLE}",
-    )
+    flags.add_config(source)
     source.add_argument(
         "--admin", type=flags.address, metavar="ADDR", help="the admin listener, with no file"
     )
@@ -79,7 +73,7 @@ def _admin_url(arguments: Namespace) -> URL:
     if not address:
         raise ConfigError(["admin.listen: is required, since `tap` talks to the admin listener"])
     host, port = host_and_port(address)
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    host = ANY_HOST.get(host, host)
     return URL.build(scheme="http", host=host, port=port, path=TAP_PATH)
 
 

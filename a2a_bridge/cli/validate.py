@@ -14,7 +14,7 @@ def run(arguments: Namespace) -> int:
     config = load_config(arguments.config)
     print("The config is valid.")
     for route in config.routes:
-        upstream = ", ".join(f"{one.address} (weight {one.weight})" for one in route.instances)
+        upstream = ", ".join(f"{one.display_url} (weight {one.weight})" for one in route.instances)
         upstream = upstream or route.url.partition("?")[0]
         print(f"  {route.name}: {route.prefix}/ -> {upstream} (offers {', '.join(route.versions)})")
     return 0

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
 from a2a_bridge.config import values as v
-from a2a_bridge.config.section import Section, allow_blanks_and_variables, is_none
+from a2a_bridge.config.section import Section, allow_blanks_and_variables, is_word_none
 
 _MAX_NAME_LENGTH = 512
 
@@ -38,14 +38,14 @@ _ApiKeys = Annotated[
 ]
 
 
-def _allow_parts(schema: dict[str, Any]) -> None:
+def _make_keys_optional(schema: dict[str, Any]) -> None:
     """A route may give some of the keys, and `defaults` the others."""
     allow_blanks_and_variables(schema)
     del schema["required"]
 
 
 class Jwt(Section):
-    model_config = ConfigDict(json_schema_extra=_allow_parts)
+    model_config = ConfigDict(json_schema_extra=_make_keys_optional)
 
     issuer: str
     """Exactly as tokens have it in `iss`."""
@@ -103,16 +103,16 @@ class Auth(Section):
 
 
 def _none_or_section(given: Any) -> Any:
-    if isinstance(given, str) and not is_none(given):
+    if isinstance(given, str) and not is_word_none(given):
         raise ValueError("must be the word none, or a mapping with jwt or api_keys")
-    return {} if is_none(given) else given
+    return {} if is_word_none(given) else given
 
 
 AuthOrNone = BeforeValidator(_none_or_section)
 
 
 class OAuth(Section):
-    model_config = ConfigDict(json_schema_extra=_allow_parts)
+    model_config = ConfigDict(json_schema_extra=_make_keys_optional)
 
     token_url: v.Url
     client_id: str

@@ -2,29 +2,29 @@
 
 from typing import Any
 
-from a2a_bridge.config.section import is_blank, is_none, with_plain_keys
+from a2a_bridge.config.section import is_blank, is_word_none, with_lowercase_keys
 
-Place = tuple[str | int, ...]
+YamlPath = tuple[str | int, ...]
 
 # No two routes can share these.
-OWN_KEYS = ("name", "path", "upstream", "grpc")
+PER_ROUTE_KEYS = ("name", "path", "upstream", "grpc")
 # The keys under these are names that the operator chose, so a blank value is not "not set".
-_NAMED = ("headers", "api_keys")
+_FREE_FORM_MAPS = ("headers", "api_keys")
 
 
 def with_defaults(content: Any) -> Any:
     """The whole config, with each route as if it had been written out."""
-    top = with_plain_keys(content)
+    top = with_lowercase_keys(content)
     defaults, routes = top.get("defaults"), top.get("routes")
     if not (isinstance(defaults, dict) and isinstance(routes, list)):
         return content
-    shared = {key: value for key, value in defaults.items() if _plain(key) not in OWN_KEYS}
+    shared = {key: value for key, value in defaults.items() if _plain(key) not in PER_ROUTE_KEYS}
     filled = [_merged(shared, route) if isinstance(route, dict) else route for route in routes]
     return {key: filled if _plain(key) == "routes" else value for key, value in content.items()}
 
 
 def _merged(shared: dict[Any, Any], own: dict[Any, Any], parent: str = "") -> dict[Any, Any]:
-    usual, overridden = with_plain_keys(shared), with_plain_keys(own)
+    usual, overridden = with_lowercase_keys(shared), with_lowercase_keys(own)
     merged = {key: value for key, value in shared.items() if _plain(key) not in overridden}
     for key, value in own.items():
         name = _plain(key)
@@ -32,24 +32,26 @@ def _merged(shared: dict[Any, Any], own: dict[Any, Any], parent: str = "") -> di
             merged[key] = value
         elif isinstance(value, dict) and isinstance(usual[name], dict):
             merged[key] = _merged(usual[name], value, name)
-        elif parent not in _NAMED and not isinstance(value, dict) and is_blank(value):
+        elif parent not in _FREE_FORM_MAPS and not isinstance(value, dict) and is_blank(value):
             merged[key] = usual[name]
-        elif name == "auth" or not is_none(value):  # Elsewhere, `none` only removes the default.
+        elif name == "auth" or not is_word_none(
+            value
+        ):  # Elsewhere, `none` only removes the default.
             merged[key] = value
     return merged
 
 
-def where_written(place: Place, content: Any) -> Place:
-    """The place of a route's fault, or its place in `defaults` if the route got it from there."""
-    if len(place) < 3 or place[0] != "routes" or not isinstance(place[1], int):
-        return place
-    top = with_plain_keys(content)
-    own, shared = top["routes"][place[1]], top.get("defaults")
-    for step in map(_plain, place[2:] if place[2] not in OWN_KEYS else ()):
-        own, shared = with_plain_keys(own).get(step), with_plain_keys(shared).get(step)
+def where_written(path: YamlPath, content: Any) -> YamlPath:
+    """The path of a route's fault, or its path in `defaults` if the route got it from there."""
+    if len(path) < 3 or path[0] != "routes" or not isinstance(path[1], int):
+        return path
+    top = with_lowercase_keys(content)
+    own, shared = top["routes"][path[1]], top.get("defaults")
+    for step in map(_plain, path[2:] if path[2] not in PER_ROUTE_KEYS else ()):
+        own, shared = with_lowercase_keys(own).get(step), with_lowercase_keys(shared).get(step)
         if own in (None, ""):
-            return place if shared is None else ("defaults", *place[2:])
-    return place
+            return path if shared is None else ("defaults", *path[2:])
+    return path
 
 
 def _plain(key: Any) -> str:

@@ -15,14 +15,14 @@ class Instance(Section):
     """Its share of new work. With 0 it serves only the tasks and contexts that it has."""
 
     @property
-    def address(self) -> str:
+    def display_url(self) -> str:
         """The URL as it may be shown. A query can hold a secret."""
         return self.url.partition("?")[0]
 
     @property
-    def name(self) -> str:
+    def canonical_url(self) -> str:
         """The same for all spellings of one URL."""
-        return self.address.rstrip("/")
+        return self.display_url.rstrip("/")
 
 
 def _with_url(given: Any) -> Any:
@@ -35,7 +35,7 @@ _LIST = TypeAdapter(list[_Listed])
 
 
 def _upstream(given: Any, _: object) -> list[Instance] | str:
-    """Pydantic would report each fault once for each member of the union."""
+    """Validates a URL or a list by hand, because a union would report each fault twice."""
     if not isinstance(given, list):
         if not isinstance(given, str):
             raise ValueError("must be a URL, or a list of instances")
@@ -43,7 +43,7 @@ def _upstream(given: Any, _: object) -> list[Instance] | str:
     instances = _LIST.validate_python(given)
     if not any(one.weight for one in instances):
         raise ValueError("must have an instance whose weight is above 0")
-    names = [one.name for one in instances]
+    names = [one.canonical_url for one in instances]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise ValueError(f"lists {twice} twice")
     return instances

@@ -33,7 +33,7 @@ def signing_key(file: Path) -> SigningKey:
     raise ValueError("key_file must be RSA, Ed25519, or EC on P-256, P-384 or P-521")
 
 
-def with_files(
+def load_tls_files(
     context: ssl.SSLContext, ca: Path | None, cert: Path | None, key: Path | None
 ) -> ssl.SSLContext:
     try:

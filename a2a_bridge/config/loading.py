@@ -12,13 +12,13 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 
-from a2a_bridge.config.defaults import OWN_KEYS, Place, where_written, with_defaults
+from a2a_bridge.config.defaults import PER_ROUTE_KEYS, YamlPath, where_written, with_defaults
 from a2a_bridge.config.lending import lending_faults
 from a2a_bridge.config.models import Config, keys_under
-from a2a_bridge.config.section import is_blank, with_plain_keys
+from a2a_bridge.config.section import is_blank, with_lowercase_keys
 from a2a_bridge.config.values import route_path
 
-Fault = tuple[Place, str]
+Fault = tuple[YamlPath, str]
 
 # An escape, or a variable, or else an opening that is neither.
 _VARIABLE = re.compile(r"(\$\$\{)|\$\{(?: *(\w+) *(?::-((?:(?!\$\{)[^}])*))?\})?")
@@ -48,7 +48,7 @@ def load_config(source: str | os.PathLike[str] | Mapping[str, Any]) -> Config:
 
 
 class _ScalarsAsTyped(SafeConstructor):
-    """Leaves scalars to the models, which know that 1.10 is no 1.1 and 007 no 7."""
+    """Keeps YAML scalars as text, so that 1.10 and 007 do not become 1.1 and 7."""
 
 
 for _tag in ("int", "float", "bool", "timestamp"):
@@ -84,17 +84,17 @@ def _validated(content: Any, folder: Path) -> Config:
     expansion = _Expansion()
     written = expansion.expand(content, ())
     content, found = with_defaults(written), list[Fault]()
-    unexpanded = {_path(place).lower() for place, _ in expansion.faults}
+    unexpanded = {_dotted(yaml_path).lower() for yaml_path, _ in expansion.faults}
     try:
         config = Config.model_validate(content, context={"folder": folder})
     except ValidationError as error:
         found += map(_describe, error.errors())
-    found += _conflicts(with_plain_keys(content))
-    found += _grpc_conflicts(with_plain_keys(content))
+    found += _conflicts(with_lowercase_keys(content))
+    found += _grpc_conflicts(with_lowercase_keys(content))
     # A fault in `defaults` is one fault, however many routes have it.
-    found = [(where_written(place, written), problem) for place, problem in found]
-    found = [fault for fault in dict.fromkeys(found) if _path(fault[0]).lower() not in unexpanded]
-    faults = [f"{_path(place)}: {problem}" for place, problem in expansion.faults + found]
+    found = [(where_written(yaml_path, written), problem) for yaml_path, problem in found]
+    found = [fault for fault in dict.fromkeys(found) if _dotted(fault[0]).lower() not in unexpanded]
+    faults = [f"{_dotted(yaml_path)}: {problem}" for yaml_path, problem in expansion.faults + found]
     if faults := faults or lending_faults(config):
         raise ConfigError(faults)
     return config
@@ -107,38 +107,44 @@ class _Expansion:
         self.faults: list[Fault] = []
         self._seen = 0
 
-    def expand(self, value: Any, place: Place) -> Any:
+    def expand(self, value: Any, yaml_path: YamlPath) -> Any:
         self._seen += 1
-        if self._seen > _MAX_VALUES or len(place) > 20:
-            raise ConfigError([f"{_path(place[:4])}: the config is too large or refers to itself"])
+        if self._seen > _MAX_VALUES or len(yaml_path) > 20:
+            raise ConfigError(
+                [f"{_dotted(yaml_path[:4])}: the config is too large or refers to itself"]
+            )
         if isinstance(value, dict):
-            return {key: self.expand(item, (*place, str(key))) for key, item in value.items()}
+            return {key: self.expand(item, (*yaml_path, str(key))) for key, item in value.items()}
         if isinstance(value, list):
-            return [self.expand(item, (*place, index)) for index, item in enumerate(value)]
+            return [self.expand(item, (*yaml_path, index)) for index, item in enumerate(value)]
         if isinstance(value, str):
-            return _VARIABLE.sub(lambda found: self._value(found, place), value).strip()
+            return _VARIABLE.sub(lambda found: self._value(found, yaml_path), value).strip()
         return value
 
-    def _value(self, found: re.Match[str], place: Place) -> str:
+    def _value(self, found: re.Match[str], yaml_path: YamlPath) -> str:
         escaped, name, default = found.groups()
         if escaped:
             return "${"
         if name is None:
-            self.faults.append((place, _BAD_VARIABLE))
+            self.faults.append((yaml_path, _BAD_VARIABLE))
             return found[0]
         value = os.environ.get(name) or default
         if value is None:
-            self.faults.append((place, f"the environment variable {name} is not set, or is empty"))
+            self.faults.append(
+                (yaml_path, f"the environment variable {name} is not set, or is empty")
+            )
         return found[0] if value is None else value
 
 
 def _describe(error: ErrorDetails) -> Fault:
-    place = tuple(step for step in error["loc"] if step != "[key]")
+    yaml_path = tuple(step for step in error["loc"] if step != "[key]")
     if error["type"] == "extra_forbidden":
-        close = get_close_matches(str(place[-1]), keys_under(place[:-1]), n=1, cutoff=0.75)
-        return place, "is not a known key here" + (f"; did you mean {close[0]}?" if close else "")
+        close = get_close_matches(str(yaml_path[-1]), keys_under(yaml_path[:-1]), n=1, cutoff=0.75)
+        return yaml_path, "is not a known key here" + (
+            f"; did you mean {close[0]}?" if close else ""
+        )
     message = error["msg"].removeprefix("Value error, ")
-    return place, _WORDING.get(error["type"]) or re.sub(
+    return yaml_path, _WORDING.get(error["type"]) or re.sub(
         r"^(Input|List|Value) should", "must", message
     )
 
@@ -149,11 +155,11 @@ def _conflicts(content: dict[str, Any]) -> Iterator[Fault]:
         yield ("secret",), "is required with store, since every replica needs the same one"
     if not is_blank(content.get("signing")) and not content.get("public_url"):
         yield ("public_url",), "is required with signing: a request's Host must never be signed"
-    for key in with_plain_keys(content.get("defaults")):
-        if key in OWN_KEYS:
+    for key in with_lowercase_keys(content.get("defaults")):
+        if key in PER_ROUTE_KEYS:
             yield ("defaults", key), "cannot be shared; set it on each route"
     given = content.get("routes")
-    routes = map(with_plain_keys, given if isinstance(given, list) else [])
+    routes = map(with_lowercase_keys, given if isinstance(given, list) else [])
     taken: dict[tuple[str, str], int] = {}
     for index, route in enumerate(routes):
         if _names_no_credentials(route.get("auth")):
@@ -168,24 +174,28 @@ def _conflicts(content: dict[str, Any]) -> Iterator[Fault]:
 
 def _grpc_conflicts(content: dict[str, Any]) -> Iterator[Fault]:
     routes = content["routes"] if isinstance(content.get("routes"), list) else []
-    owners: dict[Place, Any] = {(): content} | {("routes", n): one for n, one in enumerate(routes)}
+    owners: dict[YamlPath, Any] = {(): content} | {
+        ("routes", n): one for n, one in enumerate(routes)
+    }
     taken = {str(content.get("listen")): "listen"}
-    for place, owner in owners.items():
-        if listen := (keys := with_plain_keys(with_plain_keys(owner).get("grpc"))).get("listen"):
-            own = _path((*place, "grpc", "listen"))
+    for yaml_path, owner in owners.items():
+        if listen := (keys := with_lowercase_keys(with_lowercase_keys(owner).get("grpc"))).get(
+            "listen"
+        ):
+            own = _dotted((*yaml_path, "grpc", "listen"))
             if (first := taken.setdefault(str(listen), own)) != own:
-                yield (*place, "grpc", "listen"), f"{listen} is also the address of {first}"
+                yield (*yaml_path, "grpc", "listen"), f"{listen} is also the address of {first}"
             if content.get("public_url") and not keys.get("public_address"):
                 problem = "is required with public_url, since cards cannot tell it from that"
-                yield (*place, "grpc", "public_address"), problem
+                yield (*yaml_path, "grpc", "public_address"), problem
 
 
 def _names_no_credentials(auth: Any) -> bool:
     """Such a section would count as not set, and leave open a route that was meant to be closed."""
-    keys = with_plain_keys(auth)
+    keys = with_lowercase_keys(auth)
     return isinstance(auth, dict) and is_blank(keys.get("jwt")) and is_blank(keys.get("api_keys"))
 
 
-def _path(place: Place) -> str:
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
+def _dotted(yaml_path: YamlPath) -> str:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in yaml_path)
     return "".join(steps).removeprefix(".") or "the top level"

@@ -12,8 +12,8 @@ from a2a_bridge.config import values as v
 from a2a_bridge.config.auth import Auth, AuthOrNone, OAuth
 from a2a_bridge.config.grpc import NEEDS_GRPC_EXTRA, GrpcConfig, has_grpc_extra
 from a2a_bridge.config.instances import Instance, Upstream
-from a2a_bridge.config.keys import SigningKey, signing_key, with_files
-from a2a_bridge.config.section import Section, with_plain_keys
+from a2a_bridge.config.keys import SigningKey, load_tls_files, signing_key
+from a2a_bridge.config.section import Section, with_lowercase_keys
 
 
 class Limits(Section):
@@ -57,7 +57,7 @@ class ListenerTls(Section):
     def context(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.verify_mode = ssl.CERT_REQUIRED if self.client_ca_file else ssl.CERT_NONE
-        return with_files(context, self.client_ca_file, self.cert_file, self.key_file)
+        return load_tls_files(context, self.client_ca_file, self.cert_file, self.key_file)
 
 
 class AgentTls(Section):
@@ -78,7 +78,7 @@ class AgentTls(Section):
         context = (
             ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if own_ca else ssl.create_default_context()
         )
-        return with_files(context, self.ca_file, self.cert_file, self.key_file)
+        return load_tls_files(context, self.ca_file, self.cert_file, self.key_file)
 
 
 class Signing(Section):
@@ -144,7 +144,7 @@ class AgentConfig(Section):
     tls: AgentTls | None = None
 
     @model_validator(mode="after")
-    def _exists(self) -> Self:
+    def _check_version_and_binding(self) -> Self:
         if self.version == "0.1" and self.binding in ("http+json", "grpc"):
             raise ValueError(f"version 0.1 has no {self.binding} binding")
         if self.binding == "grpc" and not has_grpc_extra():
@@ -163,7 +163,7 @@ class AgentConfig(Section):
 
     @property
     def lends_authorization(self) -> bool:
-        has_header = "authorization" in with_plain_keys(self.headers)
+        has_header = "authorization" in with_lowercase_keys(self.headers)
         return bool(has_header or self.oauth or self.token_file)
 
 
@@ -298,7 +298,8 @@ class Config(Section):
         for route in self.routes:
             route.limits = shared.model_copy(update=_set_in(route.limits))
             route.timeouts = self.timeouts.model_copy(update=_set_in(route.timeouts))
-        if "buffered_bytes" not in self.limits.model_fields_set:  # a default undoes no setting
+        # The default of `buffered_bytes` is raised to fit the largest `body_bytes`.
+        if "buffered_bytes" not in self.limits.model_fields_set:
             sizes = (route.limits.body_bytes for route in self.routes)
             self.limits.buffered_bytes = max(self.limits.buffered_bytes, *sizes)
         return self
@@ -310,10 +311,10 @@ class Config(Section):
         return self.routes[0] if len(self.routes) == 1 else next(at_root, None)
 
 
-def keys_under(place: tuple[str | int, ...]) -> list[str]:
+def keys_under(path: tuple[str | int, ...]) -> list[str]:
     """The keys of the section at a YAML path."""
     section: Any = Config
-    for step in place:
+    for step in path:
         if isinstance(step, str):
             section = section.model_fields[step].annotation
             while get_args(section):

@@ -24,18 +24,18 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _as_typed(cls, given: Any) -> Any:
+    def _normalize_keys(cls, given: Any) -> Any:
         """Keys may be in any letter case, and a key with no value counts as not set."""
         if not isinstance(given, dict):
             return given
-        keys = with_plain_keys(given)
+        keys = with_lowercase_keys(given)
         if len(keys) < len(given):
             raise ValueError("has the same key twice, in different letter case")
         unset = {key for key in cls.model_fields if is_blank(keys.get(key))}
         return {key: item for key, item in keys.items() if key not in unset}
 
 
-def with_plain_keys(value: Any) -> dict[str, Any]:
+def with_lowercase_keys(value: Any) -> dict[str, Any]:
     items = value.items() if isinstance(value, dict) else ()
     return {str(key).strip().lower(): item for key, item in items}
 
@@ -48,7 +48,7 @@ def sections(base: type[Section] = Section) -> list[type[Section]]:
     return [one for child in base.__subclasses__() for one in (child, *sections(child))]
 
 
-def is_none(value: Any) -> bool:
+def is_word_none(value: Any) -> bool:
     """The word that switches off `auth`, or anything that a route would get from `defaults`."""
     return isinstance(value, str) and value.strip().lower() == "none"
 
@@ -56,6 +56,6 @@ def is_none(value: Any) -> bool:
 def is_blank(value: Any) -> bool:
     """A section is blank if all its keys are, unless one is misspelt."""
     if isinstance(value, dict):
-        keys = with_plain_keys(value)
+        keys = with_lowercase_keys(value)
         return keys.keys() <= known_keys() and all(map(is_blank, keys.values()))
     return value in (None, "")

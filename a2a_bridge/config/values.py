@@ -18,6 +18,8 @@ _ADDRESS = re.compile(r"(?:(?:\[([0-9a-fA-F:.]+)\]|([A-Za-z0-9_.-]*)):)?([0-9]{1
 _BAD_LABEL = re.compile(r"^\.|\.\.|[^.]{64}")
 _NEED_NO_ESCAPE = "%/:@!$&'()*+,;=?"
 _SECRET_LENGTH = 16
+# The hosts that stand for every address, each with the one by which this machine reaches itself.
+ANY_HOST = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _RESERVED_PATHS = ("/healthz", "/readyz", "/.well-known", "/~relay")
 
 

@@ -4,8 +4,12 @@ from collections.abc import Mapping
 
 from multidict import CIMultiDict, istr
 
-from a2a_bridge.protocol.negotiation import DIGEST_HEADERS, extensions_in, writable
-from a2a_bridge.protocol.vocabulary import ENUMS
+from a2a_bridge.protocol.negotiation import (
+    DIGEST_HEADERS,
+    EXTENSION_HEADER_NAMES,
+    extensions_in,
+    writable,
+)
 
 
 def _in_any_case(*names: str) -> CIMultiDict[None]:
@@ -13,7 +17,6 @@ def _in_any_case(*names: str) -> CIMultiDict[None]:
     return CIMultiDict(dict.fromkeys(names))
 
 
-_EXTENSIONS = {name.lower() for name in ENUMS.extension_headers.values()}
 _CONNECTION, _CONTENT_ENCODING = istr("Connection"), istr("Content-Encoding")
 _ALLOWED = ("origin", "credentials", "methods", "headers")
 _HOP_BY_HOP = {
@@ -24,7 +27,7 @@ _HOP_BY_HOP = {
 _FRAMING = {"content-length", "content-encoding"}
 
 _NOT_TO_AGENT = _in_any_case(
-    *(_HOP_BY_HOP | _FRAMING | _EXTENSIONS),
+    *(_HOP_BY_HOP | _FRAMING | EXTENSION_HEADER_NAMES),
     *("host", "expect", "accept-encoding", "a2a-version", "range", "if-range"),
     *("if-match", "if-none-match", "if-modified-since", "if-unmodified-since"),
 )
@@ -40,7 +43,7 @@ _NOT_TO_CALLER = _in_any_case(
 _NOT_TO_AGENT_DECODED = _in_any_case(*_NOT_TO_AGENT, *DIGEST_HEADERS)
 _NOT_TO_CALLER_DECODED = _in_any_case(*_NOT_TO_CALLER, *DIGEST_HEADERS)
 _NOT_TO_CALLER_TRANSLATED = _in_any_case(
-    *_NOT_TO_CALLER_DECODED, *_EXTENSIONS, "content-type", "a2a-version"
+    *_NOT_TO_CALLER_DECODED, *EXTENSION_HEADER_NAMES, "content-type", "a2a-version"
 )
 
 

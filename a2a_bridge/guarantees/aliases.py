@@ -80,7 +80,9 @@ class Aliases:
     async def stream(self, call: Call, agent: AgentClient) -> Batches:
         is_send = call.operation in SENDS
         record, is_repeat = (
-            await self._admit(call, agent) if is_send else (await self._resolve(call), True)
+            await self._claim_and_readdress(call, agent)
+            if is_send
+            else (await self._resolve(call), True)
         )
         if is_repeat:
             task = record.get("reply") or await get_task(call, agent, record["task_id"])
@@ -102,7 +104,7 @@ class Aliases:
 
     async def _send(self, call: Call, agent: AgentClient) -> Event:
         history = call.params["configuration"].get("historyLength")
-        record, is_repeat = await self._admit(call, agent)
+        record, is_repeat = await self._claim_and_readdress(call, agent)
         if not is_repeat:
             return (await asyncio.shield(self._start(call, record, self._reply(call, agent))))[0]
         if "reply" in record:
@@ -113,7 +115,7 @@ class Aliases:
     async def _reply(self, call: Call, agent: AgentClient) -> list[Event]:
         return [await self._answer(call, agent)]
 
-    async def _admit(self, call: Call, agent: AgentClient) -> tuple[_Record, bool]:
+    async def _claim_and_readdress(self, call: Call, agent: AgentClient) -> tuple[_Record, bool]:
         """Readdresses a message. Also says whether it only repeats one that was already sent."""
         message = call.params["message"]
         call.alias = message.pop("taskId")

@@ -11,21 +11,21 @@ from a2a_bridge.protocol.hub import PUSH_CALLS, SENDS, STREAMS, Call, Operation
 
 Feature = Literal["streaming", "push"]
 
-_CAPABILITIES: dict[Feature, str] = {"streaming": "streaming", "push": "pushNotifications"}
+CAPABILITIES: dict[Feature, str] = {"streaming": "streaming", "push": "pushNotifications"}
 
 
 def emulates(route: RouteConfig, agent: AgentClient, feature: Feature) -> bool:
     """Where there is no public card, the config is all that tells what the agent lacks."""
-    return feature in route.emulate and not (agent.card and agent.card.can(_CAPABILITIES[feature]))
+    return feature in route.emulate and not (agent.card and agent.card.can(CAPABILITIES[feature]))
 
 
 def _offers(route: RouteConfig, card: Card, feature: Feature) -> bool:
-    return card.can(_CAPABILITIES[feature]) or feature in route.emulate
+    return card.can(CAPABILITIES[feature]) or feature in route.emulate
 
 
 def with_emulated(card: Card, route: RouteConfig) -> Card:
-    added = {_CAPABILITIES[feature]: True for feature in route.emulate}
-    return replace(card, about=card.about | {"capabilities": card.about["capabilities"] | added})
+    added = {CAPABILITIES[feature]: True for feature in route.emulate}
+    return replace(card, fields=card.fields | {"capabilities": card.fields["capabilities"] | added})
 
 
 def check_capabilities(call: Call, agent: AgentClient, route: RouteConfig) -> None:

@@ -34,11 +34,10 @@ from a2a_bridge.protocol.hub import (
     Status,
     Task,
 )
-from a2a_bridge.store import RouteIndex, State
+from a2a_bridge.store import RouteIndex, Storage
 from a2a_bridge.webhooks.registrations import Registration
 
 _OUT_OF_TIME = (errors.AGENT_TIMEOUT, errors.SHUTTING_DOWN)
-_CANNOT_LIST = (errors.METHOD_NOT_FOUND, errors.UNSUPPORTED_OPERATION)
 
 
 @dataclass(slots=True)
@@ -49,8 +48,8 @@ class _SendState:
     creates: bool = False
     history: int | None = None
     before: Task | None = None  # This is its task, if that was read first.
-    webhook: Registration | None = None
-    offer: PendingWebhook | None = None  # This is its webhook, where push is emulated.
+    relayed_webhook: Registration | None = None
+    emulated_webhook: PendingWebhook | None = None  # This is its webhook, where push is emulated.
     status: Status | None = None  # This is the latest that its stream has shown.
 
 
@@ -60,16 +59,17 @@ class Guarantees:
     def __init__(
         self,
         route: RouteConfig,
-        state: State,
+        storage: Storage,
+        route_index: RouteIndex,
         push: PushConfigs,
         instances: Instances | None = None,
         emulated_push: EmulatedPush | None = None,
     ) -> None:
         self.push = push
         self._emulated_push = emulated_push
-        self.aliases = Aliases(route, state.encrypted, self._answer, self._stream)
-        self.route_index = RouteIndex(state.index, state.keys, route)
-        self._listing = Listing(route, state, self.route_index, instances)
+        self.aliases = Aliases(route, storage.encrypted, self._answer, self._stream)
+        self.route_index = route_index
+        self._listing = Listing(route, storage, self.route_index, instances)
         self._instances = instances
         self._lists_from_index = route.lists_from_index
         self._polls = Polls(route)
@@ -134,7 +134,7 @@ class Guarantees:
         try:
             return await agent.ask(call)
         except A2AError as error:
-            if error.kind not in _CANNOT_LIST:
+            if error.kind not in errors.NOT_OFFERED:
                 raise
             agent.learn(lists_tasks=False)
         call.params = params
@@ -151,7 +151,7 @@ class Guarantees:
     async def _send(self, call: Call, agent: AgentClient) -> Event:
         deadline, waits = monotonic() + self._route.timeouts.reply, self._must_wait(call, agent)
         sent = await self._prepare(call, agent)
-        if sent.offer and sent.offer.ask_for_early_reply(agent):
+        if sent.emulated_webhook and sent.emulated_webhook.ask_for_early_reply(agent):
             waits = True
         is_known = waits and sent.before is not None
         try:
@@ -159,19 +159,19 @@ class Guarantees:
                 sending.send_to_task(call, agent) if is_known else agent.ask(call)
             )
         except A2AError as error:
-            await self._refused(call, agent, sent, error)
+            await self._handle_send_failure(call, agent, sent, error)
             if error.kind not in _OUT_OF_TIME or error.had_no_effect or not is_known:
                 raise
             return Event(
                 TASK,
                 await sending.read_after_timeout(call, agent, sent.task_id, sent.history, error),
             )
-        if sent.webhook:
-            await self.push.confirm(sent.webhook, reply.task_id)
+        if sent.relayed_webhook:
+            await self.push.confirm(sent.relayed_webhook, reply.task_id)
         if reply.kind == TASK:
             await self.index(call, agent, reply.value, created=sent.creates)
-            if sent.offer:
-                await sent.offer.confirm(reply.task_id, reply.value)
+            if sent.emulated_webhook:
+                await sent.emulated_webhook.confirm(reply.task_id, reply.value)
             stale = sent.before["status"] if sent.before else None
             if waits and (stale or reply.value["status"]["state"] in ACTIVE):
                 left = deadline - monotonic()
@@ -190,13 +190,15 @@ class Guarantees:
         if self._route.always_wait:
             configuration.pop("returnImmediately", None)
             return True
-        is_owed = self._route.mend or (call.traits.waits and not agent.traits.waits)
+        is_owed = self._route.mend or (
+            call.traits.blocks_by_default and not agent.traits.blocks_by_default
+        )
         return is_owed and not configuration.get("returnImmediately")
 
     async def _stream(self, call: Call, agent: AgentClient) -> Batches:
         is_send = call.operation is Operation.STREAM
         sent = await self._prepare(call, agent) if is_send else _SendState()
-        kind = TaskFirst if call.traits.sends_snapshot else FinalLast
+        kind = TaskFirst if call.traits.stream_opens_with_task else FinalLast
         rules = kind(is_new=is_send and not sent.task_id, before=sent.before, history=sent.history)
         reader, failure = TimedReader(self._events(call, agent), rules), None
         stores_ids_first = is_send and self.route_index.stores_ids_first
@@ -210,11 +212,11 @@ class Guarantees:
                     events = rules.on_silence()
                 except A2AError as error:
                     if not call.is_accepted:
-                        await self._refused(call, agent, sent, error)
+                        await self._handle_send_failure(call, agent, sent, error)
                     is_whole = error.is_between_events and rules.is_complete
                     events = rules.on_end() if is_whole else rules.on_failure()
                     failure = None if is_whole else error
-                if sent.webhook or (rules.task and rules.task["status"] is not sent.status):
+                if sent.relayed_webhook or (rules.task and rules.task["status"] is not sent.status):
                     await self._note_progress(call, agent, sent, rules, events)
                 if stores_ids_first:
                     await self.index_ids(call, agent, events)
@@ -232,13 +234,13 @@ class Guarantees:
         events: list[Event],
     ) -> None:
         task = None if rules.is_synthetic_task else rules.task
-        if sent.webhook and (task or events):
-            await self.push.confirm(sent.webhook, task["id"] if task else events[0].task_id)
-            sent.webhook = None
+        if sent.relayed_webhook and (task or events):
+            await self.push.confirm(sent.relayed_webhook, task["id"] if task else events[0].task_id)
+            sent.relayed_webhook = None
         if task and not (sent.status and sent.status["state"] == task["status"]["state"]):
             await self.index(call, agent, task, created=sent.creates and not sent.status)
-        if task and sent.offer:
-            await sent.offer.confirm(task["id"])
+        if task and sent.emulated_webhook:
+            await sent.emulated_webhook.confirm(task["id"])
         sent.status = task["status"] if task else None
 
     def _events(self, call: Call, agent: AgentClient) -> Batches:
@@ -260,23 +262,25 @@ class Guarantees:
             await self.expect_change(call, task_id)
         if config := configuration.get("taskPushNotificationConfig"):
             if emulated := self._emulated_push_for(agent):
-                sent.offer = await emulated.offer(call, agent, task_id)
+                sent.emulated_webhook = await emulated.take_webhook(call, agent, task_id)
             else:
-                sent.webhook = await self.push.register(call, agent, config, task_id)
+                sent.relayed_webhook = await self.push.register(call, agent, config, task_id)
         return sent
 
-    async def _refused(
+    async def _handle_send_failure(
         self, call: Call, agent: AgentClient, sent: _SendState, error: A2AError
     ) -> None:
-        await self.push.withdraw(sent.webhook, error)
-        if sent.offer:
-            await sent.offer.withdraw(error)
+        await self.push.withdraw(sent.relayed_webhook, error)
+        if sent.emulated_webhook:
+            await sent.emulated_webhook.withdraw(error)
         await sending.explain_refusal(call, agent, sent.task_id, error)
 
 
 def _needs_follower(agent: AgentClient) -> bool:
     """An agent that does not stream is polled only if the route says `emulate`."""
-    return not agent.traits.sends_snapshot and (not agent.card or agent.card.can("streaming"))
+    return not agent.traits.stream_opens_with_task and (
+        not agent.card or agent.card.can("streaming")
+    )
 
 
 def _needs_alias(call: Call, agent: AgentClient) -> bool:

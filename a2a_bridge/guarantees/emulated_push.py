@@ -13,14 +13,14 @@ from itertools import islice
 from typing import Any
 
 from a2a_bridge.agent.client import AgentClient
-from a2a_bridge.guarantees.follower import Follower, Read
+from a2a_bridge.guarantees.follower import Follower, TaskSnapshot
 from a2a_bridge.guarantees.polling import Credentials
 from a2a_bridge.guarantees.push import chosen_config, new_registration, page_of, page_start
 from a2a_bridge.guarantees.reads import TaskReader, get_task, pauses, with_history
-from a2a_bridge.guarantees.watches import Watch, Watches, Webhook
+from a2a_bridge.guarantees.watches import Watch, WatchedWebhook, Watches
 from a2a_bridge.protocol.errors import A2AError, Malformed
 from a2a_bridge.protocol.hub import TERMINAL, Call, Json, Operation, Task
-from a2a_bridge.store import Stored, attempts
+from a2a_bridge.store import StoredRecord, attempts
 from a2a_bridge.webhooks.registrations import Registration, Registrations
 
 MAX_WEBHOOKS = 32  # This is for one task.
@@ -32,17 +32,17 @@ class EmulatedPush:
         self,
         watches: Watches,
         registrations: Registrations,
-        admit: Callable[[Json], Awaitable[None]],
+        check_webhook: Callable[[Json], Awaitable[None]],
     ) -> None:
         self._watches = watches
         self._records = watches.records
         self._registrations = registrations
-        self._admit = admit
+        self._check_webhook = check_webhook
 
     async def answer(self, call: Call, agent: AgentClient) -> Any:
         task_id = call.params["taskId"]
         if call.operation is Operation.SET_PUSH:
-            registration = await new_registration(call, call.params, task_id, self._admit)
+            registration = await new_registration(call, call.params, task_id, self._check_webhook)
             await self._add(registration, *await _read(call, agent, task_id))
             return registration.as_seen_by(call.identity)
         start = page_start(call) if call.operation is Operation.LIST_PUSH else 0
@@ -58,11 +58,11 @@ class EmulatedPush:
             return page_of(call, configs, start)
         return chosen_config(call, configs)
 
-    async def offer(self, call: Call, agent: AgentClient, task_id: str) -> "PendingWebhook":
+    async def take_webhook(self, call: Call, agent: AgentClient, task_id: str) -> "PendingWebhook":
         """Takes the webhook out of a message. It is watched at once if its task can be read."""
         config = call.params["configuration"].pop("taskPushNotificationConfig")
         offer = PendingWebhook(
-            self, call, await new_registration(call, config, task_id, self._admit)
+            self, call, await new_registration(call, config, task_id, self._check_webhook)
         )
         known = None
         with suppress(A2AError):  # The send will say what is wrong.
@@ -94,7 +94,7 @@ class EmulatedPush:
         self, registration: Registration, call: Call, reply: Task | None
     ) -> None:
         """For a message that the agent has accepted, so a store that fails must not fail it."""
-        read = Read(reply) if reply and reply["status"]["state"] in TERMINAL else None
+        read = TaskSnapshot(reply) if reply and reply["status"]["state"] in TERMINAL else None
         try:
             await asyncio.shield(self._watches.start(self._add_new(registration, call, read)))
         except A2AError:
@@ -102,13 +102,15 @@ class EmulatedPush:
 
     async def withdraw(self, registration: Registration) -> None:
         with suppress(A2AError):
-            await self._remove(*registration.name)
+            await self._remove(*registration.config_key)
 
-    async def _add_new(self, registration: Registration, call: Call, ended: Read | None) -> None:
+    async def _add_new(
+        self, registration: Registration, call: Call, ended: TaskSnapshot | None
+    ) -> None:
         """An agent that answers with a finished task need not keep it to be read."""
         await self._add(registration, call, None)
         for _ in attempts() if ended else ():
-            stored = await self._records.read(registration.name[:2])
+            stored = await self._records.read(registration.config_key[:2])
             if not (ended and stored.value and registration.config_id in stored.value["webhooks"]):
                 return
             if await self._watches.notify(stored, registration.config_id, ended):
@@ -121,13 +123,15 @@ class EmulatedPush:
                 await self._add(registration, call, None)
                 return
 
-    async def _add(self, registration: Registration, call: Call, known: Read | None) -> bool:
+    async def _add(
+        self, registration: Registration, call: Call, known: TaskSnapshot | None
+    ) -> bool:
         """The webhook hears of what follows `known`. Returns False if it has replaced another."""
         follower = Follower()
         if known:
             follower.note_snapshot(known)
         for _ in attempts():
-            stored = await self._records.read(registration.name[:2])
+            stored = await self._records.read(registration.config_key[:2])
             watch = _with_room_for(registration, stored)
             earlier, writes = watch["webhooks"].get(registration.config_id), []
             if earlier:  # A replacement goes on where that one is, with what waits for it.
@@ -136,7 +140,7 @@ class EmulatedPush:
                 if replaced.token != registration.token:
                     writes = await self._registrations.revocation(replaced.token, registration)
             told = earlier["follower"] if earlier else asdict(follower)
-            watch["webhooks"][registration.config_id] = Webhook(
+            watch["webhooks"][registration.config_id] = WatchedWebhook(
                 registration=registration.fields,
                 wants_task=call.traits.notifies_whole_tasks,
                 follower=told,
@@ -193,16 +197,16 @@ class PendingWebhook:
             await self._push.withdraw(self.registration)
 
 
-async def _read(call: Call, agent: AgentClient, task_id: str) -> tuple[Call, Read]:
+async def _read(call: Call, agent: AgentClient, task_id: str) -> tuple[Call, TaskSnapshot]:
     """The task, and a call that has the session which the agent gave with it."""
     reader = TaskReader(with_history(call), agent, task_id)
-    read = Read(await reader.read())
+    read = TaskSnapshot(await reader.read())
     return reader.call, read
 
 
-def _with_room_for(registration: Registration, stored: Stored) -> Watch:
+def _with_room_for(registration: Registration, stored: StoredRecord) -> Watch:
     watch: Watch = stored.value or Watch(
-        task_id=registration.task_id, context_id="", content="", changed_at=0, webhooks={}
+        task_id=registration.task_id, context_id="", content_digest="", changed_at=0, webhooks={}
     )
     if len(watch["webhooks"].keys() | {registration.config_id}) > MAX_WEBHOOKS:
         problem = f"is past the limit of {MAX_WEBHOOKS} for one task"

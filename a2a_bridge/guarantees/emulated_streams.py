@@ -11,7 +11,7 @@ from math import inf
 
 from a2a_bridge.agent.buffers import BUFFERS
 from a2a_bridge.agent.client import AgentClient
-from a2a_bridge.guarantees.follower import Follower, Read
+from a2a_bridge.guarantees.follower import Follower, TaskSnapshot
 from a2a_bridge.guarantees.polling import Poll, Polls
 from a2a_bridge.guarantees.reads import TaskReader, with_history
 from a2a_bridge.guarantees.sending import resume_seconds
@@ -40,40 +40,44 @@ class EmulatedStream:
         self._follower = Follower()
         self._clock = asyncio.get_running_loop().time
         self._opening: list[Event] = []  # It waits for a sign that the message was accepted.
-        self._pause: Status | None = None  # This is the one that the message answers.
-        self._pause_counts_at = inf
+        self._answered_interruption: Status | None = (
+            None  # This is the one that the message answers.
+        )
+        self._trust_interruption_at = inf
 
     async def events(self) -> Batches:
         batches = None
         if task_id := self._call.params["message"].get("taskId"):
             reader = TaskReader(with_history(self._call), self._agent, task_id)
             with suppress(A2AError):  # The send will say what is wrong.
-                batches = self._continued(reader, Read(await reader.read()))
-        async with aclosing(batches or self._started(waits=bool(task_id))) as batches:
+                batches = self._existing_task_events(reader, TaskSnapshot(await reader.read()))
+        async with aclosing(batches or self._new_task_events(waits=bool(task_id))) as batches:
             async for events in batches:
                 if events:
                     yield events
                     events.clear()  # A quiet stream must not hold its last batch.
 
-    async def _started(self, *, waits: bool) -> Batches:
+    async def _new_task_events(self, *, waits: bool) -> Batches:
         reply = await self._send(waits=waits)
         if reply.kind != TASK:
             yield [reply]
             return
-        read = Read(reply.value)
+        read = TaskSnapshot(reply.value)
         reader = TaskReader(with_history(self._call), self._agent, reply.task_id)
         with self._polls.sharing(reader, read) as poll:
-            yield self._follower.catch_up(Read(at_its_start(read.task))) + self._updates(read)
+            yield self._follower.catch_up(TaskSnapshot(at_its_start(read.task))) + self._updates(
+                read
+            )
             del read, reply  # They may be large, and a stream may be long.
             while self._follower.state in ACTIVE:
                 yield self._updates(await poll.next(reader))
 
-    async def _continued(self, reader: TaskReader, before: Read) -> Batches:
+    async def _existing_task_events(self, reader: TaskReader, before: TaskSnapshot) -> Batches:
         self._opening, unchanged = (
             self._follower.catch_up(before, with_status=False),
-            before.content,
+            before.content_digest,
         )
-        self._pause = before.task["status"] if before.state in INTERRUPTED else None
+        self._answered_interruption = before.task["status"] if before.state in INTERRUPTED else None
         with self._polls.sharing(reader, before) as poll:
             del before
             poll.poll_soon()
@@ -81,7 +85,7 @@ class EmulatedStream:
             BUFFERS.hand_over(sending)
             try:
                 while read := await _read_before(sending, poll, reader):
-                    if read.content != unchanged or not self._opening:
+                    if read.content_digest != unchanged or not self._opening:
                         yield self._updates(read)
                 reply = await self._outcome(sending)
             finally:
@@ -93,9 +97,9 @@ class EmulatedStream:
                 self._follower.note(reply)
             elif reply:
                 # The polls may be ahead of an agent that answers before it has done.
-                read = Read(reply.value)
+                read = TaskSnapshot(reply.value)
                 is_done = read.state not in ACTIVE and not self._is_old_pause(read)
-                yield self._updates(read) if is_done else self._opened([])
+                yield self._updates(read) if is_done else self._flush_opening([])
             del read, reply, sending
             while self._follower.state in ACTIVE:
                 yield self._updates(await poll.next(reader))
@@ -125,23 +129,32 @@ class EmulatedStream:
         except A2AError as error:
             if self._opening or error.from_agent or error.had_no_effect:
                 raise
-        is_dated = self._pause and "timestamp" in self._pause
-        self._pause_counts_at = self._clock() + (resume_seconds(self._agent) if is_dated else 0)
+        is_dated = self._answered_interruption and "timestamp" in self._answered_interruption
+        self._trust_interruption_at = self._clock() + (
+            resume_seconds(self._agent) if is_dated else 0
+        )
         return reply
 
-    def _updates(self, read: Read) -> list[Event]:
-        return self._opened(self._follower.catch_up(read, with_status=not self._is_old_pause(read)))
+    def _updates(self, read: TaskSnapshot) -> list[Event]:
+        return self._flush_opening(
+            self._follower.catch_up(read, with_status=not self._is_old_pause(read))
+        )
 
-    def _opened(self, events: list[Event]) -> list[Event]:
+    def _flush_opening(self, events: list[Event]) -> list[Event]:
         opening, self._opening = self._opening, []
         self._call.is_accepted = True
         return opening + events
 
-    def _is_old_pause(self, read: Read) -> bool:
+    def _is_old_pause(self, read: TaskSnapshot) -> bool:
         """The Python 0.3 SDK takes the question out of the status as soon as it has an answer."""
-        if self._pause and not read.task["status"].items() <= self._pause.items():
-            self._pause = None
-        return self._pause is not None and self._clock() < self._pause_counts_at
+        if (
+            self._answered_interruption
+            and not read.task["status"].items() <= self._answered_interruption.items()
+        ):
+            self._answered_interruption = None
+        return (
+            self._answered_interruption is not None and self._clock() < self._trust_interruption_at
+        )
 
 
 def at_its_start(task: Task) -> Task:
@@ -156,7 +169,9 @@ def at_its_start(task: Task) -> Task:
     return start
 
 
-async def _read_before(sending: asyncio.Task[Event], poll: Poll, reader: TaskReader) -> Read | None:
+async def _read_before(
+    sending: asyncio.Task[Event], poll: Poll, reader: TaskReader
+) -> TaskSnapshot | None:
     """The next read, unless the reply comes first. A failed poll does not fail the send."""
     polling = asyncio.create_task(poll.next(reader))
     try:

@@ -33,13 +33,13 @@ from a2a_bridge.protocol.hub import (
 _MAX_UNSTORED_MESSAGES = 1000
 
 
-class Read:
+class TaskSnapshot:
     """A task as one read showed it, with the digests that all its followers compare."""
 
     def __init__(self, task: Task) -> None:
         self.task = task
         self.state = task["status"]["state"]
-        self.status = _digest(task["status"])
+        self.status_digest = _digest(task["status"])
         self.metadata = _digest_each(task.get("metadata", {}))
         self.messages = [
             (_message_digest(one), one) for one in task.get("history", ()) if one["role"] == AGENT
@@ -53,7 +53,7 @@ class Read:
         said = task["status"].get("message")
         ends = [digests[-1] for digests in self.prefixes.values()]
         # It leaves out times and ids, which some agents make anew for each read.
-        self.content = _digest(
+        self.content_digest = _digest(
             [self.state, said and said["parts"], self.metadata, len(task.get("history", ())), ends]
         )
 
@@ -64,12 +64,12 @@ class Follower:
 
     state: str = ""  # It is blank until the receiver has had a snapshot.
     timestamp: str = ""
-    status: str = ""
+    status_digest: str = ""
     metadata: dict[str, str] = field(default_factory=dict)
     artifacts: dict[str, tuple[int, str]] = field(default_factory=dict)
     messages: dict[str, int] = field(default_factory=dict)  # How often each was told.
 
-    def catch_up(self, read: Read, *, with_status: bool = True) -> list[Event]:
+    def catch_up(self, read: TaskSnapshot, *, with_status: bool = True) -> list[Event]:
         """The events that bring the receiver up to a read. They share nothing with that read.
 
         Without its status, the task is shown as at work.
@@ -79,7 +79,11 @@ class Follower:
         if self.state and self._can_update_to(read):
             events = self._updates(read, with_status)
         else:
-            events = self._missed_statuses(read, self.status != read.status) if self.state else []
+            events = (
+                self._missed_statuses(read, self.status_digest != read.status_digest)
+                if self.state
+                else []
+            )
             status: Status = read.task["status"] if with_status else {"state": WORKING}
             events.append(Event(TASK, read.task | {"status": status}))
             self.note_snapshot(read)
@@ -102,9 +106,9 @@ class Follower:
         elif event.kind == MESSAGE:
             self._note_message(event.value)
         else:
-            self.note_snapshot(Read(event.value))
+            self.note_snapshot(TaskSnapshot(event.value))
 
-    def note_snapshot(self, read: Read) -> None:
+    def note_snapshot(self, read: TaskSnapshot) -> None:
         self._note_status(status := read.task["status"])
         self.metadata = dict(read.metadata)
         self.artifacts = {name: (len(one) - 1, one[-1]) for name, one in read.prefixes.items()}
@@ -113,7 +117,7 @@ class Follower:
             told[_message_digest(status["message"])] += 1
         self.messages = dict(Counter(self.messages) | told)
 
-    def missing_chunks(self, read: Read) -> list[Event]:
+    def missing_chunks(self, read: TaskSnapshot) -> list[Event]:
         """The artifact updates alone. They share their parts with the read."""
         events = []
         for name, artifact in read.artifacts.items():
@@ -129,19 +133,19 @@ class Follower:
             self.artifacts[name] = len(parts), prefixes[-1]
         return events
 
-    def _is_ahead_of(self, read: Read) -> bool:
+    def _is_ahead_of(self, read: TaskSnapshot) -> bool:
         """An agent may stream before it saves. A pause or an end counts whatever its clock says."""
         told: Status = {"state": self.state, "timestamp": self.timestamp}
         return read.state in ACTIVE and tasks.is_older(read.task["status"], told)
 
-    def _can_update_to(self, read: Read) -> bool:
+    def _can_update_to(self, read: TaskSnapshot) -> bool:
         """No update removes or moves an artifact, or removes a key of the metadata."""
         names = list(self.artifacts)
         in_place = list(read.artifacts)[: len(names)] == names
         return in_place and self.metadata.keys() <= read.metadata.keys()
 
-    def _updates(self, read: Read, with_status: bool) -> list[Event]:
-        is_new = with_status and self.status != read.status
+    def _updates(self, read: TaskSnapshot, with_status: bool) -> list[Event]:
+        is_new = with_status and self.status_digest != read.status_digest
         passed, chunks = self._missed_statuses(read, is_new), self.missing_chunks(read)
         if not (with_status and (is_new or passed or self.metadata != read.metadata)):
             return passed + chunks
@@ -152,7 +156,7 @@ class Follower:
         # Clients stop reading at a pause or an end, so its chunks go first.
         return [*passed, status, *chunks] if read.state in ACTIVE else [*passed, *chunks, status]
 
-    def _missed_statuses(self, read: Read, has_new_status: bool) -> list[Event]:
+    def _missed_statuses(self, read: TaskSnapshot, has_new_status: bool) -> list[Event]:
         """Those that came and went between reads. The history keeps their messages, not states."""
         if has_new_status:  # The JavaScript SDKs put even the present one's in the history.
             self._note_message(read.task["status"].get("message"))
@@ -172,7 +176,7 @@ class Follower:
 
     def _note_status(self, status: Status) -> None:
         self.state, self.timestamp = status["state"], status.get("timestamp", "")
-        self.status = _digest(status)
+        self.status_digest = _digest(status)
 
     def _note_message(self, message: Message | None) -> None:
         if message:

@@ -10,9 +10,9 @@ from typing import TypeVar
 import structlog
 
 from a2a_bridge.agent.client import AgentClient
-from a2a_bridge.agent.instances import GATEWAY_ERRORS, Instances, client_for_task
+from a2a_bridge.agent.instances import Instances, client_for_task
 from a2a_bridge.config import RouteConfig
-from a2a_bridge.guarantees.misses import Misses
+from a2a_bridge.guarantees.misses import NotFoundCounter
 from a2a_bridge.guarantees.reads import get_task
 from a2a_bridge.protocol import errors, jsontext
 from a2a_bridge.protocol.errors import A2AError, Malformed
@@ -20,9 +20,9 @@ from a2a_bridge.protocol.fields import PARKING_KEY, sortable
 from a2a_bridge.protocol.hub import INTERRUPTED, STATES, TERMINAL, Call, Json, Task
 from a2a_bridge.protocol.losses import count_loss
 from a2a_bridge.store import (
-    Entry,
+    ListPosition,
     RouteIndex,
-    State,
+    Storage,
     TaskQuery,
     is_shortened,
 )
@@ -45,15 +45,19 @@ _Item = TypeVar("_Item")
 
 class Listing:
     def __init__(
-        self, route: RouteConfig, state: State, route_index: RouteIndex, instances: Instances | None
+        self,
+        route: RouteConfig,
+        storage: Storage,
+        route_index: RouteIndex,
+        instances: Instances | None,
     ) -> None:
         self._route = route
-        self._index = state.index
-        self._keys = state.keys
+        self._index = storage.index
+        self._keys = storage.keys
         self._route_index = route_index
         self._instances = instances
-        self._misses = Misses()
-        self._refreshed_to: dict[str, Entry] = {}  # where the next refresh of a list goes on
+        self._misses = NotFoundCounter()
+        self._refreshed_to: dict[str, ListPosition] = {}  # where the next refresh of a list goes on
 
     async def page(self, call: Call, agent: AgentClient) -> Json:
         if call.identity_rotates:
@@ -65,7 +69,7 @@ class Listing:
         size = params.get("pageSize", DEFAULT_PAGE_SIZE)
         since = params.get("statusTimestampAfter")
         query = TaskQuery(
-            self._route_index.names(call.tenant, call.identity).owner,
+            self._route_index.hashed_keys(call.tenant, call.identity).owner,
             params.get("contextId", ""),
             params.get("status", ""),
             sortable(since) if since else "",
@@ -90,35 +94,35 @@ class Listing:
     ) -> None:
         """Reads unfinished tasks again, since their state or order may have changed with no call.
 
-        Only a filter can miss a task for that, and a paused task seldom moves without a call.
+        A stale state hides a task only from a filtered list, so only those read many tasks.
         """
         await self._index.wait_for_replicas()
         few = max(size, GETS_AT_ONCE)
         await self._refresh(
-            call, agent, query, _RUNNING, MAX_REFRESHED if _can_miss(query) else few
+            call, agent, query, _RUNNING, MAX_REFRESHED if _filters_on_status(query) else few
         )
         await self._refresh(call, agent, query, INTERRUPTED, few)
 
     async def _refresh(
         self, call: Call, agent: AgentClient, query: TaskQuery, states: Set[str], count: int
     ) -> None:
-        """Reads `count` tasks, and more while it finds some that moved. The next list goes on."""
+        """Reads batches of `count` tasks while some have changed. The next list resumes there."""
         name = self._keys.digest(query.owner, query.context_id, *states)
         cursor = self._refreshed_to.pop(name, None) if count < MAX_REFRESHED else None
-        moved: list[Entry] = []
+        moved: list[ListPosition] = []
 
-        async def refresh(known: tuple[Entry, str]) -> None:
+        async def refresh(known: tuple[ListPosition, str]) -> None:
             entry, state = known
             try:
                 task = await self._read(call, agent, entry.task_id, 0)
             except A2AError as error:
-                if _can_miss(query) and not self._is_fault_of_a_task(error):
+                if _filters_on_status(query) and not self._is_fault_of_a_task(error):
                     raise
                 return
             if task and task["status"]["state"] != state:
                 moved.append(entry)
                 # With its owner, the update has to be written before this list can be read.
-                if _can_miss(query):
+                if _filters_on_status(query):
                     self._route_index.note(call, task, is_owner=True)
 
         for _ in range(MAX_REFRESHED // count):
@@ -138,8 +142,8 @@ class Listing:
             self._refreshed_to[name] = cursor
 
     async def _in_states(
-        self, query: TaskQuery, states: Set[str], before: Entry | None, limit: int
-    ) -> list[tuple[Entry, str]]:
+        self, query: TaskQuery, states: Set[str], before: ListPosition | None, limit: int
+    ) -> list[tuple[ListPosition, str]]:
         found = []
         for state in states:
             entries = await self._index.page(query._replace(state=state, since=""), before, limit)
@@ -147,18 +151,23 @@ class Listing:
         return sorted(found, reverse=True)[:limit]
 
     async def _fill(
-        self, call: Call, agent: AgentClient, query: TaskQuery, cursor: Entry | None, size: int
-    ) -> tuple[list[Task], Entry | None, list[str]]:
+        self,
+        call: Call,
+        agent: AgentClient,
+        query: TaskQuery,
+        cursor: ListPosition | None,
+        size: int,
+    ) -> tuple[list[Task], ListPosition | None, list[str]]:
         """The page, where the next begins, and the ids of the tasks that the agent did not find."""
-        found: list[tuple[Entry, Task]] = []
+        found: list[tuple[ListPosition, Task]] = []
         missed: list[str] = []
 
-        async def collect(entry: Entry) -> None:
+        async def collect(entry: ListPosition) -> None:
             task = await self._listed(call, agent, query, entry.task_id)
             if task is None:
                 missed.append(entry.task_id)
             elif _fits(task, query):
-                found.append((_present_entry(entry, task), task))
+                found.append((_current_position(entry, task), task))
 
         has_more, read = True, 0
         while has_more and len(found) < size and read < MAX_READ:
@@ -209,7 +218,7 @@ class Listing:
         """Asks the agent for a task, and brings the index up to date with its answer."""
         if is_shortened(task_id):
             raise errors.INTERNAL_ERROR("The task's id is too long to keep, and is shortened here")
-        owner = self._route_index.names(call.tenant, call.identity).owner
+        owner = self._route_index.hashed_keys(call.tenant, call.identity).owner
         try:
             if self._instances:
                 agent = await client_for_task(self._instances, call, task_id)
@@ -228,22 +237,22 @@ class Listing:
 
     def _is_fault_of_a_task(self, error: A2AError) -> bool:
         """An instance that is down must not keep the tasks of the others from the list."""
-        if self._instances and error.kind in GATEWAY_ERRORS:
+        if self._instances and error.kind in errors.GATEWAY_ERRORS:
             return True
         is_of_agent = error.had_no_effect or error.needs_rediscovery
         return error.kind in _FAULTS_OF_A_TASK and not is_of_agent
 
-    def _write_token(self, cursor: Entry, query: TaskQuery) -> str:
+    def _write_token(self, cursor: ListPosition, query: TaskQuery) -> str:
         sealed = self._keys.seal(jsontext.dumps(list(cursor)), query.owner)
         return base64.urlsafe_b64encode(sealed).decode().rstrip("=")
 
-    def _read_token(self, token: str, query: TaskQuery) -> Entry | None:
+    def _read_token(self, token: str, query: TaskQuery) -> ListPosition | None:
         """A token is sealed for its owner, so it is of no use to anyone else."""
         if not token:
             return None
         with suppress(ValueError):
             if plain := self._keys.unseal(base64.urlsafe_b64decode(token + "=="), query.owner):
-                return Entry(*jsontext.loads(plain))
+                return ListPosition(*jsontext.loads(plain))
         raise Malformed("pageToken", "was not given to this caller").blame_caller()
 
 
@@ -262,14 +271,14 @@ async def _for_each(items: list[_Item], read: Callable[[_Item], Awaitable[None]]
         raise failures.exceptions[0] from None
 
 
-def _can_miss(query: TaskQuery) -> bool:
+def _filters_on_status(query: TaskQuery) -> bool:
     """Whether a task that has moved on unseen would be left out, and not only out of order."""
     return bool(query.state or query.since)
 
 
-def _present_entry(entry: Entry, task: Task) -> Entry:
+def _current_position(entry: ListPosition, task: Task) -> ListPosition:
     timestamp = task["status"].get("timestamp")
-    return Entry(sortable(timestamp), entry.task_id) if timestamp else entry
+    return ListPosition(sortable(timestamp), entry.task_id) if timestamp else entry
 
 
 def _fits(task: Task, query: TaskQuery) -> bool:

@@ -6,10 +6,10 @@ to the same wrong one again. So it takes several misses, far apart, with no hit 
 
 MISSES = 3
 SECONDS_APART = 120
-_MOST_TASKS = 20_000  # Forgetting a count only keeps its task listed for longer.
+_MAX_TASKS = 20_000  # Forgetting a count only keeps its task listed for longer.
 
 
-class Misses:
+class NotFoundCounter:
     def __init__(self) -> None:
         self._latest: dict[tuple[str, str], tuple[int, float]] = {}
 
@@ -21,7 +21,7 @@ class Misses:
             count, at = count + 1, now
         if count >= MISSES:
             return True
-        if len(self._latest) >= _MOST_TASKS:
+        if len(self._latest) >= _MAX_TASKS:
             del self._latest[next(iter(self._latest))]
         self._latest[key] = count, at
         return False

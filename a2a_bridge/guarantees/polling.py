@@ -11,15 +11,15 @@ from dataclasses import dataclass
 from typing import Self
 
 from a2a_bridge.config import RouteConfig
-from a2a_bridge.guarantees.follower import Read
+from a2a_bridge.guarantees.follower import TaskSnapshot
 from a2a_bridge.guarantees.reads import FIRST_PAUSE, LONGEST_PAUSE, TaskReader
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import INTERRUPTED, TERMINAL, Call, Operation
 
 # Any other header may be a credential, whatever the card says.
-_NO_CREDENTIALS = {"accept", "content-type", "idempotency-key", "traceparent", "tracestate"}
-_MOVING_SECONDS = 3
+_NON_CREDENTIAL_HEADERS = {"accept", "content-type", "idempotency-key", "traceparent", "tracestate"}
+_BACKOFF_AFTER_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -35,18 +35,18 @@ class Credentials:
     def of(cls, call: Call) -> Self:
         """They include the session that the agent gave in reply to this call."""
         sent = call.subcall(Operation.GET, {}).headers.items()
-        shown = (header for header in sent if header[0].lower() not in _NO_CREDENTIALS)
+        shown = (header for header in sent if header[0].lower() not in _NON_CREDENTIAL_HEADERS)
         headers = sorted(shown, key=lambda header: header[0].lower())
         return cls(call.identity, call.tenant, call.query, tuple(headers))
 
 
-def pause_after(quiet_seconds: float, state: str) -> float:
+def poll_interval(quiet_seconds: float, state: str) -> float:
     """An agent at work gets a while to write its next chunk. After that, each pause doubles."""
     if state in INTERRUPTED:
         return _doubling(quiet_seconds)
     if quiet_seconds < 1:
         return FIRST_PAUSE
-    return max(2 * FIRST_PAUSE, _doubling(quiet_seconds - _MOVING_SECONDS))
+    return max(2 * FIRST_PAUSE, _doubling(quiet_seconds - _BACKOFF_AFTER_SECONDS))
 
 
 def _doubling(seconds_so_far: float) -> float:
@@ -61,15 +61,15 @@ class Poll:
         self._turn = asyncio.Lock()
         self._waiting = 0
         self._started = 0  # Reads are numbered as they start.
-        self._latest: tuple[int, Read | A2AError] | None = None
-        self._content = ""
+        self._latest: tuple[int, TaskSnapshot | A2AError] | None = None
+        self._content_digest = ""
         self._read_at = self._changed_at = self._joined_at = self._clock()
         self._failing_since: float | None = None
         self._state = ""
         self._pause = FIRST_PAUSE
         self._hurried = asyncio.Event()
 
-    async def next(self, reader: TaskReader) -> Read:
+    async def next(self, reader: TaskReader) -> TaskSnapshot:
         """A read that starts after this call, so that nobody sees the task go backwards."""
         asked = self._started
         self._waiting += 1
@@ -88,7 +88,7 @@ class Poll:
             if not (self._waiting or self._has_ended()):
                 self._latest = None
 
-    def join(self, first: Read) -> None:
+    def join(self, first: TaskSnapshot) -> None:
         self.users += 1
         self._joined_at = self._clock()
         self._note(first)
@@ -97,23 +97,23 @@ class Poll:
         self._changed_at, self._state, self._pause = self._clock(), state, FIRST_PAUSE
         self._hurried.set()
 
-    def _note(self, read: Read) -> None:
+    def _note(self, read: TaskSnapshot) -> None:
         """Reads are quick again after any that shows a change, whoever made it."""
-        if read.content != self._content:
-            self._content = read.content
+        if read.content_digest != self._content_digest:
+            self._content_digest = read.content_digest
             self.poll_soon(read.state)
 
     def _has_ended(self) -> bool:
         outcome = self._latest and self._latest[1]
-        return isinstance(outcome, Read) and outcome.state in TERMINAL
+        return isinstance(outcome, TaskSnapshot) and outcome.state in TERMINAL
 
-    async def _outcome(self, reader: TaskReader) -> Read | A2AError:
+    async def _outcome(self, reader: TaskReader) -> TaskSnapshot | A2AError:
         try:
             return await self._read(reader)
         except A2AError as error:
             return error.with_traceback(None)
 
-    async def _read(self, reader: TaskReader) -> Read:
+    async def _read(self, reader: TaskReader) -> TaskSnapshot:
         while True:
             await self._until_due()
             self._started += 1
@@ -124,10 +124,10 @@ class Poll:
                 self._back_off(reader.failure)
                 continue
             self._failing_since = None
-            self._note(read := Read(task))
+            self._note(read := TaskSnapshot(task))
             quiet, took = self._clock() - self._changed_at, self._clock() - began
             # A large task, or an agent under strain, is left alone for as long as a read takes.
-            self._pause = max(pause_after(quiet, self._state), min(took, LONGEST_PAUSE))
+            self._pause = max(poll_interval(quiet, self._state), min(took, LONGEST_PAUSE))
             if min(quiet, began - self._joined_at) > (seconds := self._timeouts.stream_idle):
                 limit = f"timeouts.stream_idle ({seconds:g} s)"
                 raise errors.AGENT_TIMEOUT(f"The task has not changed within {limit}")
@@ -157,7 +157,7 @@ class Polls:
         self._polls: dict[str, dict[Hashable, Poll]] = {}
 
     @contextmanager
-    def sharing(self, reader: TaskReader, first: Read) -> Iterator[Poll]:
+    def sharing(self, reader: TaskReader, first: TaskSnapshot) -> Iterator[Poll]:
         """`first` is the read that the caller has from its own `reader`, or from its send."""
         task_id, key = first.task["id"], (reader.agent.endpoint, Credentials.of(reader.call))
         polls = self._polls.setdefault(task_id, {})

@@ -22,11 +22,13 @@ class PushConfigs:
         self,
         registrations: Registrations,
         urls: RelayUrls,
-        admit: Callable[[Json], Awaitable[None]],
+        check_webhook: Callable[[Json], Awaitable[None]],
     ) -> None:
         self._registrations = registrations
         self._urls = urls
-        self._admit = admit  # It raises `Malformed` for a webhook that may not be called.
+        self._check_webhook = (
+            check_webhook  # It raises `Malformed` for a webhook that may not be called.
+        )
 
     async def answer(self, call: Call, agent: AgentClient) -> Any:
         match call.operation:
@@ -45,8 +47,8 @@ class PushConfigs:
         """Stores the caller's config, and turns `config` into the one for the agent."""
         if call.traits.webhook_dialect == agent.traits.webhook_dialect:
             return None
-        registration = await new_registration(call, config, task_id, self._admit)
-        earlier = task_id and await self._registrations.by_name(
+        registration = await new_registration(call, config, task_id, self._check_webhook)
+        earlier = task_id and await self._registrations.by_config_key(
             call.tenant, task_id, registration.config_id
         )
         registration.agent_id = (
@@ -54,8 +56,10 @@ class PushConfigs:
         )
         registration.queue = earlier.queue_name[0] if earlier else ""
         webhook = config["url"]
-        registration.relay = self._registrations.relay_for(call.identity, call.tenant, webhook)
-        url = await self._urls.url(registration.relay)
+        registration.url_token = self._registrations.url_token_for(
+            call.identity, call.tenant, webhook
+        )
+        url = await self._urls.url(registration.url_token)
         message_id = "" if task_id else ids.derived(call.params["message"]["messageId"])
         await self._registrations.add(registration, message_id)
         # A replacement goes on with the folded task. A new read could hold chunks that still wait.
@@ -82,13 +86,13 @@ class PushConfigs:
     async def revoke(self, call: Call, task_id: str, config_id: str) -> None:
         await self._registrations.revoke(call.tenant, task_id, config_id)
 
-    async def reveal(self, call: Call, result: Json) -> Json:
+    async def restore_caller_configs(self, call: Call, result: Json) -> Json:
         """Shows the callers' own configs in a result that was passed through."""
         if call.operation is Operation.LIST_PUSH:
-            return result | {"configs": await self._revealed(call, result["configs"])}
-        return _first(await self._revealed(call, [result]))
+            return result | {"configs": await self._caller_configs(call, result["configs"])}
+        return _first(await self._caller_configs(call, [result]))
 
-    async def _revealed(self, call: Call, configs: list[Json]) -> list[Json]:
+    async def _caller_configs(self, call: Call, configs: list[Json]) -> list[Json]:
         """Each config as its caller registered it. A revoked relay is left out."""
         shown = []
         for config in configs:
@@ -140,7 +144,9 @@ class PushConfigs:
                 raise
             configs = await self._one(call, agent, wanted)
             # Whichever config it showed, the agent has let this caller see the task's.
-            if configs and (own := await self._registrations.by_name(call.tenant, task_id, wanted)):
+            if configs and (
+                own := await self._registrations.by_config_key(call.tenant, task_id, wanted)
+            ):
                 configs.append(own.as_seen_by(call.identity))
         return chosen_config(call, configs)
 
@@ -158,7 +164,7 @@ class PushConfigs:
 
     async def _delete(self, call: Call, agent: AgentClient) -> None:
         task_id, config_id = call.params["taskId"], call.params["id"]
-        if registration := await self._registrations.by_name(call.tenant, task_id, config_id):
+        if registration := await self._registrations.by_config_key(call.tenant, task_id, config_id):
             call.params["id"] = registration.agent_id
         await agent.ask(call)
         await self.revoke(call, task_id, config_id)
@@ -171,14 +177,14 @@ class PushConfigs:
             page = await agent.ask(call.subcall(Operation.LIST_PUSH, params))
             configs += page["configs"]
             if not page.get("nextPageToken"):
-                return await self._revealed(call, configs)
+                return await self._caller_configs(call, configs)
             more = {"pageToken": page["nextPageToken"]}
         raise Malformed("nextPageToken", f"goes on past {_MAX_PAGES} pages").blame_agent()
 
     async def _one(self, call: Call, agent: AgentClient, config_id: str) -> list[Json]:
         params = {"taskId": call.params["taskId"], "id": config_id}
         try:
-            return await self._revealed(
+            return await self._caller_configs(
                 call, [await agent.ask(call.subcall(Operation.GET_PUSH, params))]
             )
         except A2AError as error:
@@ -188,10 +194,10 @@ class PushConfigs:
 
 
 async def new_registration(
-    call: Call, config: Json, task_id: str, admit: Callable[[Json], Awaitable[None]]
+    call: Call, config: Json, task_id: str, check_webhook: Callable[[Json], Awaitable[None]]
 ) -> Registration:
     try:
-        await admit(config)
+        await check_webhook(config)
     except Malformed as fault:
         raise fault.within("pushNotificationConfig").blame_caller() from None
     own = {name: item for name, item in config.items() if name not in ("taskId", "tenant")}

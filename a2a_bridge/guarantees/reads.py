@@ -11,7 +11,6 @@ from a2a_bridge.protocol.hub import Call, Json, Operation, Task
 FIRST_PAUSE = 0.1
 LONGEST_PAUSE = 2.0
 DENIED = (errors.UNAUTHENTICATED, errors.FORBIDDEN)
-CANNOT_GET = (errors.METHOD_NOT_FOUND, errors.UNSUPPORTED_OPERATION)
 _BUSY = (errors.RATE_LIMITED, errors.OVERLOADED)
 # Another worker of the agent may know the task, so a refused poll is tried for about nine seconds.
 _MAX_REFUSED_POLLS = 8
@@ -53,7 +52,7 @@ class TaskReader:
             return await self.read()
         except A2AError as error:
             self._refusals += error.had_no_effect and error.kind not in _BUSY
-            if error.kind in (*DENIED, *CANNOT_GET) or self._refusals >= _MAX_REFUSED_POLLS:
+            if error.kind in (*DENIED, *errors.NOT_OFFERED) or self._refusals >= _MAX_REFUSED_POLLS:
                 raise
             # LangGraph's server finds a task only within its context.
             self._names_context ^= error.kind is errors.INVALID_PARAMS

@@ -23,7 +23,7 @@ async def check_task(call: Call, agent: AgentClient, history: int | None) -> Tas
     would_create = agent.traits.callers_name_tasks and not call.traits.callers_name_tasks
     # Where artifacts have numbers for ids, a stream must count on from those there are.
     counts = call.traits.numbers_artifacts and call.operation is Operation.STREAM
-    if not (would_create or counts or _guards(call, agent)):
+    if not (would_create or counts or _must_reject_finished(call, agent)):
         return None
     try:
         task = await get_task(call, agent, message["taskId"], history)
@@ -40,7 +40,7 @@ async def check_task(call: Call, agent: AgentClient, history: int | None) -> Tas
 
 async def explain_refusal(call: Call, agent: AgentClient, task_id: str, error: A2AError) -> None:
     """The task may have ended between the check and the message."""
-    if task_id and error.kind in _VAGUE_REFUSALS and _guards(call, agent):
+    if task_id and error.kind in _VAGUE_REFUSALS and _must_reject_finished(call, agent):
         try:
             task = await get_task(call, agent, task_id)
         except A2AError:
@@ -124,5 +124,5 @@ async def _until_stopped(call: Call, seconds: float | None) -> AsyncIterator[Non
             call.answer_now = None
 
 
-def _guards(call: Call, agent: AgentClient) -> bool:
+def _must_reject_finished(call: Call, agent: AgentClient) -> bool:
     return call.traits.rejects_finished_tasks and not agent.traits.rejects_finished_tasks

@@ -77,7 +77,7 @@ class StreamRules:
             elif event.kind == ARTIFACT_UPDATE:
                 self._chunk(self.task, event, out)
             else:
-                self._follow(self.task, event, out)
+                self._on_later_event(self.task, event, out)
         return out
 
     def on_silence(self) -> list[Event]:
@@ -132,7 +132,7 @@ class StreamRules:
         self._before["status"] = {"state": WORKING}
         return [Event(TASK, self._before)]
 
-    def _follow(self, task: Task, event: Event, out: list[Event]) -> None:
+    def _on_later_event(self, task: Task, event: Event, out: list[Event]) -> None:
         if event.kind == STATUS_UPDATE:
             self._status(task, event, out)
         elif event.kind == TASK:
@@ -149,7 +149,7 @@ class StreamRules:
             event.value["append"] = False  # Clients drop a chunk that has nothing to join.
         self._checksums[name] = _checksum(artifact, before or 0)
         if self.closing:
-            self._reopen(task, self.closing, out)
+            self._split_held_task(task, self.closing, out)
         out.append(event)
 
     def _status(self, task: Task, event: Event, out: list[Event]) -> None:
@@ -163,7 +163,7 @@ class StreamRules:
         if self.closing:  # The task has left the pause that was to end the stream.
             self.closing.last = False
             out.append(self.closing)
-        task["status"] = _without_message(status)
+        task["status"] = tasks.without_message(status)
         event.last = event.last or self._ends_at(status["state"])
         self.closing = event if event.last else None
         if not event.last:
@@ -173,16 +173,16 @@ class StreamRules:
         """Takes over what a later status adds. A task that has ended does not go back to work."""
         held, status = closing.value["status"], update["status"]
         if "message" in status and held.get("message", status["message"]) != status["message"]:
-            closing = self._reopen(task, closing, out)
+            closing = self._split_held_task(task, closing, out)
             out.append(tasks.status_update(task, {"state": WORKING, "message": held["message"]}))
         if status["state"] not in TERMINAL:
             status["state"] = held["state"]
         held |= status
-        task["status"] = _without_message(held)
+        task["status"] = tasks.without_message(held)
         if "metadata" in update:
             closing.value["metadata"] = closing.value.get("metadata", {}) | update["metadata"]
 
-    def _reopen(self, task: Task, closing: Event, out: list[Event]) -> Event:
+    def _split_held_task(self, task: Task, closing: Event, out: list[Event]) -> Event:
         """Where a finished Task is held and more follows, only its status can stay held."""
         if closing.kind == TASK:
             out.append(Event(TASK, closing.value | {"status": {"state": WORKING}}))
@@ -191,7 +191,7 @@ class StreamRules:
 
     def _snapshot(self, task: Task, event: Event, out: list[Event]) -> None:
         snapshot = trimmed(event.value, self._history)
-        task["status"] = _without_message(snapshot["status"])
+        task["status"] = tasks.without_message(snapshot["status"])
         self._note_artifacts(snapshot)
         # A paused Task ends nothing: a continued task opens with the pause that it is leaving.
         if task["status"]["state"] in TERMINAL:
@@ -266,10 +266,3 @@ def _checksum(artifact: Artifact, checksum: int) -> int:
         content = part["text"].encode() if "text" in part else jsontext.canonical(part)
         checksum = crc32(content, checksum)
     return checksum
-
-
-def _without_message(status: Status) -> Status:
-    """A copy that writing the event will not touch. Repeating a message would double it."""
-    copy = status.copy()
-    copy.pop("message", None)
-    return copy

@@ -9,11 +9,12 @@ import asyncio
 from contextlib import aclosing, suppress
 
 from a2a_bridge.agent.client import AgentClient
-from a2a_bridge.guarantees.follower import Follower, Read
+from a2a_bridge.guarantees.follower import Follower, TaskSnapshot
 from a2a_bridge.guarantees.polling import Polls
-from a2a_bridge.guarantees.reads import CANNOT_GET, DENIED, TaskReader, with_history
+from a2a_bridge.guarantees.reads import DENIED, TaskReader, with_history
 from a2a_bridge.guarantees.sending import refuse_if_finished
 from a2a_bridge.guarantees.streams import HOLD_SECONDS
+from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import (
     ACTIVE,
@@ -26,10 +27,9 @@ from a2a_bridge.protocol.hub import (
     Event,
     Operation,
 )
-from a2a_bridge.protocol.vocabulary import ENUMS
+from a2a_bridge.protocol.negotiation import EXTENSION_HEADER_NAMES
 
 _SNAPSHOT_SECONDS = 2  # A snapshot comes at once, or not at all.
-_EXTENSION_HEADERS = {name.lower() for name in ENUMS.extension_headers.values()}
 
 
 class Subscription:
@@ -45,9 +45,9 @@ class Subscription:
 
     async def events(self) -> Batches:
         try:
-            batches = self._followed(await self._first_read())
+            batches = self._poll_or_stream(await self._first_read())
         except A2AError as error:
-            if error.kind not in CANNOT_GET or self._is_emulated or self._reader.context_id:
+            if error.kind not in errors.NOT_OFFERED or self._is_emulated or self._reader.context_id:
                 raise
             batches = self._agent.stream(self._call)  # Its stream is all that there is.
         async with aclosing(batches):
@@ -56,24 +56,24 @@ class Subscription:
                     yield events
                     events.clear()  # A quiet stream must not hold its last batch.
 
-    async def _first_read(self) -> Read:
+    async def _first_read(self) -> TaskSnapshot:
         """Each subscriber makes its own, so that the agent can refuse each one."""
         call, task = self._call, await self._reader.read()
         if call.traits.rejects_finished_tasks:
             refuse_if_finished(task)
         headers = (self._reader.call.reply_headers or {}).items()
-        call.reply_headers = {n: text for n, text in headers if n.lower() in _EXTENSION_HEADERS}
+        call.reply_headers = {n: text for n, text in headers if n.lower() in EXTENSION_HEADER_NAMES}
         call.is_accepted = True
-        return Read(task)
+        return TaskSnapshot(task)
 
-    async def _followed(self, first: Read) -> Batches:
-        follower, self._first_status, may_stream = self._follower, first.status, True
+    async def _poll_or_stream(self, first: TaskSnapshot) -> Batches:
+        follower, self._first_status, may_stream = self._follower, first.status_digest, True
         with self._polls.sharing(self._reader, first) as poll:
             yield follower.catch_up(first)
             del first  # It may be large, and a subscription may be long.
             while not self._has_ended():
-                if may_stream and self._streams():
-                    async with aclosing(self._streamed()) as batches:
+                if may_stream and self._can_use_agent_stream():
+                    async with aclosing(self._agent_events()) as batches:
                         async for events in batches:
                             if self._has_ended():
                                 events += await _what_follows(batches)
@@ -88,16 +88,16 @@ class Subscription:
             await self._learn_from_ended_task()
 
     def _has_ended(self) -> bool:
-        """An older caller's stream ends at a pause too, but not at the one that it found."""
+        """Before 1.0 a stream also ends at input-required, unless the task began in that status."""
         follower = self._follower
-        if self._call.traits.sends_snapshot or follower.status == self._first_status:
+        if self._call.traits.stream_opens_with_task or follower.status_digest == self._first_status:
             return follower.state in TERMINAL
         return follower.state in FINAL
 
-    def _streams(self) -> bool:
+    def _can_use_agent_stream(self) -> bool:
         return bool(self._agent.traits.subscribes_with_snapshot) and not self._is_emulated
 
-    async def _streamed(self) -> Batches:
+    async def _agent_events(self) -> Batches:
         """Where it is refused or breaks off, the polls take over."""
         has_begun = False
         try:
@@ -107,10 +107,10 @@ class Subscription:
                 if events[0].kind != TASK:
                     self._agent.learn(subscribes_with_snapshot=False)
                     return
-                has_begun, events = True, self._noted(events)
+                has_begun, events = True, self._note_in_follower(events)
                 yield events
                 async for events in batches:
-                    noted = self._noted(events)
+                    noted = self._note_in_follower(events)
                     events.clear()  # A quiet stream must not hold its last batch.
                     yield noted
         except TimeoutError:
@@ -119,11 +119,11 @@ class Subscription:
             if error.kind in DENIED or (has_begun and error.from_agent):
                 raise
 
-    def _noted(self, events: list[Event]) -> list[Event]:
+    def _note_in_follower(self, events: list[Event]) -> list[Event]:
         follower, noted = self._follower, []
         for event in events:
             if event.kind == TASK:
-                noted += follower.catch_up(Read(event.value))
+                noted += follower.catch_up(TaskSnapshot(event.value))
                 continue
             update = event.value if event.kind == ARTIFACT_UPDATE else None
             if update and update["artifact"]["artifactId"] not in follower.artifacts:
@@ -136,7 +136,7 @@ class Subscription:
     async def _chunks_missed_by_stream(self) -> list[Event]:
         """The last read decides: a chunk may fall between an agent's snapshot and its stream."""
         with suppress(A2AError):
-            read = Read(await self._reader.read())
+            read = TaskSnapshot(await self._reader.read())
             if read.state == self._follower.state:  # Otherwise the agent has yet to save.
                 return self._follower.missing_chunks(read)
         return []

@@ -23,14 +23,14 @@ from multidict import CIMultiDict
 from a2a_bridge.agent.agent import Agent
 from a2a_bridge.agent.instances import Instances, client_for_task
 from a2a_bridge.config import RouteConfig
-from a2a_bridge.guarantees.follower import Follower, Read
+from a2a_bridge.guarantees.follower import Follower, TaskSnapshot
 from a2a_bridge.guarantees.polling import Credentials
-from a2a_bridge.guarantees.reads import CANNOT_GET, DENIED, LONGEST_PAUSE, TaskReader
+from a2a_bridge.guarantees.reads import DENIED, LONGEST_PAUSE, TaskReader
 from a2a_bridge.protocol import errors, ids, jsontext, tasks
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.fields import PARKING_KEY
 from a2a_bridge.protocol.hub import TASK, TERMINAL, WORKING, Call, Event, Json, Operation, Traits
-from a2a_bridge.store import Stored
+from a2a_bridge.store import StoredRecord
 from a2a_bridge.webhooks.outbox import Outbox, QueueFull, Revoked
 from a2a_bridge.webhooks.registrations import Registration, Registrations
 
@@ -38,12 +38,12 @@ log = structlog.get_logger()
 
 # A read that takes longer may be made twice, and only one of the two counts.
 _LEASE_SECONDS = 5
-_MOST_AT_ONCE = 100
-_REFUSALS = (errors.TASK_NOT_FOUND, *DENIED, *CANNOT_GET)
-_READER = Traits(webhook_dialect="", trims_history=True)
+_MAX_AT_ONCE = 100
+_REFUSALS = (errors.TASK_NOT_FOUND, *DENIED, *errors.NOT_OFFERED)
+_WATCH_TRAITS = Traits(webhook_dialect="", trims_history=True)
 
 
-class Webhook(TypedDict):
+class WatchedWebhook(TypedDict):
     registration: Json
     wants_task: bool  # Its version has whole tasks for notifications.
     follower: Json
@@ -54,12 +54,12 @@ class Webhook(TypedDict):
 class Watch(TypedDict):
     task_id: str
     context_id: str
-    content: str  # This is the digest of the latest read.
+    content_digest: str  # It is that of the latest read.
     changed_at: float
-    webhooks: dict[str, Webhook]  # The keys are the ids of their configs.
+    webhooks: dict[str, WatchedWebhook]  # The keys are the ids of their configs.
 
 
-def pause_after(quiet_seconds: float) -> float:
+def watch_interval(quiet_seconds: float) -> float:
     """No caller is waiting on a connection, so a task that has long been at rest is read rarely."""
     return max(0.2, min(quiet_seconds / 4, LONGEST_PAUSE), min(quiet_seconds / 60, 30))
 
@@ -83,7 +83,7 @@ class Watches:
         self._is_due = asyncio.Event()
         self._reading = 0
         self._running: set[asyncio.Task[None]] = set()
-        self._stop_looking = encrypted.watch(self.records, self._is_due)
+        self._stop_looking = encrypted.notify_when_due(self.records, self._is_due)
         self._leasing = self.start(self._keep_leasing())
 
     def wake(self) -> None:
@@ -107,7 +107,9 @@ class Watches:
             task.cancel()
         await asyncio.gather(*self._running, return_exceptions=True)
 
-    async def notify(self, stored: Stored, config_id: str, read: Read) -> Stored | None:
+    async def notify(
+        self, stored: StoredRecord, config_id: str, read: TaskSnapshot
+    ) -> StoredRecord | None:
         """Stores what one webhook has not had. None if another writer has changed the watch."""
         watch: Watch = deepcopy(stored.value)
         webhook = watch["webhooks"][config_id]
@@ -116,8 +118,8 @@ class Watches:
         webhook["follower"], webhook["refused_at"] = asdict(follower), None
         if follower.state in TERMINAL:
             webhook["credentials"] = None
-        if read.content != watch["content"]:
-            watch["content"], watch["changed_at"] = read.content, time.time()
+        if read.content_digest != watch["content_digest"]:
+            watch["content_digest"], watch["changed_at"] = read.content_digest, time.time()
         watch["context_id"] = read.task["contextId"]
         if events and webhook["wants_task"]:
             events = [Event(TASK, read.task)]
@@ -127,12 +129,12 @@ class Watches:
         while await self._is_due.wait():
             self._is_due.clear()
             with suppress(A2AError):
-                if (room := _MOST_AT_ONCE - self._reading) > 0:
+                if (room := _MAX_AT_ONCE - self._reading) > 0:
                     for stored in await self.records.lease_due(room, _LEASE_SECONDS):
                         self._reading += 1
                         self.start(self._work(stored))
 
-    async def _work(self, stored: Stored) -> None:
+    async def _work(self, stored: StoredRecord) -> None:
         """After a fault the lease runs out, and the watch is taken up again."""
         try:
             if stored.value:
@@ -142,14 +144,17 @@ class Watches:
         except Exception as error:
             trace = "".join(format_exception(error))  # This form shows no local variables.
             log.error("a watch failed unexpectedly", route=self._route.name, exception=trace)
-        if self._reading == _MOST_AT_ONCE:  # Others may be due, and have found no room.
+        if self._reading == _MAX_AT_ONCE:  # Others may be due, and have found no room.
             self.wake()
         self._reading -= 1
 
-    async def _step(self, stored: Stored) -> None:
-        """Reads the task once for each set of credentials. Any other writer sets the next turn."""
+    async def _step(self, stored: StoredRecord) -> None:
+        """Reads the task once for each set of credentials, and schedules the next read.
+
+        It stops if another writer has changed the watch, since that one has scheduled it.
+        """
         await self._renew_registrations(stored.value)
-        outcomes: dict[bytes, Read | A2AError] = {}
+        outcomes: dict[bytes, TaskSnapshot | A2AError] = {}
         for config_id, webhook in stored.value["webhooks"].items():
             if credentials := webhook["credentials"]:
                 if (key := jsontext.dumps(credentials)) not in outcomes:
@@ -159,7 +164,7 @@ class Watches:
                 stored = latest
         watch: Watch = stored.value
         is_live = any(webhook["credentials"] for webhook in watch["webhooks"].values())
-        pause = pause_after(time.time() - float(watch["changed_at"])) if is_live else inf
+        pause = watch_interval(time.time() - float(watch["changed_at"])) if is_live else inf
         if await self.encrypted.commit(stored.replace(watch, due_in=pause)) and is_live:
             # The margin is for the store's clock, which Redis keeps in whole milliseconds.
             asyncio.get_running_loop().call_later(pause + 0.005, self.wake)
@@ -169,9 +174,11 @@ class Watches:
         found = (Registration(**one["registration"]) for one in watch["webhooks"].values())
         await self.encrypted.read(*(self._registrations.records_of(one)[0] for one in found))
 
-    async def _read(self, watch: Watch, shown: Credentials) -> Read | A2AError:
+    async def _read(self, watch: Watch, shown: Credentials) -> TaskSnapshot | A2AError:
         headers = CIMultiDict(shown.headers)
-        call = Call(Operation.GET, {}, _READER, headers, shown.query, shown.identity, shown.tenant)
+        call = Call(
+            Operation.GET, {}, _WATCH_TRAITS, headers, shown.query, shown.identity, shown.tenant
+        )
         try:
             if isinstance(self._agent, Agent):  # It may show its version only to a caller.
                 client = await self._agent.client_for(None, call)
@@ -182,22 +189,24 @@ class Watches:
             task = await reader.poll()
             if reader.failure and reader.failure.kind is not errors.INVALID_PARAMS:
                 return reader.failure
-            return Read(task or await reader.read())
+            return TaskSnapshot(task or await reader.read())
         except A2AError as error:
             return error.with_traceback(None)
 
     async def _act_on(
-        self, stored: Stored, config_id: str, outcome: Read | A2AError
-    ) -> Stored | None:
+        self, stored: StoredRecord, config_id: str, outcome: TaskSnapshot | A2AError
+    ) -> StoredRecord | None:
         now, watch = time.time(), stored.value
-        is_news = isinstance(outcome, Read) and outcome.content != watch["content"]
+        is_news = (
+            isinstance(outcome, TaskSnapshot) and outcome.content_digest != watch["content_digest"]
+        )
         if not is_news and now - float(watch["changed_at"]) > self._retention:
             return await self._give_up(stored, config_id, "The task has not changed for too long")
-        if isinstance(outcome, Read):
+        if isinstance(outcome, TaskSnapshot):
             return await self.notify(stored, config_id, outcome)
         if outcome.kind not in _REFUSALS:
             return stored
-        webhook: Webhook = watch["webhooks"][config_id]
+        webhook: WatchedWebhook = watch["webhooks"][config_id]
         # Another worker of the agent may know the task, and a refusal may be its issuer's outage.
         since = webhook["refused_at"] = float(webhook["refused_at"] or now)
         if now - since < self._route.timeouts.request:
@@ -205,7 +214,9 @@ class Watches:
         reason = f"The agent refuses to show the task ({outcome.kind.name})"
         return await self._give_up(stored, config_id, reason)
 
-    async def _give_up(self, stored: Stored, config_id: str, reason: str) -> Stored | None:
+    async def _give_up(
+        self, stored: StoredRecord, config_id: str, reason: str
+    ) -> StoredRecord | None:
         """The webhook is told, or its owner would wait for ever."""
         watch: Watch = deepcopy(stored.value)
         webhook, task_id = watch["webhooks"][config_id], watch["task_id"]
@@ -219,15 +230,15 @@ class Watches:
         return await self._save(stored, watch, config_id, [event])
 
     async def _save(
-        self, stored: Stored, watch: Watch, config_id: str, events: list[Event]
-    ) -> Stored | None:
+        self, stored: StoredRecord, watch: Watch, config_id: str, events: list[Event]
+    ) -> StoredRecord | None:
         """With no events, the watch is changed only in memory, until the step's last commit."""
         registration = Registration(**watch["webhooks"][config_id]["registration"])
         try:
             if events:
                 write = stored.replace(watch)
                 is_done = await self._outbox.enqueue(registration, events, [write])
-                return self.records.after(write) if is_done else None
+                return self.records.as_written_by(write) if is_done else None
         except QueueFull:  # Its follower stays where it is, and catches up when there is room.
             return stored
         except Revoked:

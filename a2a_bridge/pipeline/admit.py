@@ -21,7 +21,7 @@ async def admit(exchange: Exchange) -> None:
     refuse_loop(exchange)
     if route.stats.under_way > (most := route.settings.limits.concurrent_calls):
         with suppress(A2AError):  # A small body is read, to answer in the caller's own form.
-            await decode(exchange, most_bytes=SMALL_BYTES)
+            await decode(exchange, max_bytes=SMALL_BYTES)
         raise errors.OVERLOADED(f"The route is at limits.concurrent_calls ({most})")
 
 

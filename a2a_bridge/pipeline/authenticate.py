@@ -26,7 +26,7 @@ async def authenticate(exchange: Exchange) -> None:
     if route.authenticator:
         exchange.verified = await route.authenticator.verify(exchange.edge.headers)
     build_call(exchange)
-    if route.requires_named_caller and not exchange.call.caller:
+    if route.requires_named_caller and not exchange.call.caller_name:
         raise errors.FORBIDDEN("This agent takes only calls whose caller a trusted proxy names")
 
 
@@ -38,11 +38,11 @@ def build_call(exchange: Exchange) -> None:
     call = exchange.call = Call(None, {}, request.binding.dialect.traits, headers, request.query)
     call.observers = exchange.observers
     if is_proxy and route.settings.caller_header:
-        call.caller = edge.headers.get(route.settings.caller_header, "")
-    if call.caller:
-        call.identity = route.keys.digest("name", call.caller)
+        call.caller_name = edge.headers.get(route.settings.caller_header, "")
+    if call.caller_name:
+        call.identity = route.keys.digest("name", call.caller_name)
     elif verified:
-        call.caller, call.identity = verified.name, verified.identity
+        call.caller_name, call.identity = verified.name, verified.identity
     else:
         _identify_by_credentials(call, route, edge, is_proxy)
     if route.authenticator:
@@ -51,7 +51,7 @@ def build_call(exchange: Exchange) -> None:
         if verified and verified.token:
             headers[_AUTHORIZATION] = f"Bearer {verified.token}"
     if route.settings.agent.caller_header:
-        _name_caller(headers, route.settings.agent.caller_header, call.caller)
+        _name_caller(headers, route.settings.agent.caller_header, call.caller_name)
 
 
 def _with_origin(

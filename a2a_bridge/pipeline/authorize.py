@@ -29,16 +29,16 @@ async def authorize(exchange: Exchange) -> None:
 
 async def claim_chosen_id(exchange: Exchange) -> None:
     """On a 0.1 agent a chosen id is a real task's, and is claimed. Elsewhere it is an alias."""
-    call, agent, ownership = exchange.call, exchange.agent, exchange.route.ownership
+    call, agent, ownership = exchange.call, exchange.agent_client, exchange.route.ownership
     assert agent and ownership
     if call.traits.callers_name_tasks and not agent.traits.callers_name_tasks:
         return
     if not (
         call.operation in SENDS
-        and await ownership.claim_task(call, agent, exchange.unclaimed_alias)
+        and await ownership.claim_task(call, agent, exchange.unclaimed_task_id)
     ):
         raise not_found()
-    exchange.unclaimed_alias = ""
+    exchange.unclaimed_task_id = ""
 
 
 def _references(exchange: Exchange) -> References:
@@ -63,7 +63,7 @@ async def _check_tasks(exchange: Exchange, ownership: Ownership, named: Referenc
         if await ownership.owns_task(call, task_id, usual_tenant):
             call.stored_ids = (task_id,)
         elif await _is_chosen_id(exchange, task_id):
-            exchange.unclaimed_alias = task_id
+            exchange.unclaimed_task_id = task_id
         else:
             raise not_found()
     for task_id in dict.fromkeys(others):

@@ -42,14 +42,14 @@ class Cards:
         self._configured_at = time.time()
         self._latest: dict[tuple[bool, bool], tuple[Card, str, bytes]] = {}
 
-    async def served(self, edge: Edge, caller: Call, version: str, tenant: str) -> ServedCard:
+    async def served(self, edge: Edge, caller_call: Call, version: str, tenant: str) -> ServedCard:
         """`tenant` is the path segment that the Java client puts before the well-known name."""
         origin = edge.base_url() + ("" if self._signer else edge.headers.get("Host", ""))
-        card, is_private = await self._agent.card(caller)
+        card, is_private = await self._agent.card(caller_call)
         if tenant and not any(one.tenant == tenant for one in card.interfaces):
             raise errors.NO_SUCH_PATH("The agent's card names no such tenant")
         # A public one is kept, because signing it twice would give two ETags.
-        form = self._is_pure(version), recognise_client(edge.headers).needs_bare_scopes
+        form = self._serves_v1_card(version), recognise_client(edge.headers).needs_bare_scopes
         latest = self._latest.get(form)
         if latest is None or latest[0] is not card or latest[1] != origin:
             latest = card, origin, jsontext.dumps(self.written(card, edge, version))
@@ -61,13 +61,13 @@ class Cards:
     def written(self, card: Card, edge: Edge, version: str) -> Json:
         card = with_route_security(card, self._route)
         interfaces = self._interfaces(edge, card)
-        is_pure, card = self._is_pure(version), with_emulated(card, self._route)
+        is_pure, card = self._serves_v1_card(version), with_emulated(card, self._route)
         written = (v1_card if is_pure else combined_card)(card, interfaces)
         if recognise_client(edge.headers).needs_bare_scopes:
             written = with_bare_scopes(written)
         return self._signer.signed(written) if self._signer and is_pure else written
 
-    def _is_pure(self, version: str) -> bool:
+    def _serves_v1_card(self, version: str) -> bool:
         return version == NEWEST or self._route.versions == [NEWEST]
 
     def _interfaces(self, edge: Edge, card: Card) -> list[Interface]:

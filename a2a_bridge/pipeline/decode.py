@@ -7,8 +7,8 @@ from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
 
 
-async def decode(exchange: Exchange, most_bytes: float = inf) -> None:
-    limit = int(min(exchange.route.settings.limits.body_bytes, most_bytes))
+async def decode(exchange: Exchange, max_bytes: float = inf) -> None:
+    limit = int(min(exchange.route.settings.limits.body_bytes, max_bytes))
     exchange.body = await exchange.edge.read_body(limit)
     open_envelope(exchange)
     if exchange.request.operation:

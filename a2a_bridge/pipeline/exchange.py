@@ -5,14 +5,14 @@ from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
-from multidict import CIMultiDict, MultiMapping
+from multidict import CIMultiDict, MultiMapping, istr
 
 from a2a_bridge.agent.agent import Agent
 from a2a_bridge.agent.buffers import RETRIED_BYTES
 from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.agent.transport import Reply
 from a2a_bridge.callers.tokens import Caller
-from a2a_bridge.protocol.bindings import Request
+from a2a_bridge.protocol.bindings import CallerRequest
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import Call
 from a2a_bridge.protocol.named_ids import ids_in
@@ -23,11 +23,13 @@ if TYPE_CHECKING:
     from a2a_bridge.pipeline.observers import CallObserver
     from a2a_bridge.pipeline.route import Route
 
+_USER_AGENT = istr("User-Agent")
+
 
 class Edge(Protocol):
     """One caller's side of one call. A write to a caller who has left raises `ConnectionError`."""
 
-    request: Request  # It holds what is known before the body is read.
+    request: CallerRequest  # It holds what is known before the body is read.
     peer: str
 
     @property
@@ -36,7 +38,7 @@ class Edge(Protocol):
     def headers_for_agent(self) -> CIMultiDict[str]:
         """A new copy of those that are meant for the agent and not for this hop."""
 
-    def api_key(self, place: str, name: str) -> str:
+    def api_key(self, location: str, name: str) -> str:
         """What the caller gives in a header, query parameter or cookie, as a card names them."""
 
     def certificate(self) -> bytes:
@@ -67,7 +69,7 @@ class Edge(Protocol):
 class Exchange:
     route: "Route"
     edge: Edge
-    request: Request
+    request: CallerRequest
     task: asyncio.Task[Any] | None
     started_at: float
     call: Call = field(init=False)  # `authenticate` makes it, and the next steps fill it in.
@@ -75,10 +77,10 @@ class Exchange:
     body: bytes | None = None  # A large one is let go once it is sent, and so is never retried.
     references: References | None = None  # They are read only for ownership and instances.
     # A 0.1 caller chose this task id, and owns no task of the agent's by it. `send` settles it.
-    unclaimed_alias: str = ""
+    unclaimed_task_id: str = ""
     instance: Agent = field(init=False)
     can_use_any_instance: bool = False  # Another instance could take it.
-    agent: AgentClient | None = None
+    agent_client: AgentClient | None = None
     passes_through: bool = False
     is_repaired: bool = False  # It was to pass through, but the answer could not pass as it was.
     is_stream: bool = False
@@ -90,15 +92,26 @@ class Exchange:
     observers: tuple["CallObserver", ...] = ()
 
     @property
-    def caller(self) -> str:
+    def caller_name(self) -> str:
         """The verified caller's name. A call that is turned away may not have got so far."""
-        return self.call.caller if hasattr(self, "call") else ""
+        return self.call.caller_name if hasattr(self, "call") else ""
+
+    @property
+    def plan_name(self) -> str:
+        return "pass_through" if self.passes_through else "translate"
+
+    def user_agent_and_address(self) -> tuple[str, str]:
+        """The evidence knows an unverified client by these."""
+        edge, proxies, address = self.edge, self.route.proxies, self.edge.peer
+        if proxies.trusts(address):
+            address = proxies.client_address(address, edge.headers)[:64]
+        return edge.headers.get(_USER_AGENT, "")[:120], address
 
     def __post_init__(self) -> None:
         if isinstance(self.route.agent, Agent):
             self.instance = self.route.agent
 
-    def let_go_of_body(self) -> None:
+    def release_body(self) -> None:
         """New work keeps even a large one, in case it has to go to another instance."""
         if len(self.body or b"") > RETRIED_BYTES and (
             self.call.is_accepted or not self.can_use_any_instance
@@ -114,7 +127,7 @@ class Exchange:
     def abort(self) -> None:
         """Ends the call because the bridge is stopping: with its task if it has one."""
         self.is_aborted = True
-        if self.agent and self.call.answer_now:
+        if self.agent_client and self.call.answer_now:
             self.call.answer_now()
         elif self.task:
             self.task.cancel()
@@ -130,7 +143,7 @@ class Exchange:
     def send_events(self, events: list[bytes]) -> Awaitable[None]:
         self.route.stats.events += len(events)
         if self.can_use_any_instance:
-            self.let_go_of_body()
+            self.release_body()
         if TILDE in b"".join(events):
             events = list(map(self.concealed, events))
         return self.edge.send_events(events)

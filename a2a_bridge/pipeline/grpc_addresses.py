@@ -4,12 +4,10 @@ from yarl import URL
 
 from a2a_bridge.config import Config, RouteConfig, host_and_port
 from a2a_bridge.config.grpc import GrpcConfig
-from a2a_bridge.config.values import is_loopback
+from a2a_bridge.config.values import ANY_HOST, is_loopback
 from a2a_bridge.protocol.bindings import GRPC
 from a2a_bridge.protocol.cards import Interface
 from a2a_bridge.protocol.registry import bindings_named
-
-ANY_HOST = ("0.0.0.0", "::")
 
 
 class GrpcAddresses:

@@ -6,10 +6,10 @@ from time import perf_counter
 from a2a_bridge.pipeline.admit import admit
 from a2a_bridge.pipeline.authenticate import authenticate
 from a2a_bridge.pipeline.authorize import authorize
+from a2a_bridge.pipeline.choose_instance import choose_instance
 from a2a_bridge.pipeline.decode import decode
 from a2a_bridge.pipeline.exchange import Edge, Exchange
 from a2a_bridge.pipeline.observers import observe
-from a2a_bridge.pipeline.place import choose_instance
 from a2a_bridge.pipeline.plan import plan
 from a2a_bridge.pipeline.record import record
 from a2a_bridge.pipeline.retry import retry

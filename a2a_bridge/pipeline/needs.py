@@ -8,7 +8,7 @@ from a2a_bridge.protocol.cards import Card
 from a2a_bridge.protocol.clients import recognise_client
 from a2a_bridge.protocol.hub import Operation
 from a2a_bridge.protocol.registry import DEFAULT_VERSION, NEWEST
-from a2a_bridge.telemetry.evidence.model import Client, Need
+from a2a_bridge.telemetry.evidence.model import ClientUsage, Need
 from a2a_bridge.telemetry.evidence.tally import client_name
 
 _LOCAL = re.compile(r"(localhost|(::ffff:)?127\.[\d.]+|0\.0\.0\.0|\[?::1?]?)([:/]|$)", re.I)
@@ -16,7 +16,7 @@ _LOCAL = re.compile(r"(localhost|(::ffff:)?127\.[\d.]+|0\.0\.0\.0|\[?::1?]?)([:/
 
 def need_of(exchange: Exchange) -> Need | None:
     """None also while the call has no plan."""
-    request, agent = exchange.request, exchange.agent
+    request, agent = exchange.request, exchange.agent_client
     if exchange.passes_through or not (agent and request.operation):
         return Need.MENDING if exchange.is_repaired else None
     if request.binding is not agent.binding:
@@ -28,8 +28,8 @@ def need_of(exchange: Exchange) -> Need | None:
 def note_open_call(exchange: Exchange) -> None:
     """Its record comes only when it ends, and a stream may last for days."""
     binding, now = exchange.request.binding, time.time()
-    client = Client(
-        client_of(exchange), binding.version, binding.name, now, 0, 0, need_of(exchange), now
+    client = ClientUsage(
+        client_label(exchange), binding.version, binding.name, now, 0, 0, need_of(exchange), now
     )
     exchange.route.stats.tally.note_client(client)
 
@@ -42,14 +42,14 @@ def note_card_fetch(exchange: Exchange, own: Card, path: str) -> None:
     program = recognise_client(exchange.edge.headers)
     need: Need | None = Need.CARD
     if own.path.endswith(path):
-        if own.compatibility.include(stated or DEFAULT_VERSION, program):
+        if own.compatibility.suits(stated or DEFAULT_VERSION, program):
             need = None
-        elif not stated and own.compatibility.include(NEWEST, program):
+        elif not stated and own.compatibility.suits(NEWEST, program):
             need = Need.UNSTATED_CARD
-    if need is not Need.CARD and _is_out_of_reach(own, _address(exchange)):
+    if need is not Need.CARD and _is_out_of_reach(own, exchange.user_agent_and_address()[1]):
         need = Need.CARD_URL
-    client = Client(
-        client_of(exchange), stated or DEFAULT_VERSION, "", now, 0, 1, need, now if need else 0
+    client = ClientUsage(
+        client_label(exchange), stated or DEFAULT_VERSION, "", now, 0, 1, need, now if need else 0
     )
     exchange.route.stats.tally.note_client(client)
 
@@ -60,11 +60,5 @@ def _is_out_of_reach(card: Card, caller_address: str) -> bool:
     return is_local and not _LOCAL.match(caller_address)
 
 
-def client_of(exchange: Exchange) -> str:
-    user_agent = exchange.edge.headers.get("User-Agent", "")
-    return client_name(exchange.caller, user_agent[:120], _address(exchange)[:64])
-
-
-def _address(exchange: Exchange) -> str:
-    edge, proxies = exchange.edge, exchange.route.proxies
-    return proxies.client(edge.peer, edge.headers) if proxies.trusts(edge.peer) else edge.peer
+def client_label(exchange: Exchange) -> str:
+    return client_name(exchange.caller_name, *exchange.user_agent_and_address())

@@ -51,7 +51,7 @@ class Passthrough:
             exchange.expect_stream()
         request = self._binding.forwarded(self._request, exchange.body or b"", self._agent.tenant)
         sending = self._agent.forward(call, request)
-        exchange.let_go_of_body()
+        exchange.release_body()
         del request  # Its body may be large, and a stream may be long.
         answer = await sending
         call.reply_headers = answer.headers
@@ -89,7 +89,9 @@ class Passthrough:
                 self._exchange.is_repaired = True
                 await self._stream(BufferedEvents(reply.headers, [(reply.body.strip(), b"")]))
                 return
-            changed = await self._changed(operation, result, reply.body) if operation else None
+            changed = (
+                await self._index_and_repair(operation, result, reply.body) if operation else None
+            )
         except A2AError as error:
             if call.is_accepted:
                 raise
@@ -114,7 +116,7 @@ class Passthrough:
             body = self._binding.reply(self._request.id, written, operation)
             await self._edge.send_reply(self._exchange.concealed(body), reply.headers)
 
-    async def _changed(self, operation: Operation, result: Any, body: bytes) -> Any:
+    async def _index_and_repair(self, operation: Operation, result: Any, body: bytes) -> Any:
         """The hub result to write in place of the reply, or None if that can pass as it is."""
         call, push = self._call, self._guarantees.push
         if operation is Operation.DELETE_PUSH:
@@ -123,7 +125,7 @@ class Passthrough:
         if operation in PUSH_CALLS:
             if operation is Operation.DELETE_PUSH or not shows_relay(body):
                 return None
-            return await push.reveal(
+            return await push.restore_caller_configs(
                 call, self._dialect.read_result(operation, result, self._known)
             )
         self._exchange.note_ids(result)
@@ -143,20 +145,20 @@ class Passthrough:
             while source.is_open:
                 written: list[bytes] = []
                 try:
-                    for data, labels in await source.read():
-                        written += await self._event(data, labels)
+                    for data, sse_fields in await source.read():
+                        written += await self._event(data, sse_fields)
                 finally:
                     if written:
                         self._call.is_accepted = True
                         await self._exchange.send_events(written)
         await self._edge.end_stream()
 
-    async def _event(self, data: bytes, labels: bytes) -> list[bytes]:
-        unchanged = self._binding.frame(data, labels)
-        if self._call.operation is None or self._agent.is_filler(data, labels):
+    async def _event(self, data: bytes, sse_fields: bytes) -> list[bytes]:
+        unchanged = self._binding.frame(data, sse_fields)
+        if self._call.operation is None or self._agent.is_filler(data, sse_fields):
             return [unchanged]
         try:
-            result = self._agent.open_event(data, labels)
+            result = self._agent.open_event(data, sse_fields)
             self._call.is_accepted = True
             if not self._exchange.task_id:
                 self._exchange.note_ids(result)
@@ -181,7 +183,7 @@ class Passthrough:
         return written
 
     def _is_native(self, result: Any, *, wrapped: bool) -> bool:
-        # A loose client expects its own framework's shapes, and protobuf has only one.
+        # fasta2a's client expects its own shapes, and protobuf has only one shape.
         if self._request.is_fasta2a_shaped or self._binding.is_protobuf:
             return True
         return self._dialect.name in possible_dialects(result, wrapped=wrapped)
@@ -190,11 +192,11 @@ class Passthrough:
         """A value that cannot be translated does not hide the ids beside it."""
         with suppress(A2AError, Malformed):
             if isinstance(fault, Untranslatable):
-                return self._binding.open_reply(fault.outline, 200)
+                return self._binding.open_reply(fault.approximate_value, 200)
         return None
 
     async def _index_outline(self, result: Any) -> None:
-        """Content that only the caller can read must not cost a task its owner."""
+        """Indexes the ids and state alone, so that a task with unreadable content has an owner."""
         if event := read_outline(result, self._dialect.reply_reader, self._known):
             await self._index(event)
 

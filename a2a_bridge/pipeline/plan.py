@@ -6,7 +6,7 @@ from a2a_bridge.guarantees.capabilities import emulates
 from a2a_bridge.pipeline.authenticate import build_call
 from a2a_bridge.pipeline.exchange import Exchange
 from a2a_bridge.protocol import errors, ids
-from a2a_bridge.protocol.bindings import JsonRpc, Request
+from a2a_bridge.protocol.bindings import CallerRequest, JsonRpc
 from a2a_bridge.protocol.hub import PUSH_CALLS, STREAMS, Operation
 from a2a_bridge.protocol.negotiation import extensions_in
 
@@ -25,7 +25,7 @@ def plan_with(exchange: Exchange, client: AgentClient) -> None:
     request, call, main = exchange.request, exchange.call, exchange.instance.main or client
     if client is not main and not _is_fit(client, main, request):
         client = main
-    exchange.agent, request.whole_body = client, None  # It may be large, and a stream long.
+    exchange.agent_client, request.parsed_body = client, None  # It may be large, and a stream long.
     if request.path_tenant:
         _check_tenant(exchange, client)
     # On a 0.1 agent, the tasks of newer callers are those whose ids the bridge made up.
@@ -44,14 +44,14 @@ def plan_with(exchange: Exchange, client: AgentClient) -> None:
         observer.planned(exchange, reason)
 
 
-def task_named(request: Request) -> str:
+def task_named(request: CallerRequest) -> str:
     return str(request.params.get("id")) if type(request.params) is dict else ""
 
 
-def _is_fit(client: AgentClient, main: AgentClient, request: Request) -> bool:
+def _is_fit(client: AgentClient, main: AgentClient, request: CallerRequest) -> bool:
     if request.operation is Operation.LIST and main.traits.lists_tasks:
         return client.traits.lists_tasks  # 0.3 has a path for a list, but its agents have no list.
-    return client.traits.is_conformant or request.is_fasta2a_shaped
+    return client.traits.speaks_version_fully or request.is_fasta2a_shaped
 
 
 def _check_tenant(exchange: Exchange, client: AgentClient) -> None:
@@ -63,7 +63,7 @@ def _check_tenant(exchange: Exchange, client: AgentClient) -> None:
         raise errors.NO_SUCH_PATH("No route has this path")
 
 
-def _reason_to_translate(settings: RouteConfig, client: AgentClient, request: Request) -> str:
+def _reason_to_translate(settings: RouteConfig, client: AgentClient, request: CallerRequest) -> str:
     """Blank if the call can pass through. The debug log and `tap` show it."""
     if request.operation is None:  # Extensions add methods of their own.
         if not isinstance(client.binding, JsonRpc):
@@ -77,7 +77,7 @@ def _reason_to_translate(settings: RouteConfig, client: AgentClient, request: Re
         return "the route lists tasks from its index"
     if settings.emulate and _is_emulated(settings, client, request):
         return "the route has emulate"
-    if not client.traits.is_conformant:
+    if not client.traits.speaks_version_fully:
         return ""
     if settings.instances and client.tenant and not _names_tenant(request):
         return "this instance needs a tenant, which the route's card does not name"
@@ -93,18 +93,18 @@ def _reason_to_translate(settings: RouteConfig, client: AgentClient, request: Re
     return ""
 
 
-def _names_tenant(request: Request) -> bool:
+def _names_tenant(request: CallerRequest) -> bool:
     is_in_params = type(request.params) is dict and bool(request.params.get("tenant"))
     return is_in_params or request.tenant_is_route_name
 
 
-def _is_emulated(settings: RouteConfig, client: AgentClient, request: Request) -> bool:
+def _is_emulated(settings: RouteConfig, client: AgentClient, request: CallerRequest) -> bool:
     if request.operation in STREAMS and emulates(settings, client, "streaming"):
         return True
     return emulates(settings, client, "push") and _concerns_webhook(request)
 
 
-def _concerns_webhook(request: Request) -> bool:
+def _concerns_webhook(request: CallerRequest) -> bool:
     params = request.params if type(request.params) is dict else {}
     given = params.get("configuration", params)  # 0.1 has no configuration.
     is_in_send = type(given) is dict and any("push" in name.lower() for name in given)

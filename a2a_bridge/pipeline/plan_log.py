@@ -10,14 +10,14 @@ log = structlog.get_logger()
 
 class PlanLog(CallObserver):
     def planned(self, exchange: Exchange, reason: str) -> None:
-        request, agent = exchange.request, exchange.agent
+        request, agent = exchange.request, exchange.agent_client
         assert agent
         details = {"reason": reason, "task_id": exchange.task_id}
         log.debug(
             "plan",
             route=exchange.route.name,
             operation=request.operation or "other",
-            plan="pass_through" if exchange.passes_through else "translate",
+            plan=exchange.plan_name,
             caller_version=request.binding.version,
             caller_binding=request.binding.name,
             agent_version=agent.binding.version,

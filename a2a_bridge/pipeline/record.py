@@ -9,18 +9,23 @@ from a2a_bridge.pipeline.exchange import Exchange
 from a2a_bridge.pipeline.needs import need_of
 from a2a_bridge.telemetry.records import CallRecord
 
-_TRACE_HEADER, _USER_AGENT = istr("traceparent"), istr("User-Agent")
+_TRACE_HEADER = istr("traceparent")
 _TRACE = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-")
 _MAX_NAME_LENGTH = 200
 
 
 def record(exchange: Exchange) -> None:
-    route, request, agent, edge = exchange.route, exchange.request, exchange.agent, exchange.edge
+    route, request, agent, edge = (
+        exchange.route,
+        exchange.request,
+        exchange.agent_client,
+        exchange.edge,
+    )
     route.exchanges.discard(exchange)
     route.stats.under_way -= 1
     route.stats.open_streams -= exchange.is_stream
     trace = _TRACE.match(edge.headers.get(_TRACE_HEADER, ""))
-    is_proxy = route.proxies.trusts(edge.peer)
+    user_agent, address = exchange.user_agent_and_address()
     written = CallRecord(
         route=route.name,
         operation=request.operation.value if request.operation else "other",
@@ -30,8 +35,8 @@ def record(exchange: Exchange) -> None:
         is_translated=bool(request.operation and agent and request.binding is not agent.binding),
         ended_at=time.time(),
         seconds=time.perf_counter() - exchange.started_at,
-        user_agent=edge.headers.get(_USER_AGENT, "")[:120],
-        address=route.proxies.client(edge.peer, edge.headers)[:64] if is_proxy else edge.peer,
+        user_agent=user_agent,
+        address=address,
         trace_id=trace[1] if trace else "",
         caller_binding=request.binding.name,
         agent_binding=agent.binding.name if agent else "",
@@ -39,7 +44,9 @@ def record(exchange: Exchange) -> None:
         context_id=exchange.context_id,
         need=need_of(exchange),
     )
-    if caller := exchange.caller:  # A proxy's header can hold bytes that no reader could write.
+    if (
+        caller := exchange.caller_name
+    ):  # A proxy's header can hold bytes that no reader could write.
         written.caller = caller[:_MAX_NAME_LENGTH].encode(errors="replace").decode()
     if error := exchange.error:
         written.outcome = error.kind.name

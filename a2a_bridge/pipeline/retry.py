@@ -1,9 +1,9 @@
 """Retry: plans once more for a call that the agent did not act on, if there is a better way."""
 
 from a2a_bridge.pipeline.authenticate import build_call
+from a2a_bridge.pipeline.choose_instance import choose_again
 from a2a_bridge.pipeline.decode import open_envelope
 from a2a_bridge.pipeline.exchange import Exchange
-from a2a_bridge.pipeline.place import choose_again
 from a2a_bridge.pipeline.plan import plan, plan_with, task_named
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
@@ -19,7 +19,7 @@ async def retry(exchange: Exchange, refusal: A2AError) -> None:
         open_envelope(exchange)
         await plan(exchange)
         return
-    refused, client, request = exchange.call, exchange.agent, exchange.request
+    refused, client, request = exchange.call, exchange.agent_client, exchange.request
     may_be_alias = (
         request.alternative_binding
         and request.alternative_binding.dialect.traits.callers_name_tasks
@@ -40,7 +40,7 @@ async def retry(exchange: Exchange, refusal: A2AError) -> None:
         if not (request.alternative_binding and await aliases.knows(call, task_named(request))):
             raise refusal
         request.binding, request.alternative_binding = request.alternative_binding, None
-    tried = exchange.agent
+    tried = exchange.agent_client
     plan_with(exchange, client)
-    if refusal.needs_rediscovery and exchange.agent is tried:
+    if refusal.needs_rediscovery and exchange.agent_client is tried:
         raise refusal

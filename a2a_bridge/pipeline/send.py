@@ -19,9 +19,9 @@ log = structlog.get_logger()
 
 
 async def send(exchange: Exchange) -> None:
-    route, edge, call, agent = exchange.route, exchange.edge, exchange.call, exchange.agent
+    route, edge, call, agent = exchange.route, exchange.edge, exchange.call, exchange.agent_client
     assert agent and exchange.body is not None
-    if exchange.unclaimed_alias:
+    if exchange.unclaimed_task_id:
         await claim_chosen_id(exchange)
     if exchange.passes_through:
         await Passthrough(exchange, agent).run()
@@ -62,7 +62,7 @@ def _read_params(exchange: Exchange) -> None:
     assert request.operation
     if request.untranslatable:
         raise request.untranslatable
-    exchange.let_go_of_body()
+    exchange.release_body()
     params, request.params = request.params, None
     try:
         call.params = request.binding.dialect.read_params(request.operation, params)
@@ -80,7 +80,7 @@ def has_caller_left(exchange: Exchange, failure: BaseException) -> bool:
 
 async def send_failure(exchange: Exchange, failure: BaseException) -> None:
     if isinstance(failure, A2AError):
-        error = _as_final(failure) if _invites_a_repeat(exchange, failure) else failure
+        error = _as_not_retryable(failure) if _invites_a_repeat(exchange, failure) else failure
     elif isinstance(failure, asyncio.CancelledError) and exchange.task:
         exchange.task.uncancel()
         error = errors.SHUTTING_DOWN("The bridge is stopping, and timeouts.drain has passed")
@@ -100,6 +100,6 @@ def _invites_a_repeat(exchange: Exchange, error: A2AError) -> bool:
     return is_write and exchange.call.is_accepted
 
 
-def _as_final(error: A2AError) -> A2AError:
+def _as_not_retryable(error: A2AError) -> A2AError:
     message = "The agent has the message, but the bridge's store is unavailable to keep its task"
     return errors.INTERNAL_ERROR(message).mark(status=500, cause=error.cause)

@@ -36,7 +36,7 @@ class CallSpan(CallObserver):
         self._context = set_span_in_context(self._span, Context())
 
     def planned(self, exchange: Exchange, reason: str) -> None:
-        plan = "pass_through" if exchange.passes_through else "translate"
+        plan = exchange.plan_name
         self._span.set_attribute("a2a_bridge.plan", plan)
 
     def sending(self, client: AgentClient, request: AgentRequest, call: Call) -> RequestObserver:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 
-class Client(NamedTuple):
+class SdkQuirks(NamedTuple):
     # How often it encodes a file on 0.3 HTTP+JSON and gRPC, if that is known.
     base64: Literal["once", "twice"] | None = None
     # It reads an error before a stream's first event only as an event.
@@ -13,13 +13,13 @@ class Client(NamedTuple):
     needs_bare_scopes: bool = False
 
 
-_UNKNOWN = Client()
-_GO = Client(needs_error_event=True, needs_bare_scopes=True)
-_JAVASCRIPT = Client(base64="once")
-_PYTHON_OR_JAVA = Client(base64="twice")
+_UNKNOWN = SdkQuirks()
+_GO = SdkQuirks(needs_error_event=True, needs_bare_scopes=True)
+_JAVASCRIPT = SdkQuirks(base64="once")
+_PYTHON_OR_JAVA = SdkQuirks(base64="twice")
 
 
-def recognise_client(headers: Mapping[str, str]) -> Client:
+def recognise_client(headers: Mapping[str, str]) -> SdkQuirks:
     """No SDK names itself, so this goes by the HTTP library that each is built on."""
     program = headers.get("User-Agent", "")
     if program.startswith("Go-http-client/"):

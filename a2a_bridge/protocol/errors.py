@@ -125,6 +125,12 @@ def agent_error(code: int, message: str, data: Any = None) -> A2AError:
     return kind(message, data).mark(code=code, from_agent=True)
 
 
+GATEWAY_ERRORS = (AGENT_FAILED, AGENT_UNAVAILABLE, AGENT_TIMEOUT)
+NOT_OFFERED = (METHOD_NOT_FOUND, UNSUPPORTED_OPERATION)
+# These may mean that the agent now speaks another version.
+NEED_REDISCOVERY = (METHOD_NOT_FOUND, VERSION_NOT_SUPPORTED)
+
+
 class Malformed(Exception):
     """A value that cannot be read. Each edge turns it into the error that blames the right side."""
 
@@ -153,6 +159,6 @@ class Malformed(Exception):
 class Untranslatable(Malformed):
     """A body that may pass unchanged, but not be translated. Its `outline` says what it is."""
 
-    def __init__(self, field: str, problem: str, outline: Any) -> None:
+    def __init__(self, field: str, problem: str, approximate_value: Any) -> None:
         super().__init__(field, problem)
-        self.outline = outline
+        self.approximate_value = approximate_value

@@ -70,7 +70,7 @@ class Fields:
     def defines(self, name: str) -> bool:
         return name in self.types or name in self._camel
 
-    def only(self, value: Json) -> Json:
+    def drop_unknown(self, value: Json) -> Json:
         """Drops the unknown fields of `value`, for a peer that refuses them."""
         for name in value.keys() - self.types.keys():
             del value[name]
@@ -121,17 +121,17 @@ def require(value: Json, *names: str) -> None:
             raise Malformed(name, "is required")
 
 
-def read_field(owner: Json, name: str, read: Callable[[Any], object]) -> None:
+def read_field(parent: Json, name: str, read: Callable[[Any], object]) -> None:
     """Reads one field, so that a fault names its whole path."""
     try:
-        read(owner[name])
+        read(parent[name])
     except Malformed as fault:
         raise fault.within(name) from None
 
 
-def read_each(owner: Json, name: str, read: Callable[[Any], object]) -> None:
+def read_each(parent: Json, name: str, read: Callable[[Any], object]) -> None:
     """Reads the items of one list, so that a fault names its whole path."""
-    items = owner.get(name, ())
+    items = parent.get(name, ())
     try:
         for item in items:
             read(item)

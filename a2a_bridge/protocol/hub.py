@@ -112,14 +112,12 @@ class Traits:
 
     webhook_dialect: str
     can_block: bool = True  # A send can be told to wait.
-    waits: bool = False  # A send does wait, unless it is told not to.
-    rejects_finished_tasks: bool = (
-        False  # A message to a finished task gets the error that 1.0 names.
-    )
-    checks_capabilities: bool = False  # So does a call that the card does not allow.
+    blocks_by_default: bool = False  # A send does wait, unless it is told not to.
+    rejects_finished_tasks: bool = False  # A message to a finished task gets 1.0's error.
+    checks_capabilities: bool = False  # A call that the card does not allow gets 1.0's error.
     trims_history: bool = False  # `historyLength` means what 1.0 says.
     lists_tasks: bool = False
-    sends_snapshot: bool = False  # A stream opens with a Task.
+    stream_opens_with_task: bool = False  # A stream opens with a Task.
     has_tenants: bool = False
     sends_version_header: bool = False  # Each request has an A2A-Version header.
     # An error before a stream's first event may come as a plain HTTP reply.
@@ -129,14 +127,16 @@ class Traits:
     callers_name_tasks: bool = False
     numbers_artifacts: bool = False
     # The rest can be known of an agent only from what it does.
-    is_conformant: bool = True  # It speaks the version, and does not just take its method names.
+    speaks_version_fully: bool = (
+        True  # It speaks the version, and does not just take its method names.
+    )
     needs_history_length: bool | None = None  # It shows no history without one.
     subscribes_with_snapshot: bool | None = None  # Its own subscription opens with a Task.
 
 
 @dataclass(slots=True)
 class Call:
-    """One operation on its way to the agent. Methods that no version defines have none."""
+    """One operation on its way to the agent. `operation` is None for an extension's method."""
 
     operation: Operation | None
     params: Json
@@ -151,9 +151,12 @@ class Call:
     is_accepted: bool = False  # the agent has accepted it, so it must not be made again
     # Calling this ends the wait, and answers with the task as it stands.
     answer_now: Callable[[], None] | None = None
-    artifact_ids: Json = field(default_factory=dict)  # as its latest read of the task left them
+    # For a 0.1 agent, this maps each artifact's index to the id that the bridge gave it.
+    artifact_id_by_index: Json = field(default_factory=dict)
     identity_rotates: bool = False  # it comes from an unverified token, and ends with that token
-    caller: str = ""  # the verified caller's name, for people to read; `identity` tells them apart
+    caller_name: str = (
+        ""  # the verified caller's name, for people to read; `identity` tells them apart
+    )
     # These are the ids whose owner and instance this call has already stored.
     stored_ids: tuple[str, ...] = ()
     observers: tuple[Any, ...] = ()  # They see its requests, while it is traced or tapped.
@@ -167,7 +170,7 @@ class Call:
         if self.reply_headers:
             _add_session(headers, self.reply_headers)
         call = Call(operation, params, self.traits, headers, self.query, self.identity, self.tenant)
-        call.artifact_ids, call.caller = self.artifact_ids, self.caller
+        call.artifact_id_by_index, call.caller_name = self.artifact_id_by_index, self.caller_name
         call.observers = self.observers
         return call
 

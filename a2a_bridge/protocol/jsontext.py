@@ -31,15 +31,15 @@ def loads(text: bytes, refuse_duplicates: bool = False) -> Any:
         raise Malformed("the JSON", f"is past the limit of {MAX_VALUES:,} values")
     try:
         if refuse_duplicates:
-            return parse(text, refuse_duplicates=True)
+            return loads_unlimited(text, refuse_duplicates=True)
         return jiter.from_json(text, allow_inf_nan=False, float_mode="decimal")
     except (ValueError, ArithmeticError) as error:
         if text.startswith(BOM_UTF8):
-            return parse(text)
+            return loads_unlimited(text)
         raise _explain(text, str(error)) from None
 
 
-def parse(text: bytes, *, refuse_duplicates: bool = False) -> Any:
+def loads_unlimited(text: bytes, *, refuse_duplicates: bool = False) -> Any:
     """Reads any number of values, so it is for the bridge's own text, or what `loads` has read."""
     try:
         return jiter.from_json(
@@ -60,11 +60,13 @@ def _explain(text: bytes, complaint: str) -> Malformed:
     if "number out of range" in complaint or "decimal." in complaint:
         return Malformed("a number", "is too large to carry exactly")
     if "hex escape" in complaint and _SURROGATE.search(text):
-        return Untranslatable("a string", "holds half of a UTF-16 surrogate pair", _outline(text))
+        return Untranslatable(
+            "a string", "holds half of a UTF-16 surrogate pair", _parse_approximately(text)
+        )
     return NotJson("the body", f"is not JSON: {complaint}")
 
 
-def _outline(text: bytes) -> Any:
+def _parse_approximately(text: bytes) -> Any:
     text, replaced = _SURROGATE.subn(rb"\\ufffd", text, _MAX_REPLACED)
     if replaced == _MAX_REPLACED:  # a pattern is too slow for millions, and any letter will do
         text = text.replace(b"\\ud", b"\\u0").replace(b"\\uD", b"\\u0")

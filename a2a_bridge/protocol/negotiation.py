@@ -9,7 +9,7 @@ from multidict import istr
 from pydantic.alias_generators import to_snake
 
 from a2a_bridge.protocol import errors, jsontext
-from a2a_bridge.protocol.bindings import GRPC, Binding, Request, Rest
+from a2a_bridge.protocol.bindings import GRPC, Binding, CallerRequest, Rest
 from a2a_bridge.protocol.clients import recognise_client
 from a2a_bridge.protocol.dialects.v0_3_rest import has_file_encoded_once
 from a2a_bridge.protocol.dialects.v1_0 import PARAMS
@@ -30,6 +30,7 @@ from a2a_bridge.protocol.registry import (
 from a2a_bridge.protocol.vocabulary import ENUMS
 
 VERSION_HEADER = istr("A2A-Version")
+EXTENSION_HEADER_NAMES = {name.lower() for name in ENUMS.extension_headers.values()}
 DIGEST_HEADERS = tuple(
     map(istr, ("Content-Digest", "Content-MD5", "Digest", "Repr-Digest", "ETag"))
 )
@@ -99,8 +100,8 @@ def _has_untagged_parts(params: Any) -> bool:
     return type(first) is dict and not first.keys() & {"kind", "type"}
 
 
-def _choose_encoding(request: Request, headers: Mapping[str, str]) -> None:
-    """A file that is not base64 inside settles it. Otherwise only the client's signature can."""
+def _choose_base64_depth(request: CallerRequest, headers: Mapping[str, str]) -> None:
+    """Chooses single or double base64, by a file's content if that shows it, else by the SDK."""
     depth = recognise_client(headers).base64
     if depth != "once" and not has_file_encoded_once(request.params):
         twice = bindings_named(request.binding.name, "twice")[DEFAULT_VERSION]
@@ -113,15 +114,18 @@ def _choose_encoding(request: Request, headers: Mapping[str, str]) -> None:
 class Negotiator:
     """Reads the requests of one route."""
 
-    def __init__(self, offered: Sequence[str], rest_base64: str, is_exact: bool = False) -> None:
+    def __init__(
+        self, offered: Sequence[str], rest_base64: str, checks_ownership: bool = False
+    ) -> None:
         self._offered = offered
         self._usual = DEFAULT_VERSION if DEFAULT_VERSION in offered else offered[0]
-        self._is_exact = is_exact  # All that an agent could read in a body has to be known.
+        # Duplicate keys are then refused, or the agent could read an id that the bridge missed.
+        self._checks_ownership = checks_ownership
         self._old_rest = REST_0_3_TWICE if rest_base64 == "twice" else REST_0_3
-        self._finds_encoding = rest_base64 == "auto"
-        self._base64 = "once" if self._finds_encoding else rest_base64
+        self._detects_base64_depth = rest_base64 == "auto"
+        self._base64 = "once" if self._detects_base64_depth else rest_base64
 
-    def locate(self, verb: str, path: str, query: str, stated: str) -> Request | None:
+    def locate(self, verb: str, path: str, query: str, stated: str) -> CallerRequest | None:
         """What the request line and the version header say. None if the path is not A2A's."""
         in_query, extensions, query = _service_parameters(query) if query else ("", (), "")
         version = stated or in_query
@@ -130,7 +134,7 @@ class Negotiator:
             request.version, request.extensions = version, extensions
         return request
 
-    def _locate(self, verb: str, path: str, query: str, version: str) -> Request | None:
+    def _locate(self, verb: str, path: str, query: str, version: str) -> CallerRequest | None:
         if not path:
             return self._provisional_request(version, query) if verb == "POST" else None
         request = self._match(verb, path, version)
@@ -145,7 +149,7 @@ class Negotiator:
             request.verb = verb
         return request
 
-    def read(self, request: Request, body: bytes, headers: Mapping[str, str]) -> None:
+    def read(self, request: CallerRequest, body: bytes, headers: Mapping[str, str]) -> None:
         """Adds what the body says. After a fault, `request` holds enough to answer it."""
         if request.binding.is_protobuf:
             return self._read_protobuf(request, body, headers)
@@ -153,8 +157,8 @@ class Negotiator:
         is_json = "json" in headers.get("Content-Type", "json").lower()
         value = self._parse(request, body, is_json) if body or not is_rest else None
         value = {} if is_rest and value is None else value  # Go's client writes null for no body.
-        if self._is_exact and body:
-            request.whole_body = value
+        if self._checks_ownership and body:
+            request.parsed_body = value
         if not is_rest or (type(value) is dict and "jsonrpc" in value):
             self._open_envelope(request, value, version)
         elif type(value) is dict:
@@ -163,13 +167,15 @@ class Negotiator:
                 **(request.query_params or {}),
                 **(request.path_params or {}),
             }
-            if self._finds_encoding and request.binding is REST_0_3:
-                _choose_encoding(request, headers)
+            if self._detects_base64_depth and request.binding is REST_0_3:
+                _choose_base64_depth(request, headers)
         else:
             raise Malformed("the body", "must be an object").blame_caller()
         return self._check_version(request.binding, version)
 
-    def _read_protobuf(self, request: Request, body: bytes, headers: Mapping[str, str]) -> None:
+    def _read_protobuf(
+        self, request: CallerRequest, body: bytes, headers: Mapping[str, str]
+    ) -> None:
         """The method has given the version and the operation."""
         version = request.binding.version
         self._check_version(request.binding, served_as(headers.get(VERSION_HEADER, "")))
@@ -177,18 +183,18 @@ class Negotiator:
         try:
             request.params = request.binding.parse_request(body, request.operation)
         except Untranslatable as fault:
-            request.params, request.untranslatable = fault.outline, fault.blame_caller()
+            request.params, request.untranslatable = fault.approximate_value, fault.blame_caller()
         except Malformed as fault:
             raise errors.INVALID_REQUEST(f"Invalid request: {fault}") from None
         if request.tenant_is_route_name:
             del request.params["tenant"]
-        if self._finds_encoding and version == DEFAULT_VERSION:
-            _choose_encoding(request, headers)
+        if self._detects_base64_depth and version == DEFAULT_VERSION:
+            _choose_base64_depth(request, headers)
 
-    def _provisional_request(self, version: str, query: str) -> Request:
-        return Request(JSONRPC.get(version or self._usual) or JSONRPC[NEWEST], query=query)
+    def _provisional_request(self, version: str, query: str) -> CallerRequest:
+        return CallerRequest(JSONRPC.get(version or self._usual) or JSONRPC[NEWEST], query=query)
 
-    def _match(self, verb: str, path: str, version: str) -> Request | None:
+    def _match(self, verb: str, path: str, version: str) -> CallerRequest | None:
         new, old = REST_1_0, self._old_rest
         tenant, _, below_tenant = path[1:].partition("/")
         readings: list[tuple[Rest, str, Json]] = [
@@ -201,18 +207,18 @@ class Negotiator:
         for binding, subpath, found in readings:
             for route in binding.routes.values():
                 if (params := route.match(verb, subpath)) is not None:
-                    return Request(binding, route.operation, path_params=found | params)
+                    return CallerRequest(binding, route.operation, path_params=found | params)
         if EXTENDED_CARD_0_2.match(verb, path) is not None:
             # A card in the schema's form, which is also how the Python SDK has it in 0.3.
-            return Request(REST_0_3_TWICE, Operation.EXTENDED_CARD)
+            return CallerRequest(REST_0_3_TWICE, Operation.EXTENDED_CARD)
         return None
 
-    def _parse(self, request: Request, body: bytes, is_json: bool) -> Any:
+    def _parse(self, request: CallerRequest, body: bytes, is_json: bool) -> Any:
         try:
-            return jsontext.loads(body, self._is_exact)
+            return jsontext.loads(body, self._checks_ownership)
         except Untranslatable as fault:
             request.untranslatable = fault.blame_caller()
-            return fault.outline
+            return fault.approximate_value
         except jsontext.NotJson as fault:
             if is_json:
                 raise errors.PARSE_ERROR(f"Parse error: {fault}") from None
@@ -221,7 +227,7 @@ class Negotiator:
         except Malformed as fault:
             raise errors.INVALID_REQUEST(f"Invalid request: {fault}") from None
 
-    def _open_envelope(self, request: Request, envelope: Any, version: str) -> None:
+    def _open_envelope(self, request: CallerRequest, envelope: Any, version: str) -> None:
         if isinstance(request.binding, Rest):
             request.binding, request.operation = (
                 self._provisional_request(version, "").binding,

@@ -2,14 +2,14 @@
 
 Agents read a request in more ways than its version allows: Python takes snake_case, Go and .NET
 ignore letter case, and a REST server may prefer the body or the query to the path. So this takes a
-name in any spelling and any place, and what no reading here finds, no agent is told.
+name in every spelling and position, and no agent can read an id that was not checked.
 """
 
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl
 
-from a2a_bridge.protocol.bindings import JsonRpc, Request
+from a2a_bridge.protocol.bindings import CallerRequest, JsonRpc
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.fields import PARKING_KEY
 from a2a_bridge.protocol.hub import PUSH_CALLS, SENDS, Json, Operation
@@ -21,7 +21,7 @@ _HOLDERS |= {"pushnotificationconfig", "taskpushnotificationconfig"}
 _USUAL = {"kind", "messageId", "role", "parts", "content", "blocking", "acceptedOutputModes"}
 _ENVELOPE = {"jsonrpc", "id", "method", "params"}
 _ABOUT_NO_TASK = (Operation.LIST, Operation.EXTENDED_CARD)
-_MOST_SPELLINGS = 8
+_MAX_DISTINCT_IDS = 8
 _ASCII_CHARSETS = ("utf-8", "utf8", "us-ascii", "iso-8859-1")
 
 
@@ -33,18 +33,18 @@ class References:
     tenant: str = ""
 
 
-def references_in(request: Request) -> References:
+def references_in(request: CallerRequest) -> References:
     """Raises `Malformed` if an id is missing, or could be taken for another."""
     reading = _Reading(request)
     reading.params(request.params)
     return reading.result()
 
 
-def all_references_in(request: Request, content_type: str) -> References:
+def all_references_in(request: CallerRequest, content_type: str) -> References:
     """Also those that the bridge would drop, and an agent that gets the same bytes might read."""
     reading = _Reading(request)
     reading.params(request.params)
-    if (whole := request.whole_body) is not None:
+    if (whole := request.parsed_body) is not None:
         _check_charset(content_type)
         if isinstance(request.binding, JsonRpc):
             _check_envelope(whole)
@@ -57,7 +57,7 @@ def all_references_in(request: Request, content_type: str) -> References:
 
 
 class _Reading:
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: CallerRequest) -> None:
         operation, traits = request.operation, request.binding.dialect.traits
         self._request = request
         stated = request.params.get("tenant") if type(request.params) is dict else None
@@ -105,10 +105,10 @@ class _Reading:
                 case "contextid" | "sessionid" if self._is_send:
                     _add(found.contexts, name, item)
                 case "referencetaskids":
-                    self._mentions(name, item)
+                    self._add_referenced_tasks(name, item)
                 case "metadata" if type(item) is dict and type(item.get(PARKING_KEY)) is dict:
                     if parked := item[PARKING_KEY].get("referenceTaskIds"):
-                        self._mentions("referenceTaskIds", parked)
+                        self._add_referenced_tasks("referenceTaskIds", parked)
                 case "name" | "parent" if not self._is_send:
                     self._resource_name(name, item)
                 case "id" | "configid" | "pushnotificationconfigid" if not self._is_send:
@@ -122,7 +122,7 @@ class _Reading:
                         raise Malformed(name, "must be an object")
                     self._members(item, is_top=False)
 
-    def _mentions(self, name: str, item: Any) -> None:
+    def _add_referenced_tasks(self, name: str, item: Any) -> None:
         if type(item) is not list or any(type(one) is not str for one in item):
             raise Malformed(name, "must be a list of strings")
         self._found.referenced_tasks += item
@@ -141,7 +141,7 @@ def _add(ids: list[str], name: str, item: Any, *, is_first: bool = False) -> Non
     if type(item) is not str:
         raise Malformed(name, "must be a string")
     if item not in ids:
-        if len(ids) == _MOST_SPELLINGS:
+        if len(ids) == _MAX_DISTINCT_IDS:
             raise Malformed(name, "is given too many times")
         ids.insert(0 if is_first else len(ids), item)
 

@@ -64,7 +64,7 @@ def served_as(stated: str) -> str:
 
 
 def versions_to_try(claimed: str, *, has_card: bool, looks_oldest: bool) -> list[str]:
-    """For discovery, likeliest first. Of two lookalikes only one is worth a probe."""
+    """For discovery, likeliest first. 0.1 and 0.3 answer a probe alike, so one is left out."""
     if claimed == OLDEST or (looks_oldest and not claimed):
         return [OLDEST, NEWEST]
     return (

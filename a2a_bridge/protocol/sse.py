@@ -9,7 +9,7 @@ Frame = tuple[bytes, bytes]
 HEARTBEAT = b": keep-alive\n\n"
 # After an `id:`, the Python 0.3 client takes a comment that ends in a blank line for an event.
 HEARTBEAT_AFTER_IDS = b": keep-alive\n"
-ERROR_LABEL = b"event: error\n"
+ERROR_EVENT_FIELD = b"event: error\n"
 
 # As numbers, since `in` finds one ten times as quickly as a string of one byte.
 _CR, _LF, _BRACE = b"\r\n{"
@@ -85,27 +85,27 @@ def _parse(block: bytes) -> Frame | None:
     if block.startswith(b"{"):
         return block, b""
     data: list[bytes] = []
-    labels: dict[bytes, bytes] = {}
+    sse_fields: dict[bytes, bytes] = {}
     for line in block.split(b"\n"):
         name, _, value = line.partition(b":")
         if name == b"data":
             data.append(value.removeprefix(b" "))
         elif name in (b"event", b"id"):
-            labels[name] = b"%b: %b\n" % (name, value.removeprefix(b" "))
-    return (b"\n".join(data), b"".join(labels.values())) if data else None
+            sse_fields[name] = b"%b: %b\n" % (name, value.removeprefix(b" "))
+    return (b"\n".join(data), b"".join(sse_fields.values())) if data else None
 
 
-def is_filler(data: bytes, labels: bytes) -> bool:
+def is_filler(data: bytes, sse_fields: bytes) -> bool:
     """Whether an event is a keep-alive, an end mark, or text under a name that A2A does not use."""
-    if not labels and data and data[0] == _BRACE:  # nearly all
+    if not sse_fields and data and data[0] == _BRACE:  # nearly all
         return False
-    name = labels.partition(b"event: ")[2].partition(b"\n")[0]
+    name = sse_fields.partition(b"event: ")[2].partition(b"\n")[0]
     if name in (b"ping", b"heartbeat", b"keep-alive", b"keepalive"):
         return True
     is_foreign = name not in (b"", b"message", b"error") and not data.lstrip().startswith(b"{")
     return is_foreign or data.strip() in (b"", b"[DONE]")
 
 
-def frame(data: bytes, labels: bytes = b"") -> bytes:
+def frame(data: bytes, sse_fields: bytes = b"") -> bytes:
     # In JSON a line break is only spacing, and the JavaScript 0.3 client reads a single line.
-    return b"%bdata: %b\n\n" % (labels, data.replace(b"\n", b" "))
+    return b"%bdata: %b\n\n" % (sse_fields, data.replace(b"\n", b" "))

@@ -55,11 +55,11 @@ def is_older(status: Status, other: Status) -> bool:
 
 
 def status_update(task: Task, status: Status, *, last: bool = False) -> Event:
-    return Event(STATUS_UPDATE, _address(task) | {"status": status}, last)
+    return Event(STATUS_UPDATE, _ids_of(task) | {"status": status}, last)
 
 
 def artifact_update(task: Task, artifact: Artifact, *, append: bool = False) -> Event:
-    return Event(ARTIFACT_UPDATE, _address(task) | {"artifact": artifact, "append": append})
+    return Event(ARTIFACT_UPDATE, _ids_of(task) | {"artifact": artifact, "append": append})
 
 
 def as_updates(task: Task, *, last: bool = False) -> list[Event]:
@@ -110,5 +110,11 @@ def add_chunk(artifacts: dict[str, Artifact], update: Json) -> None:
         artifacts[chunk["artifactId"]] = with_parts(chunk, chunk["parts"])
 
 
-def _address(task: Task) -> Json:
+def _ids_of(task: Task) -> Json:
     return {"taskId": task["id"], "contextId": task["contextId"]}
+
+
+def without_message(status: Status) -> Status:
+    copy = status.copy()
+    copy.pop("message", None)
+    return copy

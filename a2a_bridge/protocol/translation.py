@@ -152,9 +152,9 @@ def _event(value: Any, known: KnownIds) -> Event:
 def _transcript(text: bytes, target: Dialect, not_json: Malformed) -> str:
     reader, known, write = sse.EventReader(len(text)), KnownIds(), target.event_writer()
     written: list[Any] = []
-    for number, (data, labels) in enumerate([*reader.feed(text), *reader.finish()], 1):
+    for number, (data, sse_fields) in enumerate([*reader.feed(text), *reader.finish()], 1):
         try:
-            if not sse.is_filler(data, labels):
+            if not sse.is_filler(data, sse_fields):
                 written += _frame(jsontext.loads(data), known, write, target)
         except Malformed as fault:
             if not written and data.startswith(b"{") and b"data:" not in text:

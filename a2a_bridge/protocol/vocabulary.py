@@ -79,12 +79,12 @@ ENUMS = Enums.model_validate(_load("enums"))
 ERRORS = Errors.model_validate(_load("errors"))
 
 
-def spellings(values: dict[str, EnumValue], dialect: str) -> dict[str, str]:
+def hub_to_dialect(values: dict[str, EnumValue], dialect: str) -> dict[str, str]:
     """From the hub's spelling to one dialect's."""
     return {value.hub: value.spelling[dialect] for value in values.values()}
 
 
-def readings(values: dict[str, EnumValue]) -> dict[str, str]:
+def any_to_hub(values: dict[str, EnumValue]) -> dict[str, str]:
     """From every dialect's spelling, and the protobuf number, to the hub's spelling."""
     return {
         spelling: value.hub

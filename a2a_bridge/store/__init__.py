@@ -12,15 +12,15 @@ from dataclasses import dataclass
 from a2a_bridge.config import Config
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.store.base import (
-    Entry,
     IndexedTask,
+    ListPosition,
     Store,
     StoreUnusable,
     TaskQuery,
     TaskUpdate,
     Write,
 )
-from a2a_bridge.store.encrypted import EncryptedStore, Name, Records, Stored, attempts
+from a2a_bridge.store.encrypted import EncryptedStore, Name, Records, StoredRecord, attempts
 from a2a_bridge.store.ids import is_shortened
 from a2a_bridge.store.index import TaskIndex
 from a2a_bridge.store.journal import Journal
@@ -33,17 +33,17 @@ from a2a_bridge.store.sqlite import SqliteStore
 
 __all__ = [
     "EncryptedStore",
-    "Entry",
     "IndexedTask",
     "Keys",
+    "ListPosition",
     "LiveTasks",
     "Name",
     "Places",
     "Records",
     "RouteIndex",
-    "State",
+    "Storage",
     "StoreUnusable",
-    "Stored",
+    "StoredRecord",
     "TaskIndex",
     "TaskQuery",
     "TaskUpdate",
@@ -57,7 +57,7 @@ _RETRY_SECONDS = 1
 
 
 @dataclass
-class State:
+class Storage:
     store: Store
     keys: Keys
     index: TaskIndex
@@ -66,7 +66,7 @@ class State:
     _route_check: asyncio.Task[None] | None = None
 
     @classmethod
-    async def open(cls, config: Config, *, serves: bool = True) -> "State":
+    async def open(cls, config: Config, *, serves: bool = True) -> "Storage":
         """A process that serves no calls leaves the journal to the one that does."""
         secret = config.secret.get_secret_value() if config.secret else None
         keys = Keys(secret or load_or_create_secret(config.state_dir, config.state_dir / _DATABASE))
@@ -91,7 +91,7 @@ class State:
 
     async def other_routes(self, configured: Collection[str]) -> list[str]:
         """Those that have live data, and are not among these."""
-        return await self._routes.missing(configured)
+        return await self._routes.unconfigured(configured)
 
     def check_routes(self, configured: Collection[str]) -> None:
         """Logs each other route that has live data, as soon as the store answers."""

@@ -49,14 +49,14 @@ class IndexedTask(NamedTuple):
     state: str
 
 
-class Entry(NamedTuple):
+class ListPosition(NamedTuple):
     """A task's place in a list. Entries compare by time, then by id."""
 
     time: str
     task_id: str
 
 
-class Place(NamedTuple):
+class RecordKey(NamedTuple):
     """Where a record is kept."""
 
     bucket: str
@@ -64,14 +64,14 @@ class Place(NamedTuple):
 
 
 class Write(NamedTuple):
-    place: Place
+    record_key: RecordKey
     value: bytes  # ABSENT deletes the record.
     expected: bytes | None = None  # The record must hold this now. None accepts anything.
     lifetime: float | None = None  # It is in seconds, and None stands for `retention`.
     due_in: float | None = None  # It is in seconds. With inf it is never due, with None as before.
 
 
-class Backlog(NamedTuple):
+class BucketStats(NamedTuple):
     """A bucket's live records."""
 
     records: int
@@ -95,14 +95,16 @@ class Store(ABC):
     async def close(self) -> None: ...
 
     @abstractmethod
-    async def record(self, updates: list[TaskUpdate]) -> None:
+    async def upsert_tasks(self, updates: list[TaskUpdate]) -> None:
         """A task keeps its first owner, and its time never goes back.
 
         An estimated time counts only if the state has changed.
         """
 
     @abstractmethod
-    async def page(self, query: TaskQuery, before: Entry | None, limit: int) -> list[Entry]:
+    async def page(
+        self, query: TaskQuery, before: ListPosition | None, limit: int
+    ) -> list[ListPosition]:
         """Returns the newest first."""
 
     @abstractmethod
@@ -123,7 +125,9 @@ class Store(ABC):
     async def forget(self, scope: str, task_id: str) -> None: ...
 
     @abstractmethod
-    async def read(self, places: Sequence[Place], renewed: Collection[Place] = ()) -> list[bytes]:
+    async def read(
+        self, record_keys: Sequence[RecordKey], renewed: Collection[RecordKey] = ()
+    ) -> list[bytes]:
         """Returns the values at one moment. Those in `renewed` last another `retention`."""
 
     @abstractmethod
@@ -131,7 +135,7 @@ class Store(ABC):
         """Makes all the writes, or none if any record does not hold what its write expects."""
 
     @abstractmethod
-    async def lease_due(self, bucket: str, most: int, seconds: float) -> dict[str, bytes]:
+    async def lease_due(self, bucket: str, limit: int, seconds: float) -> dict[str, bytes]:
         """Returns the records that are due, earliest first. Each is next due after `seconds`."""
 
     @abstractmethod
@@ -139,7 +143,7 @@ class Store(ABC):
         """Returns those of the buckets in which a record may be due."""
 
     @abstractmethod
-    async def backlog(self, bucket: str) -> Backlog: ...
+    async def backlog(self, bucket: str) -> BucketStats: ...
 
     @abstractmethod
     async def buckets(self) -> set[str]:

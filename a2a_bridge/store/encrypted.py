@@ -17,9 +17,9 @@ from functools import cached_property
 from typing import Any
 
 from a2a_bridge.protocol import jsontext
-from a2a_bridge.store.base import ABSENT, Backlog, Place, Store, Write, unavailable
+from a2a_bridge.store.base import ABSENT, BucketStats, RecordKey, Store, Write, unavailable
+from a2a_bridge.store.due_poller import DuePoller
 from a2a_bridge.store.keys import Keys
-from a2a_bridge.store.watching import DueWatch
 
 Name = tuple[str, ...]
 
@@ -31,48 +31,50 @@ class EncryptedStore:
     def __init__(self, store: Store, keys: Keys) -> None:
         self._store = store
         self._keys = keys
-        self._watch = DueWatch(store)
+        self._watch = DuePoller(store)
 
     def records(self, kind: str, route: str, lifetime: float | None = None) -> "Records":
         """They last `lifetime` seconds from their last write, or `retention` from any use."""
         return Records(self._store, self._keys, f"{kind}:{route}", lifetime)
 
-    async def read(self, *wanted: tuple["Records", Name]) -> list["Stored"]:
+    async def read(self, *wanted: tuple["Records", Name]) -> list["StoredRecord"]:
         """Reads distinct records of any kinds as they stood at one moment, in one round trip."""
-        kinds = {records.place(name): records for records, name in wanted}
-        renewed = [place for place, records in kinds.items() if records.lifetime is None]
+        kinds = {records.key_of(name): records for records, name in wanted}
+        renewed = [record_key for record_key, records in kinds.items() if records.lifetime is None]
         found = zip(kinds.items(), await self._store.read(list(kinds), renewed), strict=True)
-        return [Stored(records, place, sealed) for (place, records), sealed in found]
+        return [
+            StoredRecord(records, record_key, sealed) for (record_key, records), sealed in found
+        ]
 
     async def commit(self, *writes: Write) -> bool:
         """Makes all the writes, or none if a record that one replaces has changed."""
         return await self._store.commit(writes)
 
-    def watch(self, records: "Records", is_due: asyncio.Event) -> Callable[[], None]:
+    def notify_when_due(self, records: "Records", is_due: asyncio.Event) -> Callable[[], None]:
         """Sets the event soon after one of them is due, until the returned function is called."""
         return self._watch.add(records.bucket, is_due)
 
 
 @dataclass
-class Stored:
+class StoredRecord:
     """A record as it was read. Its value is None if there was none."""
 
     records: "Records"
-    place: Place
+    record_key: RecordKey
     sealed: bytes
 
     @cached_property
     def value(self) -> Any:
-        plain = self.sealed and self.records.keys.unseal(self.sealed, self.place.key)
-        return jsontext.parse(plain) if plain else None
+        plain = self.sealed and self.records.keys.unseal(self.sealed, self.record_key.key)
+        return jsontext.loads_unlimited(plain) if plain else None
 
-    def unchanged(self) -> Write:
+    def require_unchanged(self) -> Write:
         """A write that only makes its commit depend on this record, and renews it."""
-        return Write(self.place, self.sealed, self.sealed, self.records.lifetime)
+        return Write(self.record_key, self.sealed, self.sealed, self.records.lifetime)
 
     def replace(self, value: Any, *, due_in: float | None = None) -> Write:
         """A write that holds only if the record is still as it was read. None deletes it."""
-        return self.records.write_at(self.place, value, self.sealed, due_in)
+        return self.records.write_at(self.record_key, value, self.sealed, due_in)
 
 
 class Records:
@@ -87,10 +89,10 @@ class Records:
     async def get(self, name: Name) -> Any:
         return (await self.read(name)).value
 
-    async def read(self, name: Name) -> Stored:
-        place = self.place(name)
-        (sealed,) = await self._store.read([place], () if self.lifetime else [place])
-        return Stored(self, place, sealed)
+    async def read(self, name: Name) -> StoredRecord:
+        record_key = self.key_of(name)
+        (sealed,) = await self._store.read([record_key], () if self.lifetime else [record_key])
+        return StoredRecord(self, record_key, sealed)
 
     async def put(self, name: Name, value: Any, *, due_in: float | None = None) -> None:
         await self._store.commit([self.write(name, value, due_in=due_in)])
@@ -100,7 +102,7 @@ class Records:
 
     async def claim(self, name: Name, value: Any) -> Any:
         """Stores the value unless the name has one, and returns whichever now stands."""
-        if await self._store.commit([self.write_at(self.place(name), value, ABSENT)]):
+        if await self._store.commit([self.write_at(self.key_of(name), value, ABSENT)]):
             return value
         return await self.update(name, lambda standing: value if standing is None else standing)
 
@@ -120,33 +122,36 @@ class Records:
                 break
         return value
 
-    async def lease_due(self, most: int, seconds: float) -> list[Stored]:
+    async def lease_due(self, limit: int, seconds: float) -> list[StoredRecord]:
         """Returns those that are due, and makes them due again only after `seconds`."""
-        leased = await self._store.lease_due(self.bucket, most, seconds)
-        return [Stored(self, Place(self.bucket, key), sealed) for key, sealed in leased.items()]
+        leased = await self._store.lease_due(self.bucket, limit, seconds)
+        return [
+            StoredRecord(self, RecordKey(self.bucket, key), sealed)
+            for key, sealed in leased.items()
+        ]
 
     async def count(self) -> int:
         return (await self.backlog()).records
 
-    async def backlog(self) -> Backlog:
+    async def backlog(self) -> BucketStats:
         return await self._store.backlog(self.bucket)
 
     def write(self, name: Name, value: Any, *, due_in: float | None = None) -> Write:
         """A write for `EncryptedStore.commit`, whatever the record holds now. None deletes it."""
-        return self.write_at(self.place(name), value, None, due_in)
+        return self.write_at(self.key_of(name), value, None, due_in)
 
     def write_at(
-        self, place: Place, value: Any, expected: bytes | None, due_in: float | None = None
+        self, record_key: RecordKey, value: Any, expected: bytes | None, due_in: float | None = None
     ) -> Write:
-        sealed = ABSENT if value is None else self.keys.seal(jsontext.dumps(value), place.key)
-        return Write(place, sealed, expected, self.lifetime, due_in)
+        sealed = ABSENT if value is None else self.keys.seal(jsontext.dumps(value), record_key.key)
+        return Write(record_key, sealed, expected, self.lifetime, due_in)
 
-    def place(self, name: Name) -> Place:
-        return Place(self.bucket, self.keys.digest(self.bucket, *name))
+    def key_of(self, name: Name) -> RecordKey:
+        return RecordKey(self.bucket, self.keys.digest(self.bucket, *name))
 
-    def after(self, write: Write) -> Stored:
+    def as_written_by(self, write: Write) -> StoredRecord:
         """The record as a write has left it."""
-        return Stored(self, write.place, write.value)
+        return StoredRecord(self, write.record_key, write.value)
 
 
 def attempts() -> Iterator[int]:

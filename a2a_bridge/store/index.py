@@ -11,7 +11,14 @@ from time import monotonic
 import structlog
 
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.store.base import Entry, IndexedTask, Store, TaskQuery, TaskUpdate, unavailable
+from a2a_bridge.store.base import (
+    IndexedTask,
+    ListPosition,
+    Store,
+    TaskQuery,
+    TaskUpdate,
+    unavailable,
+)
 from a2a_bridge.store.ids import MAX_ID_LENGTH, shortened
 from a2a_bridge.store.journal import Journal
 from a2a_bridge.store.routes import RouteNames
@@ -41,9 +48,9 @@ class TaskIndex:
         self._no_wait_until = -inf
         self._dropped = 0
         for route, update in journal.left_over() if journal else ():
-            self.note(route, update)
+            self.enqueue(route, update)
 
-    def note(self, route: str, update: TaskUpdate) -> TaskUpdate | None:
+    def enqueue(self, route: str, update: TaskUpdate) -> TaskUpdate | None:
         """Returns it as it will be written, or None if too many are waiting."""
         if len(update.task_id) > MAX_ID_LENGTH or len(update.context_id) > MAX_ID_LENGTH:
             task_id, context_id = shortened(update.task_id), shortened(update.context_id)
@@ -65,14 +72,14 @@ class TaskIndex:
             self._writer = asyncio.create_task(self._keep_writing(), context=Context())
         return update
 
-    async def add(
+    async def add_durably(
         self, route: str, updates: list[TaskUpdate], *, must_persist: bool = False
     ) -> None:
         """Returns once they would outlive a crash. They share one write.
 
-        If the store is down or slow, vital ones raise, and others are left to be written later.
+        If the store is down, it raises with `must_persist`, and otherwise writes them later.
         """
-        noted = [one for update in updates if (one := self.note(route, update))]
+        noted = [one for update in updates if (one := self.enqueue(route, update))]
         if len(noted) < len(updates):
             if must_persist:
                 raise unavailable(f"{_MAX_PENDING:,} tasks are waiting to be written")
@@ -98,7 +105,9 @@ class TaskIndex:
         if self._store.shared:
             await asyncio.sleep(2 * self._store.batch_seconds)
 
-    async def page(self, query: TaskQuery, before: Entry | None, limit: int) -> list[Entry]:
+    async def page(
+        self, query: TaskQuery, before: ListPosition | None, limit: int
+    ) -> list[ListPosition]:
         await self._write_for(query.owner)
         pages = [await self._store.page(form, before, limit) for form in _stored_forms(query)]
         return sorted((entry for page in pages for entry in page), reverse=True)[:limit]
@@ -126,7 +135,7 @@ class TaskIndex:
 
     async def claim(self, route: str, update: TaskUpdate) -> bool:
         """Adds a row that was just found missing. False if another owner has been quicker."""
-        await self.add(route, [update], must_persist=True)
+        await self.add_durably(route, [update], must_persist=True)
         known = await self.last_known(update.scope, update.task_id)
         return known is not None and known.owner == update.owner
 
@@ -212,7 +221,7 @@ class TaskIndex:
             self._journal.before_write()
         while batch := list(islice(updates, _BATCH_SIZE)):
             start = monotonic()
-            await self._store.record(batch)
+            await self._store.upsert_tasks(batch)
             is_slow = monotonic() - start > _SLOW_SECONDS
             self._no_wait_until = monotonic() + _NO_WAIT_SECONDS if is_slow else -inf
             for update in batch:

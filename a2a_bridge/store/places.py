@@ -10,7 +10,7 @@ from typing import NamedTuple
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.protocol.fields import now, sortable
 from a2a_bridge.protocol.hub import INTERRUPTED, STATES, TERMINAL
-from a2a_bridge.store.base import Entry, TaskQuery, TaskUpdate
+from a2a_bridge.store.base import ListPosition, TaskQuery, TaskUpdate
 from a2a_bridge.store.index import TaskIndex
 from a2a_bridge.store.keys import Keys
 
@@ -24,8 +24,6 @@ _OF_CONTEXT = "-context"
 class LiveTasks(NamedTuple):
     """An instance's unfinished tasks. One that has not been found yet counts for them all."""
 
-    address: str
-    weight: int
     running: int
     paused: int
 
@@ -39,7 +37,7 @@ class Places:
         self._all_tasks = keys.scope(route.name)
         self._tasks = keys.digest("places of tasks", route.name)
         self._contexts = keys.digest("places of contexts", route.name)
-        names = {one.url: one.name for one in route.instances} | {UNPLACED: ""}
+        names = {one.url: one.canonical_url for one in route.instances} | {UNPLACED: ""}
         self._owners = {url: keys.digest("instance", route.name, names[url]) for url in names}
         self._urls = {owner: url for url, owner in self._owners.items()}
 
@@ -55,7 +53,7 @@ class Places:
         return [row for row in rows if row.task_id]
 
     def note_state(self, task_id: str, state: str) -> None:
-        self._index.note(self._route.name, *self.rows(None, task_id, "", state))
+        self._index.enqueue(self._route.name, *self.rows(None, task_id, "", state))
 
     async def of_task(self, task_id: str) -> str:
         """Blank if it has no place, or one that the route no longer lists."""
@@ -70,28 +68,28 @@ class Places:
             await self._index.forget(self._contexts, context_id)
         return url
 
-    async def settle(self, url: str, task_id: str, context_id: str, state: str) -> None:
+    async def reassign(self, url: str, task_id: str, context_id: str, state: str) -> None:
         """Stores where a search has found a task. The place that it had must go first."""
         await self._index.forget(self._tasks, task_id)
-        await self._index.add(self._route.name, self.rows(url, task_id, context_id, state))
+        await self._index.add_durably(self._route.name, self.rows(url, task_id, context_id, state))
 
     async def adopt_unplaced(self) -> None:
         """Counts in the live tasks that the route had before it listed instances."""
         async for task in self._index.scan(self._all_tasks):
             if task.state in LIVE and not await self._index.last_known(self._tasks, task.task_id):
-                self._index.note(
+                self._index.enqueue(
                     self._route.name, *self.rows(UNPLACED, task.task_id, "", task.state)
                 )
 
-    async def page(self, url: str, state: str, before: Entry | None, limit: int) -> list[Entry]:
+    async def page(
+        self, url: str, state: str, before: ListPosition | None, limit: int
+    ) -> list[ListPosition]:
         return await self._index.page(TaskQuery(self._owners[url], state=state), before, limit)
 
     async def live_tasks(self) -> list[LiveTasks]:
         """From the store alone. It is empty for a route with a single URL."""
         return [
             LiveTasks(
-                one.address,
-                one.weight,
                 await self._count(one.url, LIVE - INTERRUPTED),
                 await self._count(one.url, INTERRUPTED),
             )

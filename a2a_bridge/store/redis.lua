@@ -4,7 +4,7 @@
 --   context:SCOPE:ID  the owner of the first task in the context
 --   entries:OWNER     hash: task id -> [context, state, time]
 --   expiry:OWNER      sorted set: task id, scored by when it expires
---   shelf:OWNER:...   sorted sets of TIME..ID in text order, one for each combination of filters
+--   shelf:OWNER:...   the lists: sorted sets of TIME..ID in text order, one for each set of filters
 --   record:BUCKET:KEY a sealed value;  records:BUCKET  its key, scored by when it expires
 --   schedule:BUCKET   sorted set: a record's key, scored by when it is due
 --   contexts          how far the tasks of an older store have been read for their contexts
@@ -38,7 +38,7 @@ local function list_keys(owner, context, state)
   return {list_key(owner, "", ""), list_key(owner, "", state), list_key(owner, context, ""), list_key(owner, context, state)}
 end
 
-local function keep(command, key, ...)
+local function write_with_ttl(command, key, ...)
   redis.call(command, key, ...)
   redis.call("PEXPIRE", key, retention)
 end
@@ -55,8 +55,8 @@ local function unlist(owner, id)
 end
 
 -- Bounded, because Redis serves nobody else meanwhile.
-local function sweep(owner, most)
-  local expired = redis.call("ZRANGEBYSCORE", PREFIX .. "expiry:" .. owner, "-inf", clock, "LIMIT", 0, most)
+local function sweep(owner, limit)
+  local expired = redis.call("ZRANGEBYSCORE", PREFIX .. "expiry:" .. owner, "-inf", clock, "LIMIT", 0, limit)
   for _, id in ipairs(expired) do unlist(owner, id) end
 end
 
@@ -92,7 +92,7 @@ local function record_key(bucket, key)
   return PREFIX .. "record:" .. bucket .. ":" .. key
 end
 
-local function outlast(key, lifetime)
+local function extend_ttl(key, lifetime)
   if redis.call("PTTL", key) < tonumber(lifetime) then redis.call("PEXPIRE", key, lifetime) end
 end
 
@@ -100,7 +100,7 @@ local function note_expiry(bucket, key, lifetime)
   local expiries = PREFIX .. "records:" .. bucket
   redis.call("ZREMRANGEBYSCORE", expiries, "-inf", clock)
   redis.call("ZADD", expiries, clock + lifetime, key)
-  outlast(expiries, lifetime)
+  extend_ttl(expiries, lifetime)
 end
 
 local function write(bucket, key, value, lifetime, due_in)
@@ -116,7 +116,7 @@ local function write(bucket, key, value, lifetime, due_in)
   else
     redis.call("SET", record_key(bucket, key), value, "PX", lifetime)
     note_expiry(bucket, key, lifetime)
-    outlast(schedule, lifetime)
+    extend_ttl(schedule, lifetime)
   end
 end
 
@@ -154,11 +154,11 @@ function operations.record(batch)
       if is_estimate and state == old_state then time = old_time end
       if old_time and old_time > time then time = old_time end
       context = old_context or context
-      keep("SET", task, owner)
+      write_with_ttl("SET", task, owner)
       if context ~= "" then keep_context(scope, context, owner) end
-      keep("HSET", PREFIX .. "entries:" .. owner, id, cjson.encode({context, state, time}))
-      keep("ZADD", PREFIX .. "expiry:" .. owner, clock + retention, id)
-      for _, key in ipairs(list_keys(owner, context, state)) do keep("ZADD", key, 0, time .. id) end
+      write_with_ttl("HSET", PREFIX .. "entries:" .. owner, id, cjson.encode({context, state, time}))
+      write_with_ttl("ZADD", PREFIX .. "expiry:" .. owner, clock + retention, id)
+      for _, key in ipairs(list_keys(owner, context, state)) do write_with_ttl("ZADD", key, 0, time .. id) end
     end
   end
 end
@@ -202,7 +202,7 @@ function operations.read(places)
     if is_renewed and values[n] ~= "" then
       redis.call("PEXPIRE", record_key(bucket, key), retention)
       note_expiry(bucket, key, retention)
-      outlast(PREFIX .. "schedule:" .. bucket, retention)
+      extend_ttl(PREFIX .. "schedule:" .. bucket, retention)
     end
   end
   return values
@@ -227,9 +227,9 @@ function operations.commit(plans, ...)
   return 1
 end
 
-function operations.lease_due(bucket, most, lease)
+function operations.lease_due(bucket, limit, lease)
   local schedule, leased = PREFIX .. "schedule:" .. bucket, {}
-  for _, key in ipairs(redis.call("ZRANGEBYSCORE", schedule, "-inf", clock, "LIMIT", 0, most)) do
+  for _, key in ipairs(redis.call("ZRANGEBYSCORE", schedule, "-inf", clock, "LIMIT", 0, limit)) do
     local value = redis.call("GET", record_key(bucket, key))
     if value then
       redis.call("ZADD", schedule, clock + lease, key)

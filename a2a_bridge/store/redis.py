@@ -24,10 +24,10 @@ from a2a_bridge.store.base import (
     FORMAT,
     SAMPLED_RECORDS,
     TIMEOUT_SECONDS,
-    Backlog,
-    Entry,
+    BucketStats,
     IndexedTask,
-    Place,
+    ListPosition,
+    RecordKey,
     Store,
     StoreUnusable,
     TaskQuery,
@@ -84,14 +84,16 @@ class RedisStore(Store):
             task.cancel()
         await self._redis.aclose()
 
-    async def record(self, updates: list[TaskUpdate]) -> None:
+    async def upsert_tasks(self, updates: list[TaskUpdate]) -> None:
         batch = orjson.dumps(updates, default=tuple)
         await self._run("record", batch)
 
-    async def page(self, query: TaskQuery, before: Entry | None, limit: int) -> list[Entry]:
+    async def page(
+        self, query: TaskQuery, before: ListPosition | None, limit: int
+    ) -> list[ListPosition]:
         start = f"({before.time}{before.task_id}" if before else "+"
         members = [member.decode() for member in await self._run("page", *query, start, limit)]
-        return [Entry(member[:_TIME_WIDTH], member[_TIME_WIDTH:]) for member in members]
+        return [ListPosition(member[:_TIME_WIDTH], member[_TIME_WIDTH:]) for member in members]
 
     async def total(self, query: TaskQuery) -> int:
         return int(await self._run("total", *query))
@@ -112,29 +114,31 @@ class RedisStore(Store):
     async def forget(self, scope: str, task_id: str) -> None:
         await self._run("forget", scope, task_id)
 
-    async def read(self, places: Sequence[Place], renewed: Collection[Place] = ()) -> list[bytes]:
-        wanted = [(*place, place in renewed) for place in places]
+    async def read(
+        self, record_keys: Sequence[RecordKey], renewed: Collection[RecordKey] = ()
+    ) -> list[bytes]:
+        wanted = [(*record_key, record_key in renewed) for record_key in record_keys]
         values: list[bytes] = await self._run("read", orjson.dumps(wanted))
         return values
 
     async def commit(self, writes: Sequence[Write]) -> bool:
         plans = [
-            (*place, expected is not None, _milliseconds(lifetime), _milliseconds(due_in))
-            for place, _, expected, lifetime, due_in in writes
+            (*record_key, expected is not None, _milliseconds(lifetime), _milliseconds(due_in))
+            for record_key, _, expected, lifetime, due_in in writes
         ]
         values = (one for write in writes for one in (write.value, write.expected or ABSENT))
         return bool(await self._run("commit", orjson.dumps(plans), *values))
 
-    async def lease_due(self, bucket: str, most: int, seconds: float) -> dict[str, bytes]:
-        leased = await self._run("lease_due", bucket, most, _milliseconds(seconds))
+    async def lease_due(self, bucket: str, limit: int, seconds: float) -> dict[str, bytes]:
+        leased = await self._run("lease_due", bucket, limit, _milliseconds(seconds))
         return {key.decode(): value for key, value in leased}
 
     async def with_due(self, buckets: list[str]) -> set[str]:
         return {bucket.decode() for bucket in await self._run("with_due", orjson.dumps(buckets))}
 
-    async def backlog(self, bucket: str) -> Backlog:
+    async def backlog(self, bucket: str) -> BucketStats:
         records, milliseconds = await self._run("backlog", bucket)
-        return Backlog(records, milliseconds / 1000)
+        return BucketStats(records, milliseconds / 1000)
 
     async def buckets(self) -> set[str]:
         found, cursor = set(), None

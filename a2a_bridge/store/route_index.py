@@ -22,7 +22,7 @@ from a2a_bridge.store.places import GONE, Places
 Kind = Literal["task", "context"]
 
 _RECENT_SECONDS = 30
-_MOST_RECENT = 10_000
+_MAX_RECENT = 10_000
 
 
 class HashedKeys(NamedTuple):
@@ -41,21 +41,21 @@ class RouteIndex:
         self._places = Places(index, keys, route) if route.instances else None
         # Later calls go by the ids that a send gives, so each is stored before the caller hears it.
         self.stores_ids_first = self._keeps_owners or self._places is not None
-        self._cached_names = lru_cache(maxsize=1024)(self._new_names)
+        self._cached_hashed_keys = lru_cache(maxsize=1024)(self._compute_hashed_keys)
         self._recent: dict[tuple[Kind, str, str], str] = {}
         self._recent_until = 0.0
 
-    def names(self, tenant: str, identity: str) -> HashedKeys:
+    def hashed_keys(self, tenant: str, identity: str) -> HashedKeys:
         """A tenant is the caller's own text, of any size, so no cache may hold it."""
-        return (self._new_names if tenant else self._cached_names)(tenant, identity)
+        return (self._compute_hashed_keys if tenant else self._cached_hashed_keys)(tenant, identity)
 
     def note(self, call: Call, task: Task, *, is_owner: bool = False) -> None:
         """For a task's state as a call has seen it."""
-        self._index.note(self._route, self._row(call, task, is_owner))
+        self._index.enqueue(self._route, self._row(call, task, is_owner))
         if self._places:
             state = task["status"]["state"]
             for row in self._places.rows(None, task["id"], task["contextId"], state):
-                self._index.note(self._route, row)
+                self._index.enqueue(self._route, row)
 
     def is_new(self, call: Call, task_id: str) -> bool:
         """Whether the agent answers a send with an id that this call has yet to store."""
@@ -69,7 +69,7 @@ class RouteIndex:
             rows.append(self._reservation("context", "", call.identity, context_id))
         if self._places:
             rows += self._places.rows(upstream, task_id, context_id, task["status"]["state"])
-        await self._index.add(self._route, rows, must_persist=self._keeps_owners)
+        await self._index.add_durably(self._route, rows, must_persist=self._keeps_owners)
         call.stored_ids += (task_id,)
 
     async def add_ids(self, call: Call, events: Iterable[Event], upstream: str) -> None:
@@ -86,7 +86,7 @@ class RouteIndex:
         """A webhook can tell a caller of its new task before the answer to its send does."""
         if self._keeps_owners and event.task_id:
             context_id = event.value.get("contextId", "")
-            await self._keep_for(tenant, identity, event.task_id, context_id)
+            await self._reserve_ids(tenant, identity, event.task_id, context_id)
 
     def note_notified(self, event: Event) -> None:
         """Notifications may come out of order, so only the end of a task is believed."""
@@ -97,12 +97,12 @@ class RouteIndex:
         self._index.check_writable()
 
     async def find_task(self, tenant: str, task_id: str) -> IndexedTask | None:
-        return await self._index.last_known(self.names(tenant, "").scope, task_id)
+        return await self._index.last_known(self.hashed_keys(tenant, "").scope, task_id)
 
     async def owner_of(self, kind: Kind, tenant: str, id_: str) -> str:
         """Blank if no task's row says. An owner never changes, so a recent answer still holds."""
-        scope, clock = self.names(tenant, "").scope, monotonic()
-        if clock > self._recent_until or len(self._recent) >= _MOST_RECENT:
+        scope, clock = self.hashed_keys(tenant, "").scope, monotonic()
+        if clock > self._recent_until or len(self._recent) >= _MAX_RECENT:
             self._recent, self._recent_until = {}, clock + _RECENT_SECONDS
         if owner := self._recent.get(key := (kind, scope, shortened(id_)), ""):
             return owner
@@ -116,7 +116,7 @@ class RouteIndex:
 
     async def newest_in_context(self, tenant: str, identity: str, context_id: str) -> str:
         """The id of one caller's latest task there, or blank."""
-        query = TaskQuery(self.names(tenant, identity).owner, context_id)
+        query = TaskQuery(self.hashed_keys(tenant, identity).owner, context_id)
         return next((entry.task_id for entry in await self._index.page(query, None, 1)), "")
 
     async def owns_reservation(
@@ -126,7 +126,7 @@ class RouteIndex:
         row = self._reservation(kind, tenant, identity, id_)
         known = await self._index.last_known(row.scope, id_)
         if known and known.owner == row.owner:
-            self._index.note(self._route, row)  # It lasts from its latest use.
+            self._index.enqueue(self._route, row)  # It lasts from its latest use.
         return known.owner == row.owner if known else None
 
     async def reserve(self, kind: Kind, identity: str, id_: str) -> bool:
@@ -141,19 +141,21 @@ class RouteIndex:
     async def unlist(self, call: Call, task_id: str) -> None:
         """Takes a task off its owner's lists. It stays theirs, in case the agent does have it."""
         if self._keeps_owners and (known := await self.find_task(call.tenant, task_id)):
-            await self._keep_for(call.tenant, call.identity, task_id, known.context_id)
-        await self._index.forget(self.names(call.tenant, "").scope, task_id)
+            await self._reserve_ids(call.tenant, call.identity, task_id, known.context_id)
+        await self._index.forget(self.hashed_keys(call.tenant, "").scope, task_id)
 
-    async def _keep_for(self, tenant: str, identity: str, task_id: str, context_id: str) -> None:
+    async def _reserve_ids(self, tenant: str, identity: str, task_id: str, context_id: str) -> None:
         rows = [
             self._reservation("task", tenant, identity, task_id),
             self._reservation("context", "", identity, context_id),
         ]
-        await self._index.add(self._route, [row for row in rows if row.task_id], must_persist=True)
+        await self._index.add_durably(
+            self._route, [row for row in rows if row.task_id], must_persist=True
+        )
 
     async def _add_message(self, call: Call, message: Event, upstream: str) -> None:
         named = message.task_id, message.value.get("contextId", "")
-        # It is kept apart from a task's id, since a task that follows still needs its own row.
+        # The pair is remembered, not the task id, so that a later Task with this id is indexed.
         if (both := ascii(named)) in call.stored_ids:
             return
         task_id, context_id = "" if named[0] in call.stored_ids else named[0], named[1]
@@ -163,19 +165,19 @@ class RouteIndex:
         if self._keeps_owners and context_id:
             rows.append(self._reservation("context", "", call.identity, context_id))
         if rows:
-            await self._index.add(self._route, rows, must_persist=self._keeps_owners)
+            await self._index.add_durably(self._route, rows, must_persist=self._keeps_owners)
         call.stored_ids += (both,)
 
-    def _new_names(self, tenant: str, identity: str) -> HashedKeys:
+    def _compute_hashed_keys(self, tenant: str, identity: str) -> HashedKeys:
         owner = self._keys.digest("owner", self._route, tenant, identity)
         return HashedKeys(self._keys.scope(self._route, tenant), owner)
 
     def _row(self, call: Call, task: Task, is_owner: bool) -> TaskUpdate:
         state, stated = task["status"]["state"], task["status"].get("timestamp")
-        scope, owner = self.names(call.tenant, call.identity)
+        scope, owner = self.hashed_keys(call.tenant, call.identity)
         time, owner = sortable(stated or now()), owner if is_owner else ""
         return TaskUpdate(scope, task["id"], owner, task["contextId"], state, time, not stated)
 
     def _reservation(self, kind: Kind, tenant: str, identity: str, id_: str) -> TaskUpdate:
-        scope, owner = self.names(tenant, identity)
+        scope, owner = self.hashed_keys(tenant, identity)
         return TaskUpdate(f"{scope}-{kind}", id_, f"{owner}-{kind}", "", "", sortable(now()), True)

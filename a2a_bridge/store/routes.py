@@ -31,12 +31,12 @@ class RouteNames:
             await self._encrypted.records(_TASKS, route).put((), True)
             self._marked[route] = monotonic()
 
-    async def missing(self, configured: Collection[str]) -> list[str]:
+    async def unconfigured(self, configured: Collection[str]) -> list[str]:
         stored = {bucket.partition(":")[2] for bucket in await self._store.buckets()}
         return sorted(stored.difference(configured, [""]))  # The blank one belongs to no route.
 
     async def log_missing(self, configured: Collection[str]) -> None:
-        missing = await self.missing(configured)
+        missing = await self.unconfigured(configured)
         # Tasks that were stored with no mark get one while their route's name is still known.
         while unmarked := self._secret.routes_with_tasks:
             await self.mark(unmarked[-1])

@@ -21,10 +21,10 @@ from a2a_bridge.store.base import (
     FORMAT,
     SAMPLED_RECORDS,
     TIMEOUT_SECONDS,
-    Backlog,
-    Entry,
+    BucketStats,
     IndexedTask,
-    Place,
+    ListPosition,
+    RecordKey,
     Store,
     StoreUnusable,
     TaskQuery,
@@ -35,7 +35,7 @@ from a2a_bridge.store.base import (
 )
 from a2a_bridge.store.secret_check import SecretCheck
 from a2a_bridge.store.sqlite_connection import Connection, Work, is_damage, statement
-from a2a_bridge.store.sqlite_tasks import HOUR, RECORD, matching
+from a2a_bridge.store.sqlite_tasks import HOUR, UPSERT, matching
 
 log = structlog.get_logger()
 
@@ -100,14 +100,16 @@ class SqliteStore(Store):
     async def close(self) -> None:
         await self._opened.aclose()
 
-    async def record(self, updates: list[TaskUpdate]) -> None:
-        await self._write(RECORD, batch=orjson.dumps(updates, default=tuple).decode())
+    async def upsert_tasks(self, updates: list[TaskUpdate]) -> None:
+        await self._write(UPSERT, batch=orjson.dumps(updates, default=tuple).decode())
 
-    async def page(self, query: TaskQuery, before: Entry | None, limit: int) -> list[Entry]:
+    async def page(
+        self, query: TaskQuery, before: ListPosition | None, limit: int
+    ) -> list[ListPosition]:
         cursor = " AND (time, id) < (:time, :task_id)" if before else ""
         sql = f"SELECT time, id {matching(query)}{cursor} ORDER BY time DESC, id DESC LIMIT :limit"
         values = query._asdict() | (before._asdict() if before else {})
-        return [Entry(*row) for row in await self._read(sql, limit=limit, **values)]
+        return [ListPosition(*row) for row in await self._read(sql, limit=limit, **values)]
 
     async def total(self, query: TaskQuery) -> int:
         sql = f"SELECT count(*) {matching(query)}"
@@ -139,37 +141,42 @@ class SqliteStore(Store):
         sql = "DELETE FROM tasks WHERE id = :id AND scope = :scope"
         await self._write(sql, id=task_id, scope=scope)
 
-    async def read(self, places: Sequence[Place], renewed: Collection[Place] = ()) -> list[bytes]:
+    async def read(
+        self, record_keys: Sequence[RecordKey], renewed: Collection[RecordKey] = ()
+    ) -> list[bytes]:
         rows = await self._read(
-            sqlite_records.READ, places=orjson.dumps(places, default=tuple).decode()
+            sqlite_records.READ, record_keys=orjson.dumps(record_keys, default=tuple).decode()
         )
-        found = {Place(bucket, key): (value, left) for bucket, key, value, left in rows}
+        found = {RecordKey(bucket, key): (value, left) for bucket, key, value, left in rows}
         # A renewal is a write, so a record in steady use gets one only now and then.
         fresh = self._retention - min(60, self._retention / 100)
-        for place in renewed:
-            if place in found and found[place][1] < fresh:
-                renewal = statement(sqlite_records.RENEW, self._with_clock(place._asdict()))
+        for record_key in renewed:
+            if record_key in found and found[record_key][1] < fresh:
+                renewal = statement(sqlite_records.RENEW, self._with_clock(record_key._asdict()))
                 self._writer.transact_later(renewal, TIMEOUT_SECONDS)
-        return [bytes(found[place][0]) if place in found else ABSENT for place in places]
+        return [
+            bytes(found[record_key][0]) if record_key in found else ABSENT
+            for record_key in record_keys
+        ]
 
     async def commit(self, writes: Sequence[Write]) -> bool:
         work = partial(sqlite_records.commit, writes, self._retention)
         return await self._run(self._writer.transact, work)
 
-    async def lease_due(self, bucket: str, most: int, seconds: float) -> dict[str, bytes]:
+    async def lease_due(self, bucket: str, limit: int, seconds: float) -> dict[str, bytes]:
         if not await self.with_due([bucket]):  # Unlike a lease, this needs no write lock.
             return {}
-        work = partial(sqlite_records.lease_due, bucket, most, seconds)
+        work = partial(sqlite_records.lease_due, bucket, limit, seconds)
         return await self._run(self._writer.transact, work)
 
     async def with_due(self, buckets: list[str]) -> set[str]:
         rows = await self._read(sqlite_records.WITH_DUE, buckets=orjson.dumps(buckets).decode())
         return {bucket for (bucket,) in rows}
 
-    async def backlog(self, bucket: str) -> Backlog:
+    async def backlog(self, bucket: str) -> BucketStats:
         sql = """SELECT count(*), coalesce(min(expires) - :clock, 0) FROM records
                  WHERE bucket = :bucket AND expires > :clock"""
-        return Backlog(*(await self._read(sql, bucket=bucket))[0])
+        return BucketStats(*(await self._read(sql, bucket=bucket))[0])
 
     async def buckets(self) -> set[str]:
         rows = await self._read("SELECT DISTINCT bucket FROM records WHERE expires > :clock")

@@ -31,7 +31,7 @@ WHEN (new.state, new.time) != (old.state, old.time) BEGIN {_COUNT_IN} {_COUNT_OU
 """
 
 # One statement for a whole batch, because each statement has to win back the GIL.
-RECORD = """
+UPSERT = """
 WITH seen (scope, id, owner, context, state, time, is_estimate) AS MATERIALIZED (
     SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), json_extract(value, '$[2]'),
            json_extract(value, '$[3]'), json_extract(value, '$[4]'), json_extract(value, '$[5]'),

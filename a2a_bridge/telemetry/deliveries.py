@@ -11,7 +11,7 @@ log = structlog.get_logger()
 Outcome = Literal[
     "delivered",
     "failed",  # It will be tried again.
-    "rejected",  # The webhook has refused it for good.
+    "rejected",  # The webhook has refused it for good, or its config cannot be sent.
     "forbidden",  # The address guard has refused the webhook.
     "expired",  # It has failed for 24 hours.
     "late",  # It would take the task backwards, and adds nothing.

@@ -12,7 +12,7 @@ from a2a_bridge.protocol.losses import LOSSES
 from a2a_bridge.telemetry.deliveries import Outcome
 from a2a_bridge.telemetry.evidence.health import Health
 from a2a_bridge.telemetry.evidence.report import RouteReport
-from a2a_bridge.telemetry.evidence.tally import FAULTS
+from a2a_bridge.telemetry.evidence.tally import SERVER_ERRORS
 from a2a_bridge.telemetry.evidence.verdict import Verdict
 from a2a_bridge.telemetry.stats import CALL_LABELS, LATENCY_BUCKETS, Stats
 
@@ -22,7 +22,7 @@ _BOUNDS = [*map(str, LATENCY_BUCKETS), "+Inf"]
 def registry_for(stats: Stats, reports: Sequence[RouteReport] = ()) -> CollectorRegistry:
     registry = CollectorRegistry()
     registry.register(_Tallies(stats))
-    registry.register(_Conclusions(reports))
+    registry.register(_ReportCollector(reports))
     ProcessCollector(registry=registry)
     return registry
 
@@ -35,7 +35,7 @@ def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
     return GaugeMetricFamily(f"a2a_bridge_{name}", meaning, labels=labels)
 
 
-class _Conclusions(Collector):
+class _ReportCollector(Collector):
     """These come from the store, so every replica gives the same."""
 
     def __init__(self, reports: Sequence[RouteReport]) -> None:
@@ -48,15 +48,15 @@ class _Conclusions(Collector):
         depth = _gauge("outbox_depth", "Notifications that wait for delivery", "route")
         age = _gauge("outbox_oldest_seconds", "How long the oldest of them has waited", "route")
         store = _gauge("store_up", "1 if the store answered this scrape")
-        read = [route for route in self._reports if not route.reliance.unread]
+        read = [route for route in self._reports if not route.live_dependencies.store_problem]
         for route in read:
-            depth.add_metric([route.name], route.reliance.deliveries)
-            age.add_metric([route.name], route.reliance.oldest_delivery_seconds)
+            depth.add_metric([route.name], route.live_dependencies.deliveries)
+            age.add_metric([route.name], route.live_dependencies.oldest_delivery_seconds)
             for verdict in Verdict:
                 verdicts.add_metric([route.name, verdict], verdict is route.verdict)
             for health in Health:
                 healths.add_metric([route.name, health], health is route.health)
-            clients.add_metric([route.name], len(route.clients) + route.cut.clients)
+            clients.add_metric([route.name], len(route.clients) + route.unnamed_clients.clients)
         store.add_metric([], len(read) == len(self._reports))
         yield from (verdicts, healths, clients, depth, age, store)
 
@@ -78,7 +78,9 @@ class _Tallies(Collector):
 
     def _by_route(self) -> list[Metric]:
         calls = _counter("calls", "Calls that have ended", "route", *CALL_LABELS)
-        translated = _counter("translated_calls", "Calls that needed the bridge", "route")
+        translated = _counter(
+            "translated_calls", "Calls in another version or binding than the agent's", "route"
+        )
         # Prometheus misses the first count of a series, so those for alerts start at 0.
         faults = _counter("faults", "Calls that failed through no fault of their caller", "route")
         events = _counter("events", "Stream events sent to callers", "route")
@@ -89,7 +91,9 @@ class _Tallies(Collector):
         )
         for route, seen in self._stats.routes.items():
             translated.add_metric([route], seen.translated)
-            faults.add_metric([route], sum(n for key, n in seen.calls.items() if key[-1] in FAULTS))
+            faults.add_metric(
+                [route], sum(n for key, n in seen.calls.items() if key[-1] in SERVER_ERRORS)
+            )
             events.add_metric([route], seen.events)
             streams.add_metric([route], seen.open_streams)
             for labels, count in seen.calls.items():

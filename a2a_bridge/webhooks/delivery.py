@@ -19,14 +19,14 @@ from a2a_bridge.protocol import ids, jsontext, registry, tasks
 from a2a_bridge.protocol.errors import A2AError, Malformed
 from a2a_bridge.protocol.hub import TASK, Call, Event, Operation, Task
 from a2a_bridge.protocol.losses import count_loss
-from a2a_bridge.store import Stored, Write
+from a2a_bridge.store import StoredRecord, Write
 from a2a_bridge.telemetry.deliveries import DeliveryReader, DeliveryRecord, Outcome
 from a2a_bridge.webhooks import folding, progress
 from a2a_bridge.webhooks.queues import MAX_AGE_SECONDS, Lease, Notification, depth
 from a2a_bridge.webhooks.registrations import Registration, Registrations
 from a2a_bridge.webhooks.sender import WebhookSender
 from a2a_bridge.webhooks.urls import conceal
-from a2a_bridge.webhooks.workers import pause_after
+from a2a_bridge.webhooks.workers import retry_delay
 
 # One URL that hangs, with many tasks behind it, must not take every worker and socket.
 MAX_TRIES_AT_ONE_URL = 200
@@ -42,14 +42,14 @@ class Deliveries:
         agent: Agent | Instances,
         registrations: Registrations,
         sender: WebhookSender,
-        report: DeliveryReader,
+        record_delivery: DeliveryReader,
     ) -> None:
         self._route = settings.name
         self._body_bytes = settings.limits.body_bytes
         self._agent = agent
         self._registrations = registrations
         self._sender = sender
-        self._report = report
+        self._record_delivery = record_delivery
         self._under_way: Counter[str] = Counter()  # The keys are the webhooks' URLs.
 
     async def step(self, lease: Lease) -> float | None:
@@ -57,7 +57,7 @@ class Deliveries:
         webhook = Registration(**lease.head["recipient"] or {})
         url = webhook.config["url"]
         if self._under_way[url] >= MAX_TRIES_AT_ONE_URL:
-            return pause_after(lease.head["tries"])
+            return retry_delay(lease.head["tries"])
         self._under_way[url] += 1
         try:
             is_done = await self._try(lease, webhook)
@@ -65,23 +65,25 @@ class Deliveries:
             self._under_way[url] -= 1
             if not self._under_way[url]:
                 del self._under_way[url]
-        return None if is_done else pause_after(lease.head["tries"])
+        return None if is_done else retry_delay(lease.head["tries"])
 
     async def _try(self, lease: Lease, webhook: Registration) -> bool:
         name, records, started = webhook.queue_name, self._registrations, time.time()
-        notification, (kept, seen) = await lease.first(
+        notification, (folded_record, fetched_record) = await lease.first(
             (records.folded, name), (records.fetched, name)
         )
         record = self._new_record(lease, webhook, notification)
         writes: list[Write] = []
         if notification:
-            size = len(notification.text) + len(kept.sealed) + len(seen.sealed)
+            size = len(notification.text) + len(folded_record.sealed) + len(fetched_record.sealed)
             size = size if size > SMALL_BYTES else 0
             # It can wait in the store, where it takes none of `limits.buffered_bytes`.
             if size and BUFFERS.used and 0 < BUFFERS.limit < BUFFERS.used + size:
                 return False
             with BUFFERS.holding(size):
-                event, writes = await self._event_for(lease, webhook, notification, kept, seen)
+                event, writes = await self._event_for(
+                    lease, webhook, notification, folded_record, fetched_record
+                )
                 if event is None:
                     record.outcome = "late"
                 elif notification.age < MAX_AGE_SECONDS:
@@ -89,7 +91,7 @@ class Deliveries:
                     record.outcome, record.cause = result
         record.ended_at = time.time()
         record.seconds = record.ended_at - started
-        self._report(record)
+        self._record_delivery(record)
         if record.outcome != "failed":
             await lease.remove_first(notification, *writes)
         return record.outcome != "failed"
@@ -99,15 +101,15 @@ class Deliveries:
         lease: Lease,
         webhook: Registration,
         notification: Notification,
-        kept: Stored,
-        seen: Stored,
+        folded_record: StoredRecord,
+        fetched_record: StoredRecord,
     ) -> tuple[Event | None, list[Write]]:
         """Returns what to post, unless it is late and adds nothing, and what to store after it."""
         event = notification.event
         wants_task = registry.DIALECTS[webhook.dialect].traits.notifies_whole_tasks
         if not webhook.task_id:
             return Event(TASK, tasks.from_message(event.value)) if wants_task else event, []
-        before = _task_in(kept, webhook.task_id)
+        before = _task_in(folded_record, webhook.task_id)
         is_late = before is not None and progress.is_late(event, before)
         task = folding.folded(before, event, webhook.task_id)
         if is_late and task == before:
@@ -115,7 +117,9 @@ class Deliveries:
         to_keep = folding.within_limits(task, self._body_bytes)
         writes = [self._registrations.folded.write(webhook.queue_name, to_keep)]
         if wants_task or is_late or event.kind == TASK:
-            task = await self._whole_task(lease, webhook, notification.id, event, task, seen)
+            task = await self._whole_task(
+                lease, webhook, notification.id, event, task, fetched_record
+            )
             if folding.is_truncated(task):
                 count_loss("webhook.task")
             event = Event(TASK, task)
@@ -125,31 +129,37 @@ class Deliveries:
         self,
         lease: Lease,
         webhook: Registration,
-        webhook_id: str,
+        notification_id: str,
         event: Event,
         folded: Task,
-        seen: Stored,
+        fetched_record: StoredRecord,
     ) -> Task:
-        shown_with, shown = seen.value or ("", "")
-        earlier: Task | None = jsontext.parse(shown.encode()) if shown else None
-        if earlier and shown_with == webhook_id:
+        shown_with, shown = fetched_record.value or ("", "")
+        earlier: Task | None = jsontext.loads_unlimited(shown.encode()) if shown else None
+        if earlier and shown_with == notification_id:
             return earlier
         known = progress.merged_with_seen(folded, earlier) if earlier else folded
         # A read shows only the task's present state, so a backlog is served from the folded task,
         # which has each status in turn. A read is still needed if that may lack an early chunk.
         must_read = depth(lease.head) == 1 or folding.is_truncated(folded)
-        may_lack = not progress.agree(folded, earlier) if earlier else "artifacts" in folded
+        may_lack = (
+            not progress.artifacts_are_consistent(folded, earlier)
+            if earlier
+            else "artifacts" in folded
+        )
         if event.kind == TASK or not (must_read or may_lack):
             return known
         fetched = await self._fetch(webhook)
-        if not fetched or (not must_read and progress.agree(known, fetched)):
+        if not fetched or (not must_read and progress.artifacts_are_consistent(known, fetched)):
             return known
-        task = folding.with_notified(fetched, folded, event)
+        task = folding.merge_fetched_and_folded(fetched, folded, event)
         if earlier and progress.is_behind(task["status"], earlier["status"]):
             task = progress.caught_up(task, earlier)
         # The webhook may get it though this process dies, and must then get nothing older.
         text = jsontext.dumps(folding.within_limits(task, self._body_bytes)).decode()
-        await lease.renew(self._registrations.fetched.write(webhook.queue_name, [webhook_id, text]))
+        await lease.renew(
+            self._registrations.fetched.write(webhook.queue_name, [notification_id, text])
+        )
         return task
 
     async def _fetch(self, webhook: Registration) -> Task | None:
@@ -201,9 +211,9 @@ class Deliveries:
         )
 
 
-def _task_in(kept: Stored, task_id: str) -> Task | None:
+def _task_in(folded_record: StoredRecord, task_id: str) -> Task | None:
     try:
-        task: Task | None = kept.value
+        task: Task | None = folded_record.value
     except Malformed:  # Folding has nested a part past JSON's limit.
         return folding.truncated(tasks.blank(task_id, ids.context_of(task_id)))
     return task if task and task["id"] == task_id else None

@@ -19,7 +19,7 @@ def folded(kept: Task | None, event: Event, task_id: str) -> Task:
     return task
 
 
-def with_notified(fetched: Task, folded: Task, event: Event) -> Task:
+def merge_fetched_and_folded(fetched: Task, folded: Task, event: Event) -> Task:
     """An agent may notify before it has saved, and may save nothing once the task has ended."""
     has_ended = fetched["status"]["state"] in TERMINAL
     is_ahead = has_ended or progress.is_behind(folded["status"], fetched["status"])
@@ -31,21 +31,19 @@ def with_notified(fetched: Task, folded: Task, event: Event) -> Task:
     return progress.caught_up(fetched, folded)
 
 
-def within_limits(task: Task, most_bytes: int) -> Task:
+def within_limits(task: Task, max_bytes: int) -> Task:
     """Past the limits of a body, only the state and its time are kept, and the task says so."""
     text = jsontext.dumps(task)
-    if len(text) <= most_bytes and (len(text) <= MAX_VALUES or not has_too_many_values(text)):
+    if len(text) <= max_bytes and (len(text) <= MAX_VALUES or not has_too_many_values(text)):
         return task
     return truncated(task)
 
 
 def truncated(task: Task) -> Task:
-    status = task["status"].copy()
-    status.pop("message", None)
     return {
         "id": task["id"],
         "contextId": task["contextId"],
-        "status": status,
+        "status": tasks.without_message(task["status"]),
         "metadata": {PARKING_KEY: _TRUNCATED},
     }
 

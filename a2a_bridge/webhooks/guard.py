@@ -48,7 +48,7 @@ class Guard(AbstractResolver):
             except ValueError:
                 self._names.add(entry)
 
-    async def admit(self, config: Json) -> None:
+    async def check_new_webhook(self, config: Json) -> None:
         """Judges a new webhook. A name with no address passes, since it may get one in time."""
         host = self.check(config).raw_host or ""
         if self._admitted_until.get(host, 0) > monotonic() or self._is_listed(host):

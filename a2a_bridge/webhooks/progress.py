@@ -69,7 +69,7 @@ def merged_with_seen(task: Task, seen: Task) -> Task:
     return joined
 
 
-def agree(task: Task, other: Task) -> bool:
+def artifacts_are_consistent(task: Task, other: Task) -> bool:
     """Whether each artifact that both have differs only in how far it has got."""
     theirs = {one["artifactId"]: one["parts"] for one in other.get("artifacts", ())}
     return all(

@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 
 from a2a_bridge.protocol import ids, jsontext
 from a2a_bridge.protocol.hub import Event, Json
-from a2a_bridge.store import EncryptedStore, Name, Records, Stored, Write, attempts
+from a2a_bridge.store import EncryptedStore, Name, Records, StoredRecord, Write, attempts
 
 MAX_AGE_SECONDS = 24 * 3600
 LEASE_SECONDS = 3
@@ -35,7 +35,7 @@ class Notification(NamedTuple):
 
     @property
     def event(self) -> Event:
-        return Event(self.kind, jsontext.parse(self.text.encode()))
+        return Event(self.kind, jsontext.loads_unlimited(self.text.encode()))
 
 
 class Head(TypedDict):
@@ -80,7 +80,7 @@ class Queues:
 class Queue:
     """Its users in one process take turns, so that only replicas conflict with each other."""
 
-    stored: Stored  # This is the head as the process last saw it.
+    stored: StoredRecord  # This is the head as the process last saw it.
 
     def __init__(self, queues: Queues, name: Name) -> None:
         self.queues = queues
@@ -92,7 +92,7 @@ class Queue:
         head: Head | None = self.stored.value
         return head
 
-    async def read(self, *others: tuple[Records, Name]) -> list[Stored]:
+    async def read(self, *others: tuple[Records, Name]) -> list[StoredRecord]:
         """Reads the head, and other records in the same round trip."""
         self.stored, *found = await self.queues.encrypted.read(
             (self.queues.heads, self.name), *others
@@ -102,7 +102,7 @@ class Queue:
     async def commit(self, head: Head | None, due_in: float | None, *others: Write) -> bool:
         write = self.stored.replace(head, due_in=due_in)
         if is_done := await self.queues.encrypted.commit(write, *others):
-            self.stored = self.queues.heads.after(write)
+            self.stored = self.queues.heads.as_written_by(write)
         return is_done
 
     async def append(
@@ -135,7 +135,7 @@ class Lease:
             raise LeaseLost
         return head
 
-    async def take_over(self, due: Stored, holder: str) -> None:
+    async def take_over(self, due: StoredRecord, holder: str) -> None:
         """Turns the lease that the store has just given into one that others can see."""
         async with self.queue.lock:
             self.queue.stored = due
@@ -144,7 +144,7 @@ class Lease:
 
     async def first(
         self, *others: tuple[Records, Name]
-    ) -> tuple[Notification | None, list[Stored]]:
+    ) -> tuple[Notification | None, list[StoredRecord]]:
         """Also reads the other records. A notification is None if the store has let it expire."""
         head, entries = self.head, self.queue.queues.entries
         async with self.queue.lock:
@@ -201,13 +201,15 @@ def depth(head: Head) -> int:
     return head["end"] - head["first"]
 
 
-def readdressed(stored: Stored, recipient: Json | None) -> list[Write]:
+def readdressed(stored: StoredRecord, recipient: Json | None) -> list[Write]:
     """The writes that send what waits to a config's replacement, or to nobody.
 
     The new recipient is tried at once, but not while a try at the old one is under way.
     """
     if (head := stored.value) is None:
-        return [stored.unchanged()]  # A post that starts the queue meanwhile must not be missed.
+        return [
+            stored.require_unchanged()
+        ]  # A post that starts the queue meanwhile must not be missed.
     holder = head["holder"] if recipient else ""
     changed = head | {"recipient": recipient, "holder": holder, "tries": 0}
     return [stored.replace(changed, due_in=None if holder else 0)]

@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 
 from a2a_bridge.protocol import jsontext
 from a2a_bridge.protocol.hub import Json, Task
-from a2a_bridge.store import EncryptedStore, Keys, Name, Records, Stored, Write, attempts
+from a2a_bridge.store import EncryptedStore, Keys, Name, Records, StoredRecord, Write, attempts
 from a2a_bridge.webhooks.queues import Queues, readdressed
 from a2a_bridge.webhooks.urls import derived_token, new_token
 
@@ -29,15 +29,17 @@ class Revoked(Exception):
 
 @dataclass
 class Registration:
+    """One webhook config of one task. The names of its fields are the stored format."""
+
     config: Json  # This is as the caller gave it. With no id, it is the task's default one.
-    agent_id: str  # The agent holds the config under this id.
+    agent_id: str  # This is the config's id at the agent.
     dialect: str
     tenant: str
     task_id: str  # It is blank until the agent has named the task of a first send.
     alias: str
     owner: str  # This is the caller's identity.
     token: str = field(default_factory=new_token)
-    relay: str = ""  # This is the token in its relay URL, if that is not its own.
+    url_token: str = ""  # This ends its relay URL. If it is blank, `token` does.
     queue: str = ""  # A replacement goes on with the queue and folded task of the first.
 
     @property
@@ -45,7 +47,7 @@ class Registration:
         return self.config.get("id") or self.task_id
 
     @property
-    def name(self) -> Name:
+    def config_key(self) -> Name:
         return self.tenant, self.task_id, self.config_id
 
     @property
@@ -56,7 +58,7 @@ class Registration:
     def fields(self) -> Json:
         return vars(self).copy()
 
-    def in_use(self, own: Stored, named: Stored) -> list[Write]:
+    def guard_writes(self, own: StoredRecord, named: StoredRecord) -> list[Write]:
         """The writes that make a commit fail if it is revoked meanwhile.
 
         An agent that uses it has accepted it, so a delete must find it even if no reply said so.
@@ -64,7 +66,7 @@ class Registration:
         if not own.sealed:
             raise Revoked
         is_nameless = self.task_id and not named.sealed
-        return [own.unchanged(), *([named.replace(self.token)] if is_nameless else [])]
+        return [own.require_unchanged(), *([named.replace(self.token)] if is_nameless else [])]
 
     def as_seen_by(self, identity: str) -> Json:
         """A copy of the config. Only its own caller sees its secrets."""
@@ -79,29 +81,29 @@ class FirstSend(NamedTuple):
     """A message with a webhook, whose task the agent has not named yet."""
 
     token: str
-    message_id: str  # This is a digest of the id.
+    message_id_digest: str  # This is a digest of the id.
     at: float
 
 
 class Registrations:
     def __init__(self, encrypted: EncryptedStore, keys: Keys, route: str) -> None:
         self.queues = Queues(encrypted, route)
-        # These two are named like a queue: the task as notified, and as last read from the agent.
+        # By queue name, these hold the task built from notifications, and the task last fetched.
         self.folded = encrypted.records("relay-task", route)
         self.fetched = encrypted.records("relay-fetched", route)
         self._route = route
         self._keys = keys
         self._encrypted = encrypted
         self._registrations = encrypted.records("relay", route)
-        self._tokens = encrypted.records("relay-name", route)
+        self._token_by_config = encrypted.records("relay-name", route)
         self._first_sends = encrypted.records("relay-first-sends", route)
-        self._lists = encrypted.records("relay-list", route)
-        self._copies = encrypted.records("relay-copies", route)
+        self._tokens_by_task = encrypted.records("relay-list", route)
+        self._duplicate_counts = encrypted.records("relay-copies", route)
         # Stores of the first release keep a first send's task id apart from its registration.
         self._task_ids = encrypted.records("relay-task-id", route)
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    def relay_for(self, owner: str, tenant: str, url: str) -> str:
+    def url_token_for(self, owner: str, tenant: str, url: str) -> str:
         """It is derived from the secret, so that it outlasts `retention` and the store itself."""
         return derived_token(self._keys, self._route, owner, tenant, url)
 
@@ -109,9 +111,9 @@ class Registrations:
         """Its own record, and those by which it is found."""
         return [
             (self._registrations, (registration.token,)),
-            (self._tokens, registration.name),
-            (self._first_sends, (registration.relay,)),
-            (self._lists, (registration.relay, registration.task_id)),
+            (self._token_by_config, registration.config_key),
+            (self._first_sends, (registration.url_token,)),
+            (self._tokens_by_task, (registration.url_token, registration.task_id)),
         ]
 
     async def add(self, registration: Registration, message_id: str) -> None:
@@ -123,7 +125,7 @@ class Registrations:
                 if registration.task_id:
                     # A list of first sends, even if empty, says that the relay URL exists.
                     writes = [
-                        _listing(listed, token),
+                        _with_token(listed, token),
                         *([] if sends.sealed else [sends.replace([])]),
                     ]
                 else:
@@ -144,10 +146,10 @@ class Registrations:
                 if not own.sealed:
                     return  # A post named its task early, and it has been revoked since.
                 writes = [own.replace(registration.fields), named.replace(registration.token)]
-                if is_first_send and registration.relay:
+                if is_first_send and registration.url_token:
                     writes.append(_without_send(sends, registration.token))
-                if registration.relay:
-                    writes.append(_listing(listed, registration.token, without=named.value))
+                if registration.url_token:
+                    writes.append(_with_token(listed, registration.token, without=named.value))
                 if named.value not in (None, registration.token):
                     writes += await self.revocation(named.value, successor=registration)
                 if await self._encrypted.commit(*writes):
@@ -160,14 +162,14 @@ class Registrations:
             writes.append(self.folded.write(registration.queue_name, None))
         async with self._lock(registration):
             for _ in attempts():
-                sends = await self._first_sends.read((registration.relay,))
+                sends = await self._first_sends.read((registration.url_token,))
                 if await self._encrypted.commit(*writes, _without_send(sends, registration.token)):
                     return
 
     async def revoke(self, tenant: str, task_id: str, config_id: str) -> None:
         """Removes a deleted config, and in the same commit stops its deliveries."""
         for _ in attempts():
-            named = await self._tokens.read((tenant, task_id, config_id))
+            named = await self._token_by_config.read((tenant, task_id, config_id))
             if not named.value:
                 return
             if await self._encrypted.commit(
@@ -175,43 +177,43 @@ class Registrations:
             ):
                 return
 
-    async def knows(self, relay: str) -> bool:
-        wanted = (self._first_sends, (relay,)), (self._registrations, (relay,))
+    async def knows(self, url_token: str) -> bool:
+        wanted = (self._first_sends, (url_token,)), (self._registrations, (url_token,))
         return any(stored.sealed for stored in await self._encrypted.read(*wanted))
 
     async def by_token(self, token: str) -> Registration | None:
         if not (fields := await self._registrations.get((token,))):
             return None
         registration = Registration(**fields)
-        if not (registration.task_id or registration.relay):
+        if not (registration.task_id or registration.url_token):
             registration.task_id = await self._task_ids.get((token,)) or ""
         return registration
 
-    async def by_name(self, tenant: str, task_id: str, config_id: str) -> Registration | None:
-        token = await self._tokens.get((tenant, task_id, config_id))
+    async def by_config_key(self, tenant: str, task_id: str, config_id: str) -> Registration | None:
+        token = await self._token_by_config.get((tenant, task_id, config_id))
         return await self.by_token(token) if token else None
 
-    async def by_task(self, relay: str, task_id: str) -> list[Registration] | None:
+    async def by_task(self, url_token: str, task_id: str) -> list[Registration] | None:
         """One for each config, and None for a task that never had any at this URL.
 
         Those that the agent has accepted come first, and of those the newest.
         """
-        if (tokens := await self._lists.get((relay, task_id))) is None:
+        if (tokens := await self._tokens_by_task.get((url_token, task_id))) is None:
             return None
         found = await self._encrypted.read(*((self._registrations, (one,)) for one in tokens[::-1]))
         live = [Registration(**stored.value) for stored in found if stored.value]
         accepted, offered = {}, {}
         for one in live:
-            if len(live) == 1 or await self._tokens.get(one.name) == one.token:
+            if len(live) == 1 or await self._token_by_config.get(one.config_key) == one.token:
                 accepted[one.config_id] = one
             else:
                 offered[one.config_id] = one
         return [*accepted.values(), *(one for name, one in offered.items() if name not in accepted)]
 
-    async def first_sends(self, relay: str) -> list[FirstSend]:
-        return _live_sends(await self._first_sends.read((relay,)))
+    async def first_sends(self, url_token: str) -> list[FirstSend]:
+        return _live_sends(await self._first_sends.read((url_token,)))
 
-    async def next_copy_index(self, relay: str, task_id: str, digest: str, configs: int) -> int:
+    async def next_copy_index(self, url_token: str, task_id: str, digest: str, configs: int) -> int:
         """An agent posts a notification once for each config, so equal posts take turns."""
 
         def counted(counts: dict[str, int] | None) -> dict[str, int]:
@@ -219,7 +221,9 @@ class Registrations:
             counts[digest] = counts.pop(digest, -1) + 1
             return dict(list(counts.items())[-_MAX_COUNTED:])
 
-        return int((await self._copies.update((relay, task_id), counted))[digest] % configs)
+        return int(
+            (await self._duplicate_counts.update((url_token, task_id), counted))[digest] % configs
+        )
 
     async def keep_task(self, registration: Registration, task: Task) -> None:
         """Sets the task that the agent's updates are folded into."""
@@ -247,18 +251,18 @@ class Registrations:
 
     def _lock(self, registration: Registration) -> asyncio.Lock:
         """All sends to one webhook change one record, so in one process they take turns."""
-        return self._locks.setdefault(registration.relay, asyncio.Lock())
+        return self._locks.setdefault(registration.url_token, asyncio.Lock())
 
 
-def _live_sends(stored: Stored) -> list[FirstSend]:
+def _live_sends(stored: StoredRecord) -> list[FirstSend]:
     oldest = time.time() - _FIRST_SEND_SECONDS
     return [send for send in map(FirstSend._make, stored.value or ()) if send.at > oldest]
 
 
-def _without_send(stored: Stored, token: str) -> Write:
+def _without_send(stored: StoredRecord, token: str) -> Write:
     return stored.replace([list(send) for send in _live_sends(stored) if send.token != token])
 
 
-def _listing(listed: Stored, token: str, without: str | None = None) -> Write:
+def _with_token(listed: StoredRecord, token: str, without: str | None = None) -> Write:
     others = [one for one in listed.value or () if one not in (token, without)]
     return listed.replace([*others, token][-_MAX_LISTED:])

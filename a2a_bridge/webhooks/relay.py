@@ -23,7 +23,7 @@ from a2a_bridge.webhooks.queues import MAX_AGE_SECONDS, Lease, notification_of
 from a2a_bridge.webhooks.registrations import Registration, Registrations
 from a2a_bridge.webhooks.sender import WebhookSender
 from a2a_bridge.webhooks.urls import is_token
-from a2a_bridge.webhooks.workers import Workers, pause_after
+from a2a_bridge.webhooks.workers import Workers, retry_delay
 
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 _DRAIN_SECONDS = 2
@@ -39,27 +39,27 @@ class Relay:
         agent: Agent | Instances,
         registrations: Registrations,
         guard: Guard,
-        report: DeliveryReader,
+        record_delivery: DeliveryReader,
         index: RouteIndex,
     ) -> None:
         name, limits = settings.name, settings.limits
         self.registrations = registrations
         self._route = name
-        self._report = report
+        self._record_delivery = record_delivery
         self._index = index
         self._sender = WebhookSender(guard, settings.timeouts)
-        self._deliveries = Deliveries(settings, agent, registrations, self._sender, report)
+        self._deliveries = Deliveries(settings, agent, registrations, self._sender, record_delivery)
         self._posts: set[asyncio.Task[Post]] = set()
         self._has_had_posts = False
         self._workers = Workers(name, registrations.queues, self._step, limits.concurrent_calls)
         self.outbox = Outbox(name, registrations, self._workers, limits.body_bytes)
 
-    async def accept(self, relay: str, token: str, body: bytes, traceparent: str) -> None:
+    async def accept(self, url_token: str, token: str, body: bytes, traceparent: str) -> None:
         """Returns once the notification is stored, and the agent must then be answered at once.
 
         It is stored even if the agent stops waiting, since the SDKs do not post again.
         """
-        task = asyncio.create_task(self._store(relay, token, body, traceparent))
+        task = asyncio.create_task(self._store(url_token, token, body, traceparent))
         BUFFERS.hand_over(task)
         self._has_had_posts = True
         self._posts.add(task)
@@ -85,13 +85,13 @@ class Relay:
         await self.outbox.close()
         await self._sender.close()
 
-    async def _store(self, relay: str, token: str, body: bytes, traceparent: str) -> Post:
+    async def _store(self, url_token: str, token: str, body: bytes, traceparent: str) -> Post:
         token = token if is_token(token) else ""
-        own = await self.registrations.by_token(token or relay)
-        if own and relay not in (own.relay, own.token):
+        own = await self.registrations.by_token(token or url_token)
+        if own and url_token not in (own.url_token, own.token):
             own = None
-        if not own and (token or not await self.registrations.knows(relay)):
-            raise unknown_webhook(self._route, self._report)
+        if not own and (token or not await self.registrations.knows(url_token)):
+            raise unknown_webhook(self._route, self._record_delivery)
         event = read_notification(body, own.task_id if own else "")
         traceparent = traceparent if _TRACEPARENT.fullmatch(traceparent) else ""
         post = Post.of(notification_of(event, traceparent))
@@ -99,35 +99,35 @@ class Relay:
             if own and not own.task_id:
                 await self._index.add_notified(own.tenant, own.owner, event)
             if own is None:
-                await self._store_without_token(relay, event, post)
-            elif await matching.for_task(self.registrations, own, event.task_id):
+                await self._store_without_token(url_token, event, post)
+            elif await matching.bind_to_task(self.registrations, own, event.task_id):
                 await self.outbox.accept(own, post)
             else:
                 raise Revoked
         except Revoked:
-            raise unknown_webhook(self._route, self._report) from None
+            raise unknown_webhook(self._route, self._record_delivery) from None
         except QueueFull:
             record = DeliveryRecord(self._route, "full", time.time(), traceparent=traceparent)
             record.task_id = own.task_id if own else ""
-            self._report(record)
+            self._record_delivery(record)
             raise
         self._index.note_notified(event)
         return post
 
-    async def _store_without_token(self, relay: str, event: Event, post: Post) -> None:
+    async def _store_without_token(self, url_token: str, event: Event, post: Post) -> None:
         """The agent may not name a new task until its post is answered, so the post is held."""
-        held = (_HELD, relay, event.task_id)
+        held = (_HELD, url_token, event.task_id)
         # A post must not overtake those that are held already.
         is_behind = await self.registrations.queues.heads.get(held) is not None
-        if is_behind or (webhook := await self._match(relay, event, post.digest, 0)) is None:
+        if is_behind or (webhook := await self._match(url_token, event, post.digest, 0)) is None:
             await self.outbox.hold(held, post)
         else:
             await self.outbox.accept(webhook, post)
 
     async def _match(
-        self, relay: str, event: Event, digest: str, age: float
+        self, url_token: str, event: Event, digest: str, age: float
     ) -> Registration | None:
-        found = await matching.without_token(self.registrations, relay, event, age)
+        found = await matching.match_tokenless_post(self.registrations, url_token, event, age)
         if found is None:
             return None
         if not found:
@@ -136,7 +136,7 @@ class Relay:
         if len(found) == 1:
             return found[0]
         return found[
-            await self.registrations.next_copy_index(relay, event.task_id, digest, len(found))
+            await self.registrations.next_copy_index(url_token, event.task_id, digest, len(found))
         ]
 
     async def _step(self, lease: Lease) -> float | None:
@@ -149,20 +149,20 @@ class Relay:
         try:
             if not notification or (age := notification.age) > MAX_AGE_SECONDS:
                 raise Revoked
-            digest, relay = Post.of(notification).digest, lease.queue.name[1]
-            if (webhook := await self._match(relay, notification.event, digest, age)) is None:
+            digest, url_token = Post.of(notification).digest, lease.queue.name[1]
+            if (webhook := await self._match(url_token, notification.event, digest, age)) is None:
                 return min(30, max(0.1, age / 20))
-            # With its id for a digest, it counts as a repeat if a crash has it passed on twice.
+            # Its id serves as the digest, so a second hand-over after a crash is a repeat.
             await self.outbox.accept(webhook, Post(notification, notification.id))
         except QueueFull:
-            return pause_after(lease.head["tries"])
+            return retry_delay(lease.head["tries"])
         except Revoked:
-            unknown_webhook(self._route, self._report)
+            unknown_webhook(self._route, self._record_delivery)
         await lease.remove_first(notification)
         return None
 
 
-def unknown_webhook(route: str, report: DeliveryReader) -> A2AError:
+def unknown_webhook(route: str, record_delivery: DeliveryReader) -> A2AError:
     """An unknown URL and another task's notification get the same answer."""
-    report(DeliveryRecord(route, "unknown", time.time()))
+    record_delivery(DeliveryRecord(route, "unknown", time.time()))
     return errors.NO_SUCH_PATH("There is no such webhook for this task")

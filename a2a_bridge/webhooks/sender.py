@@ -47,7 +47,7 @@ class WebhookSender:
         except (aiohttp.ClientError, OSError, ValueError) as error:
             if isinstance(error.__cause__, Forbidden):
                 return "forbidden", _FORBIDDEN
-            return "failed" if _is_transient(error) else "forbidden", type(error).__name__
+            return "failed" if _is_transient(error) else "rejected", type(error).__name__
         if status < 300:
             return "delivered", ""
         return "failed" if status >= 500 or status in (408, 429) else "rejected", f"HTTP {status}"

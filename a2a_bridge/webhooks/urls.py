@@ -9,6 +9,7 @@ import structlog
 from yarl import URL
 
 from a2a_bridge.config import Config, RouteConfig
+from a2a_bridge.config.values import ANY_HOST
 from a2a_bridge.protocol import errors, jsontext
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.store import Keys
@@ -90,7 +91,7 @@ class RelayUrls:
                 "The bridge cannot relay webhooks until its operator sets push.relay_url"
             )
         host, port = self.listener
-        if host in ("0.0.0.0", "::"):
+        if host in ANY_HOST:
             host = await _address_towards(URL(self._route.url))
         base = str(URL.build(scheme="https" if self._config.tls else "http", host=host, port=port))
         log.warning(

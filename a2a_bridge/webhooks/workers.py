@@ -11,7 +11,7 @@ import structlog
 
 from a2a_bridge.protocol import ids
 from a2a_bridge.protocol.errors import STORE_UNAVAILABLE, A2AError
-from a2a_bridge.store import Stored
+from a2a_bridge.store import StoredRecord
 from a2a_bridge.webhooks.queues import LEASE_SECONDS, Lease, LeaseLost, Queue, Queues
 
 log = structlog.get_logger()
@@ -26,28 +26,28 @@ _MAX_FAULTS = 3
 Step = Callable[[Lease], Awaitable[float | None]]
 
 
-def pause_after(tries: int) -> float:
+def retry_delay(tries: int) -> float:
     """The spread keeps queues that failed together from being tried together for ever."""
     pause = min(_LONGEST_PAUSE_SECONDS, FIRST_PAUSE_SECONDS * _GROWTH ** min(tries, 100))
     return pause * random.uniform(0.9, 1.1)
 
 
 class Workers:
-    def __init__(self, route: str, queues: Queues, step: Step, most: int) -> None:
+    def __init__(self, route: str, queues: Queues, step: Step, limit: int) -> None:
         self.running: dict[str, asyncio.Task[None]] = {}  # The keys are their leases' holders.
         self._route = route
         self._queues = queues
         self._step = step
-        self._most = most
+        self._limit = limit
         self._is_stopped = False
         self._faults: dict[tuple[str, int], int] = {}
         self._is_due = asyncio.Event()
-        self._stop_watching = queues.encrypted.watch(queues.heads, self._is_due)
+        self._stop_watching = queues.encrypted.notify_when_due(queues.heads, self._is_due)
         self._leaser = asyncio.create_task(self._keep_leasing(), context=Context())
 
     def new_holder(self) -> str:
         """The name for a new lease, or a blank if this process can take on no more."""
-        return "" if self._is_stopped or len(self.running) >= self._most else ids.fresh()
+        return "" if self._is_stopped or len(self.running) >= self._limit else ids.fresh()
 
     def start(self, queue: Queue, holder: str) -> None:
         self._run(Lease(queue, holder), holder)
@@ -69,25 +69,25 @@ class Workers:
         while await self._is_due.wait():
             self._is_due.clear()
             with suppress(A2AError):
-                while (room := min(_LEASED_AT_ONCE, self._most - len(self.running))) > 0:
+                while (room := min(_LEASED_AT_ONCE, self._limit - len(self.running))) > 0:
                     due = await self._queues.heads.lease_due(room, LEASE_SECONDS)
                     for stored in due:
                         self._take_over(stored)
                     if len(due) < room:
                         break
 
-    def _take_over(self, stored: Stored) -> None:
+    def _take_over(self, stored: StoredRecord) -> None:
         # A lease that ran out while the store was slow still belongs to its worker here.
         if stored.value and stored.value["holder"] not in self.running:
             queue = self._queues.named(tuple(stored.value["name"]))
             self._run(Lease(queue, stored.value["holder"]), ids.fresh(), stored)
 
-    def _run(self, lease: Lease, holder: str, due: Stored | None = None) -> None:
+    def _run(self, lease: Lease, holder: str, due: StoredRecord | None = None) -> None:
         task = asyncio.create_task(self._work(lease, holder, due), context=Context())
         self.running[holder] = task
         task.add_done_callback(lambda _: self.running.pop(holder))
 
-    async def _work(self, lease: Lease, holder: str, due: Stored | None) -> None:
+    async def _work(self, lease: Lease, holder: str, due: StoredRecord | None) -> None:
         # With the store down, the lease runs out and the queue is taken up again.
         with suppress(LeaseLost, A2AError):
             if due:
@@ -101,6 +101,9 @@ class Workers:
         return None
 
     async def _try(self, lease: Lease) -> float | None:
+        # Tries at a webhook that is down do not count towards giving a notification up.
+        notification = lease.head["id"], lease.head["first"]
+        faults = self._faults.pop(notification, 0)
         try:
             return await (self._step(lease) if lease.head["recipient"] else lease.discard())
         except Exception as error:
@@ -108,12 +111,9 @@ class Workers:
                 raise
             trace = "".join(format_exception(error))  # This form shows no local variables.
             log.error("a delivery failed unexpectedly", route=self._route, exception=trace)
-        # Tries at a webhook that is down do not count towards giving a notification up.
-        notification = lease.head["id"], lease.head["first"]
-        faults = self._faults.pop(notification, 0)
         if faults < _MAX_FAULTS:
             self._faults[notification] = faults + 1
-            return pause_after(faults)
+            return retry_delay(faults)
         # A notification that the bridge cannot handle must not hold up the task's last one.
         await lease.remove_first(None)
         return None

@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from a2a_bridge.protocol.fields import sortable
-from a2a_bridge.store.base import Entry, Store, TaskQuery, TaskUpdate
+from a2a_bridge.store.base import ListPosition, Store, TaskQuery, TaskUpdate
 from a2a_bridge.store.redis import RedisStore
 from a2a_bridge.store.sqlite import SqliteStore
 from benchmarks.peers.checks import expect
@@ -87,7 +87,9 @@ async def _filled(store: Store, tasks: int) -> AsyncIterator[None]:
     await store.open()
     try:
         for start in range(0, tasks, _BATCH_SIZE):
-            await store.record([_task(n) for n in range(start, min(start + _BATCH_SIZE, tasks))])
+            await store.upsert_tasks(
+                [_task(n) for n in range(start, min(start + _BATCH_SIZE, tasks))]
+            )
         yield
     finally:
         await store.close()
@@ -111,9 +113,9 @@ def _task(number: int) -> TaskUpdate:
     return TaskUpdate(_SCOPE, task_id, _OWNER, context_id, state, moment)
 
 
-def _entry(number: int) -> Entry:
+def _entry(number: int) -> ListPosition:
     task = _task(number)
-    return Entry(task.time, task.task_id)
+    return ListPosition(task.time, task.task_id)
 
 
 def _scattered(name: str) -> str:

@@ -52,7 +52,7 @@ def _stages(direction: Direction) -> dict[str, Callable[[Any], Any]]:
         KnownIds(),
     )
     read = agent.dialect.read_event
-    rules = TaskFirst if caller.dialect.traits.sends_snapshot else FinalLast
+    rules = TaskFirst if caller.dialect.traits.stream_opens_with_task else FinalLast
     return {
         "split the SSE": sse.EventReader(_LIMIT).feed,
         "parse the JSON": lambda frames: [jsontext.loads(data) for data, _ in frames],

@@ -235,7 +235,7 @@ async def test_a_verified_callers_task_is_read_on_its_instance_and_in_its_name(w
 
 
 async def test_a_message_that_passes_through_makes_the_reads_quick_again(old, monkeypatch):
-    monkeypatch.setattr(watches, "pause_after", lambda quiet: 0.05 if quiet < 0.3 else 3600)
+    monkeypatch.setattr(watches, "watch_interval", lambda quiet: 0.05 if quiet < 0.3 else 3600)
     agent, caller, webhook = old
     await caller.result(SET, taskId="t", url=webhook.url)
     await asyncio.sleep(0.6)

@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from a2a_bridge.guarantees.follower import Follower, Read
+from a2a_bridge.guarantees.follower import Follower, TaskSnapshot
 from a2a_bridge.protocol.hub import Event
 
 from ..support.wire import V10, moment
@@ -31,7 +31,7 @@ def test_after_any_read_of_any_history_the_fold_is_the_agents_task(store):
             else:
                 agent.step(random)
             if step == steps or random.random() < chance:
-                read = Read(agent.read())
+                read = TaskSnapshot(agent.read())
                 fold.add(follower.catch_up(read))
                 assert content(fold.task) == content(agent.task), seed
                 follower = stored_and_loaded(follower)
@@ -44,7 +44,7 @@ def test_after_any_read_of_any_history_the_fold_is_the_agents_task(store):
 def test_each_chunk_and_message_comes_once_whether_it_was_streamed_or_read(store):
     for seed in range(SEEDS):
         random, agent, follower = Random(seed), StoredTask(store), Follower()
-        follower.catch_up(Read(agent.read()))
+        follower.catch_up(TaskSnapshot(agent.read()))
         written, events, is_level = "", [], True
         for _ in range(30):
             text = random.choice("ab")
@@ -56,9 +56,9 @@ def test_each_chunk_and_message_comes_once_whether_it_was_streamed_or_read(store
                 follower.note(event := Event(*wire.popitem()))
                 events.append(event)
             elif is_level := random.random() < 0.4:
-                events += follower.catch_up(Read(agent.read()))
+                events += follower.catch_up(TaskSnapshot(agent.read()))
         agent.become("completed")
-        events += follower.catch_up(Read(agent.read()))
+        events += follower.catch_up(TaskSnapshot(agent.read()))
         chunks = [one.value["artifact"] for one in events if one.kind == "artifactUpdate"]
         statuses = [one.value["status"] for one in events if one.kind == "statusUpdate"]
         said = [one["message"]["parts"][0]["text"] for one in statuses if "message" in one]
@@ -74,8 +74,8 @@ def agent():
 @pytest.fixture
 def news(agent):
     follower = Follower()
-    follower.catch_up(Read(agent.read()))
-    return lambda: follower.catch_up(Read(agent.read()))
+    follower.catch_up(TaskSnapshot(agent.read()))
+    return lambda: follower.catch_up(TaskSnapshot(agent.read()))
 
 
 def test_work_begins_before_its_chunks_and_ends_after_them(agent, news):
@@ -125,5 +125,5 @@ def test_what_it_remembers_is_bounded_where_the_agent_keeps_no_history():
     agent, follower = StoredTask("forgetful"), Follower()
     for _ in range(1500):
         agent.become("working", "a")
-        assert len(follower.catch_up(Read(agent.read()))) == 1
+        assert len(follower.catch_up(TaskSnapshot(agent.read()))) == 1
     assert len(follower.messages) == 1000

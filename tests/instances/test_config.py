@@ -10,7 +10,7 @@ def route(upstream, **keys):
 
 def test_instances_are_read_as_people_type_them():
     read = route([" http://a:1 ", {" URL": "http://b/x?key=secret", "Weight": "0"}]).instances
-    assert [(one.address, one.weight) for one in read] == [("http://a:1", 1), ("http://b/x", 0)]
+    assert [(one.display_url, one.weight) for one in read] == [("http://a:1", 1), ("http://b/x", 0)]
 
 
 @pytest.mark.parametrize(

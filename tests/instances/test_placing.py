@@ -5,7 +5,7 @@ from aiohttp import web
 
 from a2a_bridge import load_config
 from a2a_bridge.guarantees import misses
-from a2a_bridge.store import Places, State
+from a2a_bridge.store import Places, Storage
 
 from ..support.memory_agent import listed, make
 from ..support.wire import V01, V03, V10
@@ -26,7 +26,7 @@ async def one_on_each(caller, *instances):
 async def live_tasks_reach(settings, upstream, expected):
     """Reads the store alone, as `report` does."""
     config = load_config(settings | {"routes": [{"name": "r", "upstream": upstream}]})
-    state = await State.open(config)
+    state = await Storage.open(config)
     places, counts = Places(state.index, state.keys, config.routes[0]), None
     try:
         for _ in range(200):

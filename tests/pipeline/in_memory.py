@@ -13,7 +13,7 @@ from a2a_bridge.guarantees.dispatch import Guarantees
 from a2a_bridge.guarantees.push import PushConfigs
 from a2a_bridge.pipeline.cards import Cards
 from a2a_bridge.pipeline.route import Route
-from a2a_bridge.store import State
+from a2a_bridge.store import RouteIndex, Storage
 from a2a_bridge.telemetry.records import Recorder
 from a2a_bridge.telemetry.stats import RouteStats
 from a2a_bridge.webhooks.guard import Guard
@@ -95,17 +95,19 @@ def envelope(asked, **content):
 async def open_route(folder, transport, on_record):
     """The route, and the state to close after it."""
     config = load_config({"state_dir": folder, "routes": [{"name": "r", "upstream": "http://a"}]})
-    state, [settings] = await State.open(config), config.routes
+    state, [settings] = await Storage.open(config), config.routes
     agent = Agent(settings, transport)
     registrations = Registrations(state.encrypted, state.keys, "r")
-    push = PushConfigs(registrations, RelayUrls(config, settings), Guard(config.push).admit)
+    push = PushConfigs(
+        registrations, RelayUrls(config, settings), Guard(config.push).check_new_webhook
+    )
     route = Route(
         settings=settings,
         via="1.1 test",
         proxies=TrustedProxies(config),
         keys=state.keys,
         agent=agent,
-        guarantees=Guarantees(settings, state, push),
+        guarantees=Guarantees(settings, state, RouteIndex(state.index, state.keys, settings), push),
         cards=Cards(config, settings, agent, None),
         stats=RouteStats(),
         recorder=Recorder(on_record),

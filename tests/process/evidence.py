@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from a2a_bridge import load_config
 from a2a_bridge.app.reports import read_reports
-from a2a_bridge.store import State
+from a2a_bridge.store import Storage
 from a2a_bridge.telemetry.evidence.model import WINDOW, Evidence
 from a2a_bridge.telemetry.evidence.stored import EvidenceWriter, StoredEvidence
 from tests.support.process import wait_until
@@ -37,7 +37,7 @@ def text_of(html):
 def with_store(bridge, work):
     async def opened():
         config = load_config(bridge.config_file)
-        state = await State.open(config, serves=False)
+        state = await Storage.open(config, serves=False)
         try:
             return await work(config, state)
         finally:
@@ -72,4 +72,4 @@ def plant(bridge, evidence_by_route):
 
 
 def quiet_week(**fields):
-    return Evidence(watched_since=time.time() - WINDOW - 60, watched_until=time.time(), **fields)
+    return Evidence(covered_since=time.time() - WINDOW - 60, covered_until=time.time(), **fields)

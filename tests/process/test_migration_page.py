@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from a2a_bridge.telemetry.evidence.model import MAX_CLIENTS, Client, Evidence, Need
+from a2a_bridge.telemetry.evidence.model import MAX_CLIENTS, ClientUsage, Evidence, Need
 from tests.faults.harness.speakers import V0_3, V1_0
 from tests.faults.harness.stage import Stage
 from tests.process.browser import DESKTOP, PHONE, Browser
@@ -51,7 +51,7 @@ def site(browser, tmp_path_factory):
 def crowd():
     now = time.time()
     names = (f"crowd/{number}" for number in range(MAX_CLIENTS + 7))
-    return [Client(name, "1.0", "", now, 0, 1, Need.CARD, now) for name in names]
+    return [ClientUsage(name, "1.0", "", now, 0, 1, Need.CARD, now) for name in names]
 
 
 def answer_messages_only(request):

@@ -13,7 +13,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from a2a_bridge.telemetry.evidence.model import DAY, PERIOD, Client, Evidence, Need
+from a2a_bridge.telemetry.evidence.model import DAY, PERIOD, ClientUsage, Evidence, Need
 from tests.process.evidence import plant, quiet_week, reported, run_report, stored_report, text_of
 from tests.process.stores import SECRET, site, store  # noqa: F401
 from tests.support.process import BridgeProcess, free_port, is_listening, wait_until
@@ -125,7 +125,7 @@ def busy_week(route, clients):
     periods = range(int(now // PERIOD * PERIOD), int(now - 7 * DAY), -PERIOD)
     return Evidence(
         clients=[
-            Client(f"app/{route}-{one}", "0.3", "JSONRPC", now, 5, 0, Need.TRANSLATION, now)
+            ClientUsage(f"app/{route}-{one}", "0.3", "JSONRPC", now, 5, 0, Need.TRANSLATION, now)
             for one in range(clients)
         ],
         periods={start: {"native 1.0": 90, "needed 0.3": 9, "errors": 1} for start in periods},

@@ -11,21 +11,21 @@ import redis
 from a2a_bridge.protocol.fields import sortable
 from a2a_bridge.store import (
     EncryptedStore,
-    Entry,
     IndexedTask,
     Keys,
+    ListPosition,
     StoreUnusable,
     TaskQuery,
     TaskUpdate,
 )
-from a2a_bridge.store.base import ABSENT, Place, Write
+from a2a_bridge.store.base import ABSENT, RecordKey, Write
 from a2a_bridge.store.redis import RedisStore
 from a2a_bridge.store.sqlite import SqliteStore
 
 from ..support.wire import moment
 
 ANN = TaskQuery("ann")
-A, B = Place("hooks", "a"), Place("hooks", "b")
+A, B = RecordKey("hooks", "a"), RecordKey("hooks", "b")
 
 
 @pytest.fixture(params=["sqlite", "redis"])
@@ -63,15 +63,17 @@ async def ids(store, query=ANN):
 
 
 async def test_pages_run_newest_first_through_ties(store):
-    await store.record([seen("a", 1), seen("b", 2), seen("é", 2), seen("c", 2), seen("d", 3)])
+    await store.upsert_tasks([seen("a", 1), seen("b", 2), seen("é", 2), seen("c", 2), seen("d", 3)])
     first = await store.page(ANN, None, 2)
-    assert first == [Entry(at(3), "d"), Entry(at(2), "é")]
+    assert first == [ListPosition(at(3), "d"), ListPosition(at(2), "é")]
     assert [entry.task_id for entry in await store.page(ANN, first[-1], 9)] == ["c", "b", "a"]
 
 
 async def test_filters_combine(store):
-    await store.record([seen("a", 1), seen("b", 2, state="busy"), seen("c", 3, context="x:y")])
-    await store.record([seen("d", 4, owner="bob")])
+    await store.upsert_tasks(
+        [seen("a", 1), seen("b", 2, state="busy"), seen("c", 3, context="x:y")]
+    )
+    await store.upsert_tasks([seen("d", 4, owner="bob")])
     assert await ids(store) == "cba"
     assert await ids(store, TaskQuery("ann", state="done")) == "ca"
     assert await ids(store, TaskQuery("ann", "c")) == "ba"
@@ -80,17 +82,17 @@ async def test_filters_combine(store):
 
 
 async def test_totals_hold_across_hours(store):
-    await store.record([seen(name, 1500 * n) for n, name in enumerate("abcdefg")])
-    await store.record([seen("a", 20_000, state="busy")])
+    await store.upsert_tasks([seen(name, 1500 * n) for n, name in enumerate("abcdefg")])
+    await store.upsert_tasks([seen("a", 20_000, state="busy")])
     for start, expected in [(0, "agfedcb"), (4000, "agfed"), (7200, "agf"), (30_000, "")]:
         assert await ids(store, TaskQuery("ann", since=at(start))) == expected
         assert await ids(store, TaskQuery("ann", "", "done", at(start))) == expected[1:]
 
 
 async def test_a_task_keeps_its_first_owner_and_a_read_makes_none(store):
-    await store.record([seen("a", 1, state="busy"), seen("x", 1, owner="")])
-    await store.record([seen("a", 2, owner="bob")])
-    assert await store.page(ANN, None, 9) == [Entry(at(2), "a")]
+    await store.upsert_tasks([seen("a", 1, state="busy"), seen("x", 1, owner="")])
+    await store.upsert_tasks([seen("a", 2, owner="bob")])
+    assert await store.page(ANN, None, 9) == [ListPosition(at(2), "a")]
     assert await ids(store, TaskQuery("ann", state="busy")) == ""
     assert await ids(store, TaskQuery("ann", state="done")) == "a"
     assert await ids(store, TaskQuery("bob")) == await ids(store, TaskQuery("")) == ""
@@ -103,19 +105,21 @@ async def test_time_never_goes_back_and_an_estimate_counts_only_with_a_new_state
         (seen("a", 6, is_estimate=True), 5),
         (seen("a", 7, state="other", is_estimate=True), 7),
     ]:
-        await store.record([update])
-        assert await store.page(ANN, None, 9) == [Entry(at(expected), "a")]
+        await store.upsert_tasks([update])
+        assert await store.page(ANN, None, 9) == [ListPosition(at(expected), "a")]
 
 
 async def test_a_context_is_whose_its_tasks_are(store):
-    await store.record([seen("a", 1), seen("b", 2, "bob", "x:y"), seen("c", 3, "", "unowned")])
+    await store.upsert_tasks(
+        [seen("a", 1), seen("b", 2, "bob", "x:y"), seen("c", 3, "", "unowned")]
+    )
     owners = [await store.owner_of_context("scope", name) for name in ("c", "x:y", "x", "unowned")]
     assert owners == ["ann", "bob", "", ""]
     assert await store.owner_of_context("other scope", "c") == ""
 
 
 async def test_a_scan_meets_every_task_of_its_scope_and_no_other(store):
-    await store.record([seen(f"t:{n}", n)._replace(scope=f"s{n % 2}") for n in range(1200)])
+    await store.upsert_tasks([seen(f"t:{n}", n)._replace(scope=f"s{n % 2}") for n in range(1200)])
     found, cursor = await store.scan("s1", 0)
     while cursor:
         more, cursor = await store.scan("s1", cursor)
@@ -124,7 +128,7 @@ async def test_a_scan_meets_every_task_of_its_scope_and_no_other(store):
 
 
 async def test_a_forgotten_task_leaves_every_list(store):
-    await store.record([seen("a", 1), seen("b", 2)])
+    await store.upsert_tasks([seen("a", 1), seen("b", 2)])
     await store.forget("scope", "a")
     await store.forget("other scope", "b")
     assert [await store.last_known("scope", name) for name in "ab"] == [
@@ -140,7 +144,7 @@ def sealed(store, kind="hooks", lifetime=None):
 
 async def test_records(store):
     assert await store.commit([Write(A, b"\x00\xff")])
-    assert await store.read([B, A, Place("other", "a")]) == [ABSENT, b"\x00\xff", ABSENT]
+    assert await store.read([B, A, RecordKey("other", "a")]) == [ABSENT, b"\x00\xff", ABSENT]
     assert ((await store.backlog("hooks")).records, await store.buckets()) == (1, {"hooks"})
     assert await store.commit([Write(A, ABSENT)])
     assert await store.buckets() == set()
@@ -173,14 +177,14 @@ async def test_no_update_is_lost(opened):
 
 async def test_a_due_record_is_leased_to_one_replica(opened):
     replicas = [await opened(), await opened()]
-    await replicas[0].commit([Write(Place("hooks", str(n)), b"v", due_in=0) for n in range(30)])
+    await replicas[0].commit([Write(RecordKey("hooks", str(n)), b"v", due_in=0) for n in range(30)])
     leases = await asyncio.gather(*(replicas[n % 2].lease_due("hooks", 4, 60) for n in range(10)))
     assert sorted(int(key) for lease in leases for key in lease) == list(range(30))
     assert max(map(len, leases)) == 4
 
 
 async def test_a_write_sets_keeps_or_clears_the_due_time(store):
-    c, d, e = (Place("hooks", key) for key in "cde")
+    c, d, e = (RecordKey("hooks", key) for key in "cde")
     await store.commit([Write(place, b"1", due_in=0) for place in (A, B, c, d)] + [Write(e, b"1")])
     await store.commit([Write(A, b"2"), Write(B, b"2", due_in=60), Write(c, b"2", due_in=inf)])
     await store.commit([Write(d, ABSENT)])
@@ -205,12 +209,12 @@ async def test_a_lease_runs_out_and_only_the_first_holder_to_write_succeeds(stor
 async def test_all_expires_after_its_last_use_or_its_own_lifetime(opened):
     store = await opened(retention=1.5)
     hooks, brief, lasting = sealed(store), sealed(store, "brief", 1.2), sealed(store, "lasting", 60)
-    await store.record([seen("a", 1), seen("b", 2)])
+    await store.upsert_tasks([seen("a", 1), seen("b", 2)])
     await hooks.put(("idle",), "old")
     for records in (hooks, brief, lasting):
         await records.put(("used",), "old", due_in=0)
     await asyncio.sleep(0.8)
-    await store.record([seen("b", 2, owner="")])
+    await store.upsert_tasks([seen("b", 2, owner="")])
     for records in (hooks, brief, lasting):
         await records.get(("used",))
     await asyncio.sleep(0.95)

@@ -4,12 +4,12 @@ import pytest
 
 from a2a_bridge import load_config
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.store import State, StoreUnusable, TaskQuery, TaskUpdate
+from a2a_bridge.store import Storage, StoreUnusable, TaskQuery, TaskUpdate
 
 
 async def open_state(**settings):
     routes = [{"name": "r", "upstream": "http://agent.invalid"}]
-    return await State.open(load_config({"routes": routes} | settings))
+    return await Storage.open(load_config({"routes": routes} | settings))
 
 
 def update(number, owner="ann"):
@@ -18,11 +18,11 @@ def update(number, owner="ann"):
 
 async def test_a_list_sees_what_was_only_just_noted_and_a_stop_loses_none(tmp_path):
     state = await open_state(state_dir=tmp_path)
-    state.index.note("r", update(0))
-    state.index.note("r", update(0, owner=""))
+    state.index.enqueue("r", update(0))
+    state.index.enqueue("r", update(0, owner=""))
     assert await state.index.total(TaskQuery("ann")) == 1
     for number in range(1, 2500):
-        state.index.note("r", update(number))
+        state.index.enqueue("r", update(number))
     await state.close()
     state = await open_state(state_dir=tmp_path)
     assert await state.index.total(TaskQuery("ann")) == 2500
@@ -32,7 +32,7 @@ async def test_a_list_sees_what_was_only_just_noted_and_a_stop_loses_none(tmp_pa
 async def test_notes_wait_for_a_store_that_is_down(redis_server, logs):
     redis_server.stop()
     state = await open_state(store=redis_server.url, secret="s" * 16)
-    state.index.note("r", update(1))
+    state.index.enqueue("r", update(1))
     with pytest.raises(A2AError, match="store, which is unavailable"):
         await state.index.total(TaskQuery("ann"))
     await asyncio.to_thread(redis_server.start)

@@ -1,6 +1,6 @@
 """Replicas that add to one route's evidence, on a clock that the test moves."""
 
-from a2a_bridge.telemetry.evidence.health import diagnose
+from a2a_bridge.telemetry.evidence.health import health_of
 from a2a_bridge.telemetry.evidence.model import MINUTE, AgentCheck, Evidence, Need, Replica
 from a2a_bridge.telemetry.evidence.report import report_of
 from a2a_bridge.telemetry.evidence.tally import Tally
@@ -63,12 +63,14 @@ class Fleet:
             speaks = [(self.agent, "JSONRPC")]
             batch.agents = [AgentCheck("http://agent", self.now, self.problem, "", speaks, True)]
             if not self.problem:
-                batch.watch(self.now, self.now)
+                batch.extend_coverage(self.now, self.now)
             self.evidence.add(batch, self.now)
         self.tally.speaks = self.evidence.speaks()
 
-    def report(self, **reliance):
-        return report_of("r", "/r/", self.evidence, LiveDependencies(**reliance), [], self.now)
+    def report(self, **live_dependencies):
+        return report_of(
+            "r", "/r/", self.evidence, LiveDependencies(**live_dependencies), [], self.now
+        )
 
     @property
     def verdict(self):
@@ -76,7 +78,7 @@ class Fleet:
 
     @property
     def health(self):
-        return diagnose(self.evidence, self.now).health
+        return health_of(self.evidence, self.now).health
 
     @property
     def clients(self):

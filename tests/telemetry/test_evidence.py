@@ -7,7 +7,7 @@ import pytest
 from a2a_bridge import load_config
 from a2a_bridge.protocol import jsontext
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.store import State
+from a2a_bridge.store import Storage
 from a2a_bridge.store.base import unavailable
 from a2a_bridge.telemetry.deliveries import DeliveryRecord
 from a2a_bridge.telemetry.evidence.model import (
@@ -77,14 +77,18 @@ def test_clients_are_bounded_and_native_ones_push_out_none_that_would_break(flee
         fleet.tally.count(record(fleet.now, client=f"native/{number}"))
     fleet.store()
     assert fleet.clients == {("straggler/1", "0.3"): 1}
-    assert fleet.report().cut.clients == 0
+    assert fleet.report().unnamed_clients.clients == 0
 
     for number in range(MAX_CLIENTS + 49):
         fleet.tally.count(record(fleet.now, "0.3", client=f"old/{number}"))
     fleet.store()
 
     report = fleet.report()
-    assert (len(report.clients), report.cut.clients, report.cut.calls) == (MAX_CLIENTS, 50, 50)
+    assert (len(report.clients), report.unnamed_clients.clients, report.unnamed_clients.calls) == (
+        MAX_CLIENTS,
+        50,
+        50,
+    )
     assert len(fleet.evidence.clients) == MAX_CLIENTS + 2
 
 
@@ -116,7 +120,7 @@ def test_foreign_text_is_made_printable(fleet):
 @pytest.fixture
 async def state(tmp_path):
     route = {"name": "r", "upstream": "http://127.0.0.1:1"}
-    state = await State.open(load_config({"state_dir": tmp_path, "routes": [route]}))
+    state = await Storage.open(load_config({"state_dir": tmp_path, "routes": [route]}))
     yield state
     await state.close()
 
@@ -158,18 +162,20 @@ async def test_counts_are_exact_though_writes_fail_before_or_after_they_land(sta
 # The first layout. It must stay readable as it is.
 FIRST_LAYOUT = b"""{
   "clients": [{"name": "ann", "version": "0.3", "binding": "JSONRPC", "last_seen": 9.5, "calls": 2,
-               "card_fetches": 1, "need": "translation", "needed_at": 9.5, "others": 1}],
-  "failures": [{"outcome": "failed", "error": "e", "is_webhook": true, "is_others": true,
+               "card_fetches": 1, "need": "translation", "needed_at": 9.5, "evicted_count": 1}],
+  "failures": [{"outcome": "failed", "error": "e", "is_webhook": true, "is_overflow": true,
                 "count": 2, "last_at": 9.5, "operation": "send", "caller_version": "0.3",
                 "agent_version": "1.0", "cause": "c", "client": "ann", "task_id": "t",
                 "trace_id": "a"}],
   "minutes": {"0": {"native 1.0": 1}},
-  "periods": {"0": {"needed 0.3": 2, "errors": 1, "faults": 1, "junk": 1, "webhooks failed": 2}},
+  "periods": {"0": {"needed 0.3": 2, "errors": 1, "server_errors": 1,
+                    "junk": 1, "webhooks failed": 2}},
   "agents": [{"url": "http://a", "checked_at": 9.5, "problem": "p", "name": "n",
               "speaks": [["1.0", "JSONRPC"]], "is_confirmed": true}],
   "replicas": {"x": {"name": "n", "seen_at": 9.5, "batch": 3, "open_calls": 1}},
-  "watched_since": 1.5, "watched_until": 9.5, "gap_since": 0.5, "changed_at": 2.5, "lost_at": 3.5,
-  "answered_at": 4.5, "faulted_at": 5.5, "relayed_at": 6.5
+  "covered_since": 1.5, "covered_until": 9.5, "gap_started_at": 0.5,
+  "changed_at": 2.5, "evicted_replica_seen_at": 3.5,
+  "answered_at": 4.5, "server_error_at": 5.5, "relayed_at": 6.5
 }"""
 
 

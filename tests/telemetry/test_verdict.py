@@ -11,7 +11,7 @@ from a2a_bridge.telemetry.evidence.model import (
     MINUTE,
     WINDOW,
     AgentCheck,
-    Client,
+    ClientUsage,
     Need,
 )
 
@@ -24,7 +24,7 @@ def takes_a_week(fleet, meanwhile="unknown"):
 
 
 def fetch_card(fleet, need, name="app/1 at 192.0.2.1"):
-    fleet.tally.note_client(Client(name, "0.3", "", fleet.now, 0, 1, need, fleet.now))
+    fleet.tally.note_client(ClientUsage(name, "0.3", "", fleet.now, 0, 1, need, fleet.now))
     fleet.store()
 
 
@@ -110,9 +110,11 @@ def test_an_open_stream_on_any_replica_counts_however_old_it_is(quiet):
     assert quiet.verdict == "needed"
 
 
-@pytest.mark.parametrize("reliance", [{"relays": 1}, {"deliveries": 2}, {"duties": ["mends"]}])
-def test_what_would_go_with_the_bridge_counts(quiet, reliance):
-    assert quiet.report(**reliance).verdict == "needed"
+@pytest.mark.parametrize(
+    "live_dependencies", [{"relays": 1}, {"deliveries": 2}, {"duties": ["mends"]}]
+)
+def test_what_would_go_with_the_bridge_counts(quiet, live_dependencies):
+    assert quiet.report(**live_dependencies).verdict == "needed"
 
 
 def test_a_duty_does_not_hide_that_translating_is_over(quiet, fleet):
@@ -137,7 +139,7 @@ def test_a_relayed_notification_counts_for_seven_days(quiet):
 
 
 def test_a_store_that_cannot_be_read_gives_no_yes(quiet):
-    assert quiet.report(unread="It is down.").verdict == "unknown"
+    assert quiet.report(store_problem="It is down.").verdict == "unknown"
 
 
 def test_a_quick_restart_keeps_the_evidence(quiet):

@@ -79,14 +79,18 @@ async def test_with_allow_public_off_an_unlisted_name_is_not_looked_up():
 
 async def test_a_name_with_only_forbidden_addresses_is_refused_at_registration():
     with pytest.raises(Malformed, match=r"push\.allow_hosts"):
-        await Guard(Push(), StandIn(*NOT_PUBLIC)).admit({"url": "https://hooks.example/"})
+        await Guard(Push(), StandIn(*NOT_PUBLIC)).check_new_webhook(
+            {"url": "https://hooks.example/"}
+        )
 
 
 @pytest.mark.parametrize("name", ["localhost", "hooks", "Hooks.Internal.", "a.svc.cluster.local"])
 async def test_with_allow_public_off_a_private_name_is_refused_with_no_look_up(name):
     resolver = StandIn("10.0.0.1")
     with pytest.raises(Malformed, match=r"push\.allow_hosts"):
-        await Guard(Push(allow_public=False), resolver).admit({"url": f"https://{name}/"})
+        await Guard(Push(allow_public=False), resolver).check_new_webhook(
+            {"url": f"https://{name}/"}
+        )
     assert resolver.asked == []
 
 
@@ -104,7 +108,7 @@ async def test_a_name_that_is_listed_or_public_or_not_found_is_admitted():
     ]:
         guard = Guard(push, resolver)
         for _ in range(2):
-            await guard.admit({"url": "https://hooks.example/"})
+            await guard.check_new_webhook({"url": "https://hooks.example/"})
         assert len(resolver.asked) == look_ups
 
 

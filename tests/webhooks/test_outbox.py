@@ -13,7 +13,7 @@ from a2a_bridge import load_config
 from a2a_bridge.app.bridge import Bridge
 from a2a_bridge.edge.http.listener import listening
 from a2a_bridge.protocol.hub import STATUS_UPDATE, Event
-from a2a_bridge.store import watching
+from a2a_bridge.store import due_poller
 from a2a_bridge.telemetry.stats import Stats
 from a2a_bridge.webhooks import delivery, outbox, queues, workers
 
@@ -101,7 +101,7 @@ def records(monkeypatch):
 @pytest.fixture
 def quick(monkeypatch):
     monkeypatch.setattr(workers, "FIRST_PAUSE_SECONDS", 0.02)
-    monkeypatch.setattr(watching, "POLL_SECONDS", 0.02)
+    monkeypatch.setattr(due_poller, "POLL_SECONDS", 0.02)
     monkeypatch.setattr(delivery, "_FIRST_RENEWAL_SECONDS", 0.02)
     monkeypatch.setattr(outbox, "_ANSWER_SECONDS", 0.1)
 
@@ -111,9 +111,9 @@ async def texts(webhook):
 
 
 def test_pauses_grow_from_under_a_second_to_minutes():
-    pauses = [workers.pause_after(tries) for tries in range(18)]
+    pauses = [workers.retry_delay(tries) for tries in range(18)]
     assert pauses[0] < 1 and all(one < other for one, other in pairwise(pauses))
-    assert 100 < workers.pause_after(10_000) < 400
+    assert 100 < workers.retry_delay(10_000) < 400
 
 
 @on_both_stores
@@ -346,7 +346,10 @@ async def test_after_a_reload_the_new_route_delivers_what_waits(quick, site, web
 async def test_the_bridges_own_events_are_stored_with_other_writes_or_not_at_all(site, webhook):
     config = await site.register(webhook.url, id="p")
     registration = await site.relay.registrations.by_token(config["token"])
-    enqueue, others = site.relay.outbox.enqueue, site.bridge._state.encrypted.records("other", "r")
+    enqueue, others = (
+        site.relay.outbox.enqueue,
+        site.bridge._storage.encrypted.records("other", "r"),
+    )
     stored = await others.read(())
 
     def events(*states):

@@ -33,12 +33,12 @@ class Interfaces:
         self.chosen: dict[Binding, Choice] = {main.binding: Choice(main)}
         self._choosing = asyncio.Lock()
 
-    async def find_for(self, binding: Binding, caller: Call | None) -> AgentClient:
+    async def find_for(self, binding: Binding, caller_call: Call | None) -> AgentClient:
         async with self._choosing:
             if binding not in self.chosen or self.chosen[binding].expires < time.monotonic():
                 try:
                     async with asyncio.timeout(self._route.timeouts.connect):
-                        self.chosen[binding] = await self._choose(binding, caller)
+                        self.chosen[binding] = await self._choose(binding, caller_call)
                 except (A2AError, TimeoutError):
                     self.chosen[binding] = _temporary(self.main)
             return self.chosen[binding].client
@@ -49,25 +49,26 @@ class Interfaces:
             if choice.client is client:
                 self.chosen[binding] = Choice(self.main)
 
-    async def _choose(self, binding: Binding, caller: Call | None) -> Choice:
+    async def _choose(self, binding: Binding, caller_call: Call | None) -> Choice:
         main, fallback = self.main, Choice(self.main)
         for candidate, is_claimed in self._candidates(binding):
             client, credentials = self._client_to(candidate), None
             result = await self._discovery.probe(client, None)
-            if result is ProbeResult.DENIED and caller:
-                result = await self._discovery.probe(client, credentials := caller)
+            if result is ProbeResult.DENIED and caller_call:
+                result = await self._discovery.probe(client, credentials := caller_call)
             if result in (ProbeResult.DENIED, ProbeResult.BUSY):
                 return _temporary(client if is_claimed else main)
             if result < (ProbeResult.ANSWERED if is_claimed else ProbeResult.CONFIRMED):
                 continue
             client.learn(
-                is_conformant=is_claimed or await refuses_unknown_methods(client, credentials)
+                speaks_version_fully=is_claimed
+                or await refuses_unknown_methods(client, credentials)
             )
             await self._discovery.settle_file_encoding(client, credentials)
             if client.binding.name in (binding.name, JsonRpc.name):
                 return Choice(client)
             if main.binding.version != binding.version:
-                fallback = Choice(client)  # JSON-RPC would carry more, if it is still to come.
+                fallback = Choice(client)  # A later JSON-RPC candidate would lose fewer fields.
         return fallback
 
     def _candidates(self, binding: Binding) -> list[tuple[Candidate, bool]]:

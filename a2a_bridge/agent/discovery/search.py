@@ -68,15 +68,15 @@ class Discovery:
         )
         self.is_pinned = route.agent.version != "auto" and route.agent.endpoint is not None
 
-    async def card(self, caller: Call | None = None) -> tuple[URL, Card]:
+    async def card(self, caller_call: Call | None = None) -> tuple[URL, Card]:
         """With the credentials of `caller`, if there is one."""
         upstream, reasons = exact_url(self._route.url), list[NoCard]()
         for url in card_urls(self._route):
             try:
-                card = await self._card_at(url, caller)
+                card = await self._card_at(url, caller_call)
             except (NoCard, Malformed) as reason:
                 reasons.append(reason if isinstance(reason, NoCard) else NoCard(str(reason)))
-                self._explain("card", url, result=f"none: {reason}")
+                self._log_step("card", url, result=f"none: {reason}")
                 continue
             except A2AError as error:
                 if error.kind is not errors.CREDENTIALS_REFUSED:
@@ -85,7 +85,7 @@ class Discovery:
                 reasons.append(refused := NoCard("it refuses the bridge's own credentials"))
                 refused.refusal, refused.may_exist = error, True
                 continue
-            self._explain("card", url, result="found")
+            self._log_step("card", url, result="found")
             # The card at the origin may be a neighbour's.
             is_below = url.raw_path.startswith(upstream.raw_path.rstrip("/") + "/")
             is_withheld = any(reason.may_exist for reason in reasons)
@@ -93,11 +93,13 @@ class Discovery:
                 return url, replace(card, path=url.path)
         raise min(reasons, key=lambda reason: (reason.refusal is None, "404" in str(reason)))
 
-    async def _card_at(self, url: URL, caller: Call | None) -> Card:
-        headers = caller.headers.copy() if caller else CIMultiDict()
+    async def _card_at(self, url: URL, caller_call: Call | None) -> Card:
+        headers = caller_call.headers.copy() if caller_call else CIMultiDict()
         headers.update({"Accept": "application/json", VERSION_HEADER: V1_0.version})
         headers.update(self._route.agent.headers)
-        call = Call(Operation.GET, {}, V1_0.traits, headers, caller.query if caller else "")
+        call = Call(
+            Operation.GET, {}, V1_0.traits, headers, caller_call.query if caller_call else ""
+        )
         for _ in range(1 + _MAX_REDIRECTS):
             reply = await self._transport.send(url, AgentRequest("GET", "", "", None), call)
             assert isinstance(reply, Reply)
@@ -118,7 +120,7 @@ class Discovery:
             raise errors.AGENT_FAILED(message)
         return read_card(jsontext.loads(reply.body))
 
-    async def find_main(self, card: Card | None, caller: Call | None) -> AgentClient | None:
+    async def find_main(self, card: Card | None, caller_call: Call | None) -> AgentClient | None:
         """The best of the candidates, or None where nothing shows that there is an agent.
 
         Probes carry the credentials of `caller` only if they prove nothing without.
@@ -127,29 +129,29 @@ class Discovery:
         clients = [self.client_to(one, card) for one in (*found, *_with_other_slash(found))]
         if self.is_pinned:
             clients[0].is_confirmed = True
-            await self.settle_file_encoding(clients[0], caller)
+            await self.settle_file_encoding(clients[0], caller_call)
             return clients[0]
         best, result = await self._best_of(clients, None)
-        if result < ProbeResult.ANSWERED and caller:
-            best, result = await self._best_of(clients, caller)
+        if result < ProbeResult.ANSWERED and caller_call:
+            best, result = await self._best_of(clients, caller_call)
         if result <= ProbeResult.OTHER_VERSION and not needs_grpc(self._route, card):
             others = [self.client_to(one, card) for one in grpc_candidates(self._route, card)]
-            if others and (over_grpc := await self._best_of(others, caller))[1] > result:
+            if others and (over_grpc := await self._best_of(others, caller_call))[1] > result:
                 best, result = over_grpc
         if result is ProbeResult.NOTHING and card is None:
             return None
         if result >= ProbeResult.ANSWERED:
-            best = await self._distinguish_from_0_1(best, caller)
+            best = await self._distinguish_from_0_1(best, caller_call)
             best.is_confirmed = True
-        await self.settle_file_encoding(best, caller)
+        await self.settle_file_encoding(best, caller_call)
         return best
 
     async def _best_of(
-        self, clients: list[AgentClient], caller: Call | None
+        self, clients: list[AgentClient], caller_call: Call | None
     ) -> tuple[AgentClient, ProbeResult]:
         found: dict[AgentClient, ProbeResult] = {}
         for client in clients:
-            found[client] = await self.probe(client, caller)
+            found[client] = await self.probe(client, caller_call)
             if found[client] is ProbeResult.NOTHING and client.binding is self.binding_lacking_send:
                 found[client] = ProbeResult.OTHER_VERSION
             if found[client] in (ProbeResult.CONFIRMED, ProbeResult.DENIED, ProbeResult.BUSY):
@@ -162,17 +164,17 @@ class Discovery:
                     return client, ProbeResult.ANSWERED
         return best, found[best]
 
-    async def settle_file_encoding(self, client: AgentClient, caller: Call | None) -> None:
+    async def settle_file_encoding(self, client: AgentClient, caller_call: Call | None) -> None:
         binding = client.binding
         is_open = binding.version == DEFAULT_VERSION and not isinstance(binding, JsonRpc)
         if is_open and self._route.agent.rest_base64 == "auto":
-            depth = "twice" if await encodes_files_twice(client, caller) else "once"
+            depth = "twice" if await encodes_files_twice(client, caller_call) else "once"
             client.binding = bindings_named(binding.name, depth)[DEFAULT_VERSION]
 
-    async def probe(self, client: AgentClient, caller: Call | None) -> ProbeResult:
-        error = await probe_missing_task(client, caller)
+    async def probe(self, client: AgentClient, caller_call: Call | None) -> ProbeResult:
+        error = await probe_missing_task(client, caller_call)
         result = probe_result(error)
-        self._explain(
+        self._log_step(
             "probe",
             client.endpoint,
             version=client.binding.version,
@@ -185,12 +187,12 @@ class Discovery:
             path = f"{client.endpoint.raw_path.rstrip('/')}/{uuid.uuid4()}/{uuid.uuid4()}"
             nowhere = client.endpoint.with_path(path, encoded=True, keep_query=True)
             control = self.client_to(Candidate(nowhere, client.binding, client.tenant), client.card)
-            usual = await probe_missing_task(control, caller)
+            usual = await probe_missing_task(control, caller_call)
             if usual and (usual.kind, usual.data) == (error.kind, error.data):
                 return ProbeResult.NOTHING
         return result
 
-    def _explain(self, step: str, url: URL, **facts: str) -> None:
+    def _log_step(self, step: str, url: URL, **facts: str) -> None:
         shown = str(url.with_query(None))  # A query may hold a key.
         log.debug("discovery", route=self._route.name, step=step, url=shown, **facts)
 
@@ -202,7 +204,9 @@ class Discovery:
     def client_to(self, candidate: Candidate, card: Card | None) -> AgentClient:
         return AgentClient(self._transport, self._route, card, *candidate)
 
-    async def _distinguish_from_0_1(self, client: AgentClient, caller: Call | None) -> AgentClient:
+    async def _distinguish_from_0_1(
+        self, client: AgentClient, caller_call: Call | None
+    ) -> AgentClient:
         """0.1 and 0.3 read a task with the same method, but a push config with different ones."""
         other = SHARES_METHOD_NAMES.get(client.binding.dialect.name)
         if not other or self._route.agent.version != "auto":
@@ -211,7 +215,7 @@ class Discovery:
             return client
         rival = self.client_to(Candidate(client.endpoint, JSONRPC[other], ""), client.card)
         for one in (client, rival):
-            error = await probe_missing_task(one, caller, Operation.GET_PUSH)
+            error = await probe_missing_task(one, caller_call, Operation.GET_PUSH)
             if probe_result(error) >= ProbeResult.ANSWERED:
                 return one
         return rival if self.binding_lacking_send is client.binding else client
@@ -225,7 +229,7 @@ def _redirect(url: URL, location: str) -> URL | None:
         return None
 
 
-def _toggled(url: URL) -> URL:
+def _toggle_trailing_slash(url: URL) -> URL:
     path = url.raw_path.rstrip("/") if url.raw_path.endswith("/") else url.raw_path + "/"
     return url.with_path(path, encoded=True, keep_query=True)
 
@@ -233,7 +237,7 @@ def _toggled(url: URL) -> URL:
 def _with_other_slash(found: list[Candidate]) -> list[Candidate]:
     """Frameworks redirect to add or remove a closing slash, and calls follow no redirect."""
     return [
-        one._replace(endpoint=_toggled(one.endpoint))
+        one._replace(endpoint=_toggle_trailing_slash(one.endpoint))
         for one in found
         if isinstance(one.binding, JsonRpc) and one.endpoint.raw_path != "/"
     ]

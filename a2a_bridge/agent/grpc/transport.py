@@ -14,7 +14,7 @@ from a2a_bridge.agent.buffers import BUFFERS, SMALL_BYTES
 from a2a_bridge.agent.grpc.channels import RECONNECT_SECONDS, open_channel
 from a2a_bridge.agent.grpc.metadata import as_headers, as_metadata
 from a2a_bridge.agent.timers import Deadline
-from a2a_bridge.agent.transport import EventSource, Reply
+from a2a_bridge.agent.transport import EventSource, Reply, timeouts_by_operation
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.protocol import errors, sse
 from a2a_bridge.protocol.bindings import AgentRequest
@@ -22,7 +22,7 @@ from a2a_bridge.protocol.bindings.grpc import trailer
 from a2a_bridge.protocol.bindings.grpc.methods import VERSION_OF_PATH
 from a2a_bridge.protocol.bindings.grpc.status import Status, read_status
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.protocol.hub import READS, SENDS, STREAMS, Call, Operation
+from a2a_bridge.protocol.hub import READS, STREAMS, Call, Operation
 from a2a_bridge.protocol.registry import NEWEST
 
 _DOWN = grpc.ChannelConnectivity.TRANSIENT_FAILURE
@@ -33,6 +33,9 @@ class GrpcTransport:
     def __init__(self, route: RouteConfig, via: str) -> None:
         self.failure: A2AError | None = None
         self._route, self._via = route, via
+        self._timeout_of = timeouts_by_operation(route.timeouts)
+        # A subscription has no headers until its first event, which may be long in coming.
+        self._timeout_of[Operation.SUBSCRIBE] = "stream_idle", route.timeouts.stream_idle
         self._channels: dict[URL, grpc.aio.Channel] = {}
         self._method = cache(self._new_method)
 
@@ -49,7 +52,7 @@ class GrpcTransport:
                 await asyncio.wait_for(channel.wait_for_state_change(_DOWN), 2 * RECONNECT_SECONDS)
         metadata = as_metadata(call.headers)
         metadata += [] if "Via" in call.headers else [("via", self._via)]
-        name, seconds = self._timeout_of(operation)
+        name, seconds = self._timeout_of[operation]
         left = call.deadline - monotonic()
         timeout = left if operation in STREAMS else min(left, seconds)
         rpc = method(request.body, metadata=metadata, timeout=timeout if timeout < 10**9 else None)
@@ -63,7 +66,7 @@ class GrpcTransport:
                 answer = Reply(200, as_headers(metadata), body)
         except grpc.aio.AioRpcError as ended:
             is_connected = channel.get_state() is grpc.ChannelConnectivity.READY
-            error = _explain(ended, operation, path, is_connected=is_connected)
+            error = _to_a2a_error(ended, operation, path, is_connected=is_connected)
             if error.kind is errors.AGENT_TIMEOUT and seconds < left:
                 error = _silent(name, seconds)
             if error.kind in _NO_ANSWER and not error.from_agent:
@@ -71,7 +74,8 @@ class GrpcTransport:
                 raise error from None
             answer = Reply(error.status or error.kind.http[NEWEST], error.headers or {}, b"", error)
         except TimeoutError:
-            raise _silent(name, seconds) from None
+            self.failure = _silent(name, seconds)
+            raise self.failure from None
         self.failure = None
         if size > SMALL_BYTES and operation not in READS:
             BUFFERS.request_sent()
@@ -88,14 +92,6 @@ class GrpcTransport:
             raise
         idle = self._route.timeouts.stream_idle
         return _MessageSource(rpc, first, headers, operation, path, idle)
-
-    def _timeout_of(self, operation: Operation) -> tuple[str, float]:
-        timeouts = self._route.timeouts
-        if operation is Operation.SUBSCRIBE:
-            return "stream_idle", timeouts.stream_idle
-        if operation in SENDS or timeouts.reply < timeouts.request:
-            return "reply", timeouts.reply
-        return "request", timeouts.request
 
     def _new_method(self, endpoint: URL, path: str, streams: bool) -> tuple[Any, grpc.aio.Channel]:
         if (channel := self._channels.get(endpoint)) is None:
@@ -124,7 +120,7 @@ class _MessageSource:
             with Deadline(self._idle):
                 message = self._unread.pop() if self._unread else await self._rpc.read()
         except grpc.aio.AioRpcError as ended:
-            error = _explain(ended, self._operation, self._path, is_connected=True)
+            error = _to_a2a_error(ended, self._operation, self._path, is_connected=True)
             raise error.mark(is_between_events=error.kind in _NO_ANSWER) from None
         except TimeoutError:
             raise _silent("stream_idle", self._idle).mark(is_between_events=True) from None
@@ -138,7 +134,7 @@ class _MessageSource:
         self._rpc.cancel()
 
 
-def _explain(
+def _to_a2a_error(
     ended: grpc.aio.AioRpcError, operation: Operation, path: str, *, is_connected: bool
 ) -> A2AError:
     metadata = [*(ended.initial_metadata() or ()), *(ended.trailing_metadata() or ())]

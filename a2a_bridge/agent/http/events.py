@@ -6,7 +6,7 @@ from typing import cast
 import aiohttp
 
 from a2a_bridge.agent.buffers import BUFFERS, SMALL_BYTES
-from a2a_bridge.agent.http.failures import BROKEN, buffers_full, explain, too_large
+from a2a_bridge.agent.http.failures import CONNECTION_ERRORS, buffers_full, to_a2a_error, too_large
 from a2a_bridge.agent.timers import IdleTimer
 from a2a_bridge.protocol import errors, sse
 
@@ -50,9 +50,9 @@ class HttpEventSource:
         self._timer.is_idle, self._waiting = False, True
         try:
             frames = reader.feed(chunk := await self._content.readany())
-        except BROKEN as error:
+        except CONNECTION_ERRORS as error:
             if not (frames := reader.feed(_unread(self._content, error))):
-                failure = explain(error, f"timeouts.stream_idle ({self._idle:g} s)")
+                failure = to_a2a_error(error, f"timeouts.stream_idle ({self._idle:g} s)")
                 raise failure.mark(is_between_events=reader.is_between_events) from None
         else:
             if not frames or self._partial:

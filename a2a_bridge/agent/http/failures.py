@@ -7,7 +7,7 @@ from aiohttp.http_exceptions import LineTooLong
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
 
-BROKEN = (aiohttp.ClientError, HttpProcessingError, OSError)
+CONNECTION_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError)
 MAX_HEADER_BYTES = 2**16  # a cookie or a token can outgrow aiohttp's 8,190
 
 
@@ -22,7 +22,7 @@ def buffers_full(timeout: str) -> A2AError:
     )
 
 
-def explain(error: BaseException, timeout: str, *, has_begun: bool = False) -> A2AError:
+def to_a2a_error(error: BaseException, timeout: str, *, has_begun: bool = False) -> A2AError:
     """Callers learn what went wrong, but no address. That goes to the log, as the cause."""
     cause = type(error).__name__
     if isinstance(error, aiohttp.ConnectionTimeoutError):

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import aiohttp
 
-from a2a_bridge.agent.http.failures import BROKEN, MAX_HEADER_BYTES
+from a2a_bridge.agent.http.failures import CONNECTION_ERRORS, MAX_HEADER_BYTES
 from a2a_bridge.agent.http.proxies import OutboundProxies
 from a2a_bridge.agent.issuers import IssuerFailed, IssuerReply, without_query
 from a2a_bridge.config import exact_url
@@ -57,7 +57,7 @@ class HttpIssuerClient:
                     body += chunk
                     if len(body) > _MAX_BYTES:
                         raise IssuerFailed(f"{without_query(url)} answers with more than 1 MiB")
-        except (*BROKEN, ValueError) as error:
+        except (*CONNECTION_ERRORS, ValueError) as error:
             raise IssuerFailed(f"{without_query(url)} {_describe(error)}") from None
         with suppress(Malformed):
             if type(content := jsontext.loads(bytes(body))) is dict:

@@ -16,33 +16,32 @@ from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 from yarl import URL
 
-from a2a_bridge.agent.buffers import BUFFERS, SMALL_BYTES, Reservation
+from a2a_bridge.agent.buffers import BUFFERS, SMALL_BYTES, Allocation
 from a2a_bridge.agent.http.events import HttpEventSource
 from a2a_bridge.agent.http.failures import (
-    BROKEN,
+    CONNECTION_ERRORS,
     MAX_HEADER_BYTES,
     buffers_full,
-    explain,
+    to_a2a_error,
     too_large,
 )
 from a2a_bridge.agent.http.framing import FramingWatch
 from a2a_bridge.agent.http.proxies import OutboundProxies
 from a2a_bridge.agent.timers import Deadline
-from a2a_bridge.agent.transport import EventSource, Reply
+from a2a_bridge.agent.transport import EventSource, Reply, timeouts_by_operation
 from a2a_bridge.agent.via import LOOP_DETECTED, loop_detected
 from a2a_bridge.config import RouteConfig
 from a2a_bridge.protocol.bindings import AgentRequest
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.protocol.hub import READS, SENDS, STREAMS, Call
+from a2a_bridge.protocol.hub import READS, STREAMS, Call
 
 # aiohttp's default, and for streams a size whose events stay in the processor's cache.
 _BUFFER_BYTES, _STREAM_BUFFER_BYTES = 2**18, 2**14
 # Below the five seconds after which uvicorn and Node close an idle connection.
-_LONGEST_SECONDS = 4
-_ASSUMED_SECONDS = 0.3  # until more is known; it keeps a busy route's connections in use
+_MAX_KEEP_ALIVE_SECONDS = 4
+_INITIAL_KEEP_ALIVE_SECONDS = 0.3  # This is assumed until the agent's own has been observed.
 _MARGIN = 0.75
 _TIMEOUT = re.compile(r"\btimeout *= *\"?(\d{1,9}(?:\.\d+)?)", re.IGNORECASE | re.ASCII)
-_SLOW = SENDS | STREAMS
 _STALE_CONNECTION = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError)
 
 
@@ -51,6 +50,7 @@ class HttpTransport:
         self.failure: A2AError | None = None  # why the latest request got no answer
         self._limit = route.limits.body_bytes
         self._timeouts = route.timeouts
+        self._timeout_of = timeouts_by_operation(route.timeouts)
         self._framing = FramingWatch()
         self._proxies = OutboundProxies()
         self._pool = _Pool(route.agent.tls.context() if route.agent.tls else True)
@@ -78,10 +78,8 @@ class HttpTransport:
         # For an extension's own method, only the reply's Content-Type can tell.
         streams = operation in STREAMS if operation else None
         is_large = body is not None and len(body) > SMALL_BYTES
-        timeout_name, seconds = "reply", self._timeouts.reply
-        if operation and operation not in _SLOW and self._timeouts.request <= seconds:
-            timeout_name, seconds = "request", self._timeouts.request
-        reservation: Reservation | None = None
+        timeout_name, seconds = self._timeout_of[operation]
+        allocation: Allocation | None = None
         try:
             with Deadline(seconds):
                 try:
@@ -102,14 +100,14 @@ class HttpTransport:
                     return HttpEventSource(response, self._limit, self._timeouts.stream_idle)
                 if content.is_eof() and content.total_bytes <= min(self._limit, SMALL_BYTES):
                     return Reply(response.status, response.headers, content.read_nowait())
-                with BUFFERS.holding() as reservation:
-                    whole = await self._read(response, reservation)
+                with BUFFERS.holding() as allocation:
+                    whole = await self._read(response, allocation)
                 return Reply(response.status, response.headers, whole)
-        except BROKEN as error:
+        except CONNECTION_ERRORS as error:
             timeout = f"timeouts.{timeout_name} ({seconds:g} s)"
-            if reservation and reservation.is_waiting:
+            if allocation and allocation.is_waiting:
                 raise BUFFERS.full() if is_read else buffers_full(timeout) from None
-            self.failure = explain(error, timeout, has_begun=reservation is not None)
+            self.failure = to_a2a_error(error, timeout, has_begun=allocation is not None)
             raise self.failure from None
 
     def _send(
@@ -133,19 +131,19 @@ class HttpTransport:
     def _note_headers(self, response: aiohttp.ClientResponse) -> None:
         self.failure = None
         if keep_alive := response.headers.get(hdrs.KEEP_ALIVE):
-            self._pool.announce(keep_alive)
+            self._pool.note_keep_alive(keep_alive)
         if response.status == LOOP_DETECTED:
             response.close()
             raise loop_detected()
 
-    async def _read(self, response: aiohttp.ClientResponse, reservation: Reservation) -> bytes:
+    async def _read(self, response: aiohttp.ClientResponse, allocation: Allocation) -> bytes:
         content = response.content
         declared = 0 if content.is_eof() else response.content_length or 0
         try:
             if declared > self._limit:
                 raise too_large(self._limit)
             if declared > SMALL_BYTES:
-                await reservation.grow_reply(declared)
+                await allocation.grow_reply(declared)
             body = io.BytesIO(bytes(declared))  # pieces that are joined later fragment the heap
             while not content.at_eof():
                 piece, _ = await content.readchunk()  # `readany` would copy, to join pieces.
@@ -153,7 +151,7 @@ class HttpTransport:
                 if body.tell() > self._limit:
                     raise too_large(self._limit)
                 if body.tell() > SMALL_BYTES:
-                    await reservation.grow_reply(body.tell())
+                    await allocation.grow_reply(body.tell())
         finally:
             if not content.is_eof():  # or it has released itself
                 response.close()
@@ -169,13 +167,14 @@ class _Pool(aiohttp.TCPConnector):
     """
 
     def __init__(self, tls: SSLContext | bool) -> None:
-        super().__init__(limit=0, keepalive_timeout=_LONGEST_SECONDS, ssl=tls)
+        super().__init__(limit=0, keepalive_timeout=_MAX_KEEP_ALIVE_SECONDS, ssl=tls)
         self._announced_seconds = inf
-        self._observed_seconds = _ASSUMED_SECONDS  # how long the latest idle connection lasted
+        # This is how long the latest idle connection lasted.
+        self._observed_seconds = _INITIAL_KEEP_ALIVE_SECONDS
         self._idle_since: dict[ResponseHandler, float] = {}
         self._observed: Connection | None = None
 
-    def announce(self, keep_alive: str) -> None:
+    def note_keep_alive(self, keep_alive: str) -> None:
         """Takes note of the agent's `Keep-Alive` header."""
         if found := _TIMEOUT.search(keep_alive):
             self._announced_seconds = float(found[1])
@@ -208,7 +207,7 @@ class _Pool(aiohttp.TCPConnector):
             return
         self.stop_observing()
         self._observed, self._idle_since[protocol] = connection, since
-        seconds = since + _LONGEST_SECONDS / _MARGIN - monotonic()
+        seconds = since + _MAX_KEEP_ALIVE_SECONDS / _MARGIN - monotonic()
         asyncio.get_running_loop().call_later(seconds, connection.close)
 
     def _released(self, protocol: ResponseHandler) -> None:

@@ -16,7 +16,7 @@ class Series:
     version: str
     is_needed: bool
     calls: int = 0
-    outline: str = ""  # It is the SVG path of all its bars, each of which has one unit of width.
+    svg_path: str = ""  # It is the SVG path of all its bars, each of which has one unit of width.
 
 
 @dataclass
@@ -49,7 +49,7 @@ def chart_of(periods: Periods, step: int, width: int, now: float) -> Chart:
             if calls := bar.get(key):
                 # One straggler among a million calls is what the operator looks for.
                 height = max(HEIGHT * calls / peak, 2 * one.is_needed)
-                one.outline += f"M{place}.1 {top:.1f}h.8v-{height:.1f}h-.8z"
+                one.svg_path += f"M{place}.1 {top:.1f}h.8v-{height:.1f}h-.8z"
                 one.calls += calls
                 top -= height
     return Chart(start, step, bars, width, peak, [one for one in series.values() if one.calls])

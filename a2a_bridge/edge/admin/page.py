@@ -36,10 +36,10 @@ _templates.filters.update(
     ago=wording.ago,
     counted=wording.counted,
     duration=wording.duration,
-    explained=wording.explained,
+    failure_explanation=wording.failure_explanation,
     number="{:,}".format,
-    spoken=wording.spoken,
-    titled=wording.titled,
+    format_protocols=wording.format_protocols,
+    failure_title=wording.failure_title,
     utc=wording.utc,
 )
 _templates.globals.update(
@@ -63,7 +63,7 @@ def render_overview(routes: list[RouteReport]) -> str:
         routes=routes,
         groups=groups,
         totals=totals,
-        most_clients=_OVERVIEW_CLIENTS,
+        max_clients=_OVERVIEW_CLIENTS,
         week_of=partial(_week_of, step=DAY, now=now),
     )
 
@@ -75,7 +75,7 @@ def render_route(route: RouteReport) -> str:
         now=now,
         route=route,
         traffic_of=traffic_of,
-        most_clients=_ROUTE_CLIENTS,
+        max_clients=_ROUTE_CLIENTS,
         hour=charts.chart_of(route.minutes, MINUTE, HOUR // MINUTE, now),
         week=_week_of(route, PERIOD, now),
     )

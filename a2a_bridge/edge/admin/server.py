@@ -35,7 +35,7 @@ class Monitor(Protocol):
     ) -> list[RouteReport]: ...
 
 
-class _Scraped:
+class _ReportCache:
     """Keeps the reports of many routes for the next scrapes, which would else cost calls dearly."""
 
     def __init__(self, monitor: Monitor) -> None:
@@ -51,7 +51,7 @@ class _Scraped:
 
 
 def admin_handler(stats: Stats, server: HttpServer, monitor: Monitor) -> Handler:
-    scraped = _Scraped(monitor)
+    scraped = _ReportCache(monitor)
 
     async def handle(request: web.BaseRequest) -> web.StreamResponse:
         path, names = request.path, monitor.route_names()

@@ -17,11 +17,12 @@ from a2a_bridge.agent.grpc.metadata import Metadata, as_headers, as_metadata
 from a2a_bridge.agent.timers import Deadline
 from a2a_bridge.agent.transport import Reply
 from a2a_bridge.config import Config, host_and_port
+from a2a_bridge.config.values import ANY_HOST
 from a2a_bridge.edge import headers
-from a2a_bridge.pipeline.grpc_addresses import ANY_HOST
+from a2a_bridge.edge.failures import too_large, too_slow
 from a2a_bridge.pipeline.route import Route
 from a2a_bridge.protocol import errors
-from a2a_bridge.protocol.bindings import Request
+from a2a_bridge.protocol.bindings import CallerRequest
 from a2a_bridge.protocol.bindings.grpc import trailer
 from a2a_bridge.protocol.bindings.grpc.binding import Grpc
 from a2a_bridge.protocol.bindings.grpc.status import Status, write_status
@@ -42,7 +43,7 @@ class GrpcEdge:
 
     route: Route
 
-    def __init__(self, context: Context, request: Request, config: Config) -> None:
+    def __init__(self, context: Context, request: CallerRequest, config: Config) -> None:
         self.request = request
         self.headers = as_headers(context.invocation_metadata())
         # grpcio writes a peer as ipv4:10.0.0.1:5000, or as ipv6:%5B::1%5D:5000.
@@ -61,9 +62,9 @@ class GrpcEdge:
     def headers_for_agent(self) -> CIMultiDict[str]:
         return headers.for_agent(self.headers)
 
-    def api_key(self, place: str, name: str) -> str:
+    def api_key(self, location: str, name: str) -> str:
         """gRPC has no query, and the SDKs put no cookie in its metadata."""
-        return self.headers.get(name, "") if place == "header" else ""
+        return self.headers.get(name, "") if location == "header" else ""
 
     def certificate(self) -> bytes:
         shown = self._context.auth_context().get("x509_pem_cert", ())
@@ -86,8 +87,7 @@ class GrpcEdge:
             with Deadline(seconds):
                 body: object = await self._context.read()
         except TimeoutError:
-            message = f"The request did not arrive within timeouts.request ({seconds:g} s)"
-            raise errors.CALLER_TOO_SLOW(message) from None
+            raise too_slow(seconds) from None
         if type(body) is not bytes:  # grpcio has refused it for its size, or there was none.
             raise errors.INVALID_REQUEST("The call holds no message within limits.body_bytes")
         self._body = body
@@ -102,7 +102,7 @@ class GrpcEdge:
             await self.receive(self.route.settings.timeouts.request)
         body, self._body = self._body or b"", None
         if len(body) > limit:
-            raise errors.TOO_LARGE(f"The request is larger than limits.body_bytes ({limit})")
+            raise too_large(limit)
         if len(body) > SMALL_BYTES:
             await BUFFERS.for_request().grow_request(len(body))
         return body
@@ -171,12 +171,12 @@ class GrpcEdge:
 
     def _count_until_sent(self, size: int) -> None:
         """The handler's task goes on to send the reply. A caller has timeouts.request for a MiB."""
-        task, reservation = asyncio.current_task(), BUFFERS.holding(size)
+        task, allocation = asyncio.current_task(), BUFFERS.holding(size)
         assert task
         seconds = self.route.settings.timeouts.request * (1 + size // 2**20)
         timer = asyncio.get_running_loop().call_later(seconds, task.cancel)
         task.add_done_callback(lambda _: timer.cancel())
-        task.add_done_callback(lambda _: reservation.resize(0))
+        task.add_done_callback(lambda _: allocation.resize(0))
 
 
 def _address_towards(peer: str) -> str:

@@ -11,7 +11,7 @@ from a2a_bridge.edge.grpc.call import Context, GrpcEdge
 from a2a_bridge.pipeline.handle import handle
 from a2a_bridge.pipeline.route import Route
 from a2a_bridge.protocol import errors
-from a2a_bridge.protocol.bindings import GRPC, Request
+from a2a_bridge.protocol.bindings import GRPC, CallerRequest
 from a2a_bridge.protocol.bindings.grpc.binding import Grpc
 from a2a_bridge.protocol.bindings.grpc.methods import SERVICES
 from a2a_bridge.protocol.errors import A2AError
@@ -53,7 +53,7 @@ async def _answer(
     context: Context,
 ) -> bytes | None:
     listener = served()
-    edge = GrpcEdge(context, Request(binding, operation), listener.config)
+    edge = GrpcEdge(context, CallerRequest(binding, operation), listener.config)
     try:
         try:
             edge.route = await _route_of(edge, binding, operation, listener)

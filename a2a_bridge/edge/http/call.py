@@ -11,11 +11,12 @@ from multidict import CIMultiDict
 from a2a_bridge.agent.buffers import BUFFERS, SMALL_BYTES
 from a2a_bridge.agent.transport import Reply
 from a2a_bridge.edge import headers
+from a2a_bridge.edge.failures import too_large, too_slow
 from a2a_bridge.edge.http.event_stream import EventStream
-from a2a_bridge.edge.http.writing import finish, hang_up, write_large
+from a2a_bridge.edge.http.writing import end_and_flush, hang_up, write_large
 from a2a_bridge.pipeline.route import Route
 from a2a_bridge.protocol import errors, sse
-from a2a_bridge.protocol.bindings import JsonRpc, Request, Rest
+from a2a_bridge.protocol.bindings import CallerRequest, JsonRpc, Rest
 from a2a_bridge.protocol.clients import recognise_client
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import STREAMS, Call
@@ -26,17 +27,21 @@ ACCEPTED_CODINGS = "gzip, deflate"
 _READABLE = ("", "identity", "gzip", "deflate", "br", "zstd", "utf-8")
 _A2A_JSON = "application/a2a+json"
 _TRY_AGAIN = (errors.OVERLOADED, errors.SHUTTING_DOWN, errors.STORE_UNAVAILABLE)
-_API_KEY_PLACES = {"header": "headers", "query": "query", "cookie": "cookies"}
+_API_KEY_LOCATIONS = {"header": "headers", "query": "query", "cookie": "cookies"}
 
 # It adds what every response needs, just before the response leaves.
-Finish = Callable[[web.BaseRequest, web.StreamResponse], None]
+AddCommonHeaders = Callable[[web.BaseRequest, web.StreamResponse], None]
 
 
 class HttpEdge:
     """A small reply is left in `response`, for aiohttp to send. Any other is written here."""
 
     def __init__(
-        self, route: Route, http: web.BaseRequest, request: Request, finish: Finish
+        self,
+        route: Route,
+        http: web.BaseRequest,
+        request: CallerRequest,
+        add_common_headers: AddCommonHeaders,
     ) -> None:
         self.request = request
         self.headers = http.headers
@@ -44,15 +49,15 @@ class HttpEdge:
         self.response: web.StreamResponse | None = None
         self._route = route
         self._http = http
-        self._finish = finish
+        self._add_common_headers = add_common_headers
         self._stream: EventStream | None = None
         self._is_committed = False  # The response has no room left for an error.
 
     def headers_for_agent(self) -> CIMultiDict[str]:
         return headers.for_agent(self.headers)
 
-    def api_key(self, place: str, name: str) -> str:
-        return str(getattr(self._http, _API_KEY_PLACES[place]).get(name, ""))
+    def api_key(self, location: str, name: str) -> str:
+        return str(getattr(self._http, _API_KEY_LOCATIONS[location]).get(name, ""))
 
     def certificate(self) -> bytes:
         tls = self._http.get_extra_info("ssl_object")
@@ -91,7 +96,7 @@ class HttpEdge:
         assert self.response is not None
         self._is_committed = True
         self.close()
-        await finish(self._http, self.response, self._route.settings.timeouts.stream_idle)
+        await end_and_flush(self._http, self.response, self._route.settings.timeouts.stream_idle)
 
     async def send_error(self, error: A2AError) -> None:
         if self._is_committed:
@@ -139,7 +144,7 @@ class HttpEdge:
             self.response = web.Response(status=status, headers=sent, body=body)
             return
         self.response, self._is_committed = web.StreamResponse(status=status, headers=sent), True
-        self._finish(self._http, self.response)
+        self._add_common_headers(self._http, self.response)
         await write_large(self._http, self.response, body, self._route.settings.timeouts.request)
 
     def _own_headers(self, agent_headers: Mapping[str, str] | None) -> CIMultiDict[str]:
@@ -164,7 +169,7 @@ class HttpEdge:
         sent.setdefault(hdrs.CACHE_CONTROL, "no-store")
         sent["X-Accel-Buffering"] = "no"  # An nginx in front would hold events back.
         self.response = web.StreamResponse(headers=sent)
-        self._finish(self._http, self.response)
+        self._add_common_headers(self._http, self.response)
         return self.response
 
 
@@ -178,7 +183,7 @@ async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> byt
         if content.is_eof():  # the usual case, which needs no timer
             size = body.write(content.read_nowait())
         elif (request.content_length or 0) > limit:
-            raise _too_large(limit)
+            raise too_large(limit)
         if SMALL_BYTES < size <= limit:
             await BUFFERS.for_request().grow_request(size)
         if size <= limit and not content.at_eof():
@@ -190,8 +195,7 @@ async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> byt
                     if SMALL_BYTES < size <= limit:
                         await BUFFERS.for_request().grow_request(size)
     except TimeoutError:
-        message = f"The request did not arrive within timeouts.request ({seconds:g} s)"
-        raise errors.CALLER_TOO_SLOW(message) from None
+        raise too_slow(seconds) from None
     except (web.RequestPayloadError, HttpProcessingError):
         error = errors.INVALID_REQUEST("The body's Content-Encoding or framing is broken")
         raise error.mark(status=400) from None
@@ -199,7 +203,7 @@ async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> byt
         body.close()  # or the error's traceback would hold it
         raise
     if size > limit:
-        raise _too_large(limit)
+        raise too_large(limit)
     return body.getvalue()
 
 
@@ -211,10 +215,6 @@ def has_unknown_coding(request: web.BaseRequest) -> bool:
 def unknown_coding() -> A2AError:
     message = f"The body's Content-Encoding must be one of: {ACCEPTED_CODINGS}"
     return errors.INVALID_REQUEST(message).mark(status=415)
-
-
-def _too_large(limit: int) -> A2AError:
-    return errors.TOO_LARGE(f"The request is larger than limits.body_bytes ({limit})")
 
 
 def _send_100_continue(request: web.BaseRequest) -> None:

@@ -15,9 +15,9 @@ _ROUTE_NAME = re.compile(r"[\w.-]{1,100}")
 
 
 async def handle_relay_post(
-    route: Route, relay: Relay, token: str, request: web.BaseRequest
+    route: Route, relay: Relay, url_token: str, request: web.BaseRequest
 ) -> web.Response:
-    if request.method == "GET" and await relay.registrations.knows(token):
+    if request.method == "GET" and await relay.registrations.knows(url_token):
         # A 0.1 agent may test a webhook this way before it accepts it.
         echo = request.query.get("validationToken", "").encode(errors="replace")
         headers = {"Content-Type": "text/plain", "X-Content-Type-Options": "nosniff"}
@@ -27,8 +27,8 @@ async def handle_relay_post(
     body = await read_body(
         request, route.settings.limits.body_bytes, route.settings.timeouts.request
     )
-    own_token, traceparent = (request.headers.get(name, "") for name in _HEADERS)
-    await relay.accept(token, own_token, body, traceparent)
+    registration_token, traceparent = (request.headers.get(name, "") for name in _HEADERS)
+    await relay.accept(url_token, registration_token, body, traceparent)
     return web.json_response({})
 
 

@@ -63,7 +63,7 @@ class HttpServer:
             if status == 503:
                 response.headers[hdrs.RETRY_AFTER] = "1"
         if not response.prepared:  # The others have left already.
-            self._finish(request, response)
+            self._add_common_headers(request, response)
         return response
 
     async def health(self, request: web.BaseRequest, path: str) -> web.Response:
@@ -101,7 +101,7 @@ class HttpServer:
         if (located := route.negotiator.locate(verb, below, query, stated)) is None:
             where = route.prefix + WELL_KNOWN[0]
             raise errors.NO_SUCH_PATH(f"This is no A2A call. The agent's card is at {where}")
-        edge = HttpEdge(route, request, located, self._finish)
+        edge = HttpEdge(route, request, located, self._add_common_headers)
         if is_card:
             tenant = unquote(path.rpartition("/.well-known/")[0][1:])
             is_public_url = self._config.public_url is not None
@@ -126,7 +126,7 @@ class HttpServer:
             raise errors.NO_SUCH_PATH("No route has this path")
         return self._by_prefix[prefix], path.removeprefix(prefix)
 
-    def _finish(self, request: web.BaseRequest, response: web.StreamResponse) -> None:
+    def _add_common_headers(self, request: web.BaseRequest, response: web.StreamResponse) -> None:
         response.headers.add(hdrs.VIA, "1.1 a2a-bridge")
         if response.status == 415 and has_unknown_coding(request):  # RFC 9110, 15.5.16
             response.headers[hdrs.ACCEPT_ENCODING] = ACCEPTED_CODINGS

@@ -22,12 +22,14 @@ async def write_large(
         await response.prepare(request)
         for start in range(0, len(body), _SLICE_BYTES):
             await _or_hang_up(request, response.write(view[start : start + _SLICE_BYTES]), seconds)
-        await finish(request, response, seconds)
+        await end_and_flush(request, response, seconds)
 
 
-async def finish(request: web.BaseRequest, response: web.StreamResponse, seconds: float) -> None:
+async def end_and_flush(
+    request: web.BaseRequest, response: web.StreamResponse, seconds: float
+) -> None:
     """Ends a reply, and waits until the kernel has it all. A stop would lose the rest."""
-    await _or_hang_up(request, _hand_over(request, response), seconds)
+    await _or_hang_up(request, _flush_to_kernel(request, response), seconds)
 
 
 def hang_up(request: web.BaseRequest) -> None:
@@ -35,7 +37,7 @@ def hang_up(request: web.BaseRequest) -> None:
         request.transport.abort()
 
 
-async def _hand_over(request: web.BaseRequest, response: web.StreamResponse) -> None:
+async def _flush_to_kernel(request: web.BaseRequest, response: web.StreamResponse) -> None:
     """Asks the socket, because a TLS transport does not count what waits beneath it."""
     await response.write_eof()
     await asyncio.sleep(0)  # uvloop writes at the end of the loop's turn

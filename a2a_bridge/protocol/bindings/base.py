@@ -33,7 +33,7 @@ class Binding:
     def request(self, operation: Operation, params: Json) -> AgentRequest:
         raise NotImplementedError
 
-    def forwarded(self, request: "Request", body: bytes, tenant: str = "") -> AgentRequest:
+    def forwarded(self, request: "CallerRequest", body: bytes, tenant: str = "") -> AgentRequest:
         """A caller's own request, for an agent that speaks as the caller does."""
         raise NotImplementedError
 
@@ -51,9 +51,9 @@ class Binding:
     def reply(self, call_id: Any, result: Any, operation: Operation = Operation.SEND) -> bytes:
         raise NotImplementedError
 
-    def frame(self, event: bytes, labels: bytes) -> bytes:
+    def frame(self, event: bytes, sse_fields: bytes) -> bytes:
         """An agent's own event, ready to be sent on."""
-        return sse.frame(event, labels)
+        return sse.frame(event, sse_fields)
 
     def stream_writer(self, call_id: Any) -> "StreamWriter":
         return StreamWriter(self, call_id)
@@ -67,7 +67,7 @@ class Binding:
         raise NotImplementedError
 
     def error_event(self, call_id: Any, error: A2AError) -> bytes:
-        return sse.frame(self.error(call_id, error)[1], sse.ERROR_LABEL)
+        return sse.frame(self.error(call_id, error)[1], sse.ERROR_EVENT_FIELD)
 
 
 class StreamWriter:
@@ -85,7 +85,7 @@ class StreamWriter:
 
 
 @dataclass(slots=True)
-class Request:
+class CallerRequest:
     """A caller's request, out of its envelope but still in its own dialect."""
 
     binding: Binding
@@ -96,7 +96,7 @@ class Request:
     version: str = ""  # blank unless the caller states one
     path_tenant: str = ""  # on JSON-RPC, where it belongs in the params
     verb: str = "POST"
-    query: str = ""  # what is left of it for the agent
+    query: str = ""  # It is sent on to the agent, and lacks A2A's own parameters.
     extensions: tuple[str, ...] = ()  # those that the query names
     query_params: Mapping[str, str] | None = None
     operation_query: str = ""  # the operation's parameters, as they were written
@@ -109,5 +109,5 @@ class Request:
     tenant_is_route_name: bool = (
         False  # Its tenant is the route's name, which is not for the agent.
     )
-    whole_body: Any = None  # On a route with ownership, it is kept until the call is planned.
+    parsed_body: Any = None  # On a route with ownership, it is kept until the call is planned.
     deadline: float = inf  # The caller gives up at this time, on the monotonic clock.

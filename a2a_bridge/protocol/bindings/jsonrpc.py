@@ -4,7 +4,7 @@ from itertools import count
 from typing import Any
 
 from a2a_bridge.protocol import jsontext, sse
-from a2a_bridge.protocol.bindings.base import AgentRequest, Binding, Request
+from a2a_bridge.protocol.bindings.base import AgentRequest, Binding, CallerRequest
 from a2a_bridge.protocol.dialects.v1_0 import Dialect
 from a2a_bridge.protocol.errors import (
     INTERNAL_ERROR,
@@ -43,7 +43,7 @@ class JsonRpc(Binding):
         envelope = self.envelope(next(_call_ids), operation, params)
         return AgentRequest("POST", "", "", jsontext.dumps(envelope))
 
-    def forwarded(self, request: Request, body: bytes, tenant: str = "") -> AgentRequest:
+    def forwarded(self, request: CallerRequest, body: bytes, tenant: str = "") -> AgentRequest:
         return AgentRequest("POST", "", "", body)
 
     def open_reply(self, reply: Any, status: int) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
 from a2a_bridge.protocol import jsontext
-from a2a_bridge.protocol.bindings.base import AgentRequest, Binding, Request
+from a2a_bridge.protocol.bindings.base import AgentRequest, Binding, CallerRequest
 from a2a_bridge.protocol.dialects import details
 from a2a_bridge.protocol.dialects.v1_0 import Dialect
 from a2a_bridge.protocol.errors import (
@@ -73,7 +73,7 @@ class Rest(Binding):
             return AgentRequest(verb, path, "", jsontext.dumps(rest))
         return AgentRequest(verb, path, _query(rest), None)
 
-    def forwarded(self, request: Request, body: bytes, tenant: str = "") -> AgentRequest:
+    def forwarded(self, request: CallerRequest, body: bytes, tenant: str = "") -> AgentRequest:
         assert request.operation
         path = self.routes[request.operation].path(request.path_params or {})
         is_empty = body in (b"", b"null", b"null\n")

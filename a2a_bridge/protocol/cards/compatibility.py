@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from a2a_bridge.protocol.clients import Client
+from a2a_bridge.protocol.clients import SdkQuirks
 from a2a_bridge.protocol.hub import Json
 from a2a_bridge.protocol.registry import DEFAULT_VERSION, NEWEST, served_as
 
@@ -15,15 +15,15 @@ _OLDER_SKILL = {"id", "name", "description", "tags"}
 
 
 class CardCompatibility(NamedTuple):
-    newest: bool
-    older: bool
+    suits_1_0: bool
+    suits_pre_1_0: bool
     has_wrapped_scopes: bool
-    predate_0_3: bool  # Those that it was written for look for it under the old name.
+    predates_0_3: bool  # Those that it was written for look for it under the old name.
 
-    def include(self, version: str, client: Client) -> bool:
+    def suits(self, version: str, client: SdkQuirks) -> bool:
         if version == NEWEST:
-            return self.newest and not (client.needs_bare_scopes and self.has_wrapped_scopes)
-        return self.older
+            return self.suits_1_0 and not (client.needs_bare_scopes and self.has_wrapped_scopes)
+        return self.suits_pre_1_0
 
 
 def compatibility_of(card: Json) -> CardCompatibility:
@@ -33,15 +33,16 @@ def compatibility_of(card: Json) -> CardCompatibility:
         one for owner in (card, *skills) for one in _objects(owner.get("securityRequirements"))
     )
     return CardCompatibility(
-        newest=NEWEST in versions,
-        older=card.keys() >= _OLDER_CARD and all(one.keys() >= _OLDER_SKILL for one in skills),
+        suits_1_0=NEWEST in versions,
+        suits_pre_1_0=card.keys() >= _OLDER_CARD
+        and all(one.keys() >= _OLDER_SKILL for one in skills),
         has_wrapped_scopes=any(
             type(scopes) is dict
             for one in requirements
             if type(one.get("schemes")) is dict
             for scopes in one["schemes"].values()
         ),
-        predate_0_3=not listed and str(card.get("protocolVersion") or "") < DEFAULT_VERSION,
+        predates_0_3=not listed and str(card.get("protocolVersion") or "") < DEFAULT_VERSION,
     )
 
 

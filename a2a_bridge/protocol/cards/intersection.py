@@ -14,15 +14,17 @@ def intersection(cards: list[Card]) -> Card:
 
 
 def _both(one: Card, other: Card) -> Card:
-    ours, theirs = one.about, other.about
-    about = _with_shared(ours, theirs, "defaultInputModes", "defaultOutputModes")
-    about["capabilities"] = _capabilities(ours["capabilities"], theirs["capabilities"])
+    ours, theirs = one.fields, other.fields
+    fields = _with_shared(ours, theirs, "defaultInputModes", "defaultOutputModes")
+    fields["capabilities"] = _capabilities(ours["capabilities"], theirs["capabilities"])
     by_id = {skill["id"]: skill for skill in theirs["skills"]}
-    about["skills"] = [
+    fields["skills"] = [
         _skill(own, by_id[own["id"]]) for own in ours["skills"] if own["id"] in by_id
     ]
     requirements = _all_of(one.requirements, other.requirements)
-    return replace(one, about=about, schemes=other.schemes | one.schemes, requirements=requirements)
+    return replace(
+        one, fields=fields, schemes=other.schemes | one.schemes, requirements=requirements
+    )
 
 
 def _capabilities(ours: Json, theirs: Json) -> Json:

@@ -17,7 +17,7 @@ def salvage(value: Any, fields: Fields, **defaults: Any) -> Json:
         try:
             fields.normalize(card)
         except Malformed as fault:
-            _mend(card, fields, fault.field)
+            _coerce_or_drop(card, fields, fault.field)
         else:
             return defaults | card
 
@@ -28,7 +28,7 @@ def objects(items: list[Any], label: str) -> list[Json]:
     return [item for item in items if type(item) is dict]
 
 
-def _mend(value: Json, fields: Fields, name: str) -> None:
+def _coerce_or_drop(value: Json, fields: Fields, name: str) -> None:
     given = name if value.get(name) is not None else to_snake(name)
     item, expected = value.pop(given), fields.types[name]
     if expected is Strings and type(item) in (str, list):

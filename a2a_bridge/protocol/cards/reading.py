@@ -76,7 +76,7 @@ class Interface(NamedTuple):
 
 @dataclass(frozen=True)
 class Card:
-    about: Json  # what is passed on, under 1.0's names; each skill has its `security`
+    fields: Json  # what is passed on, under 1.0's names; each skill has its `security`
     interfaces: list[Interface]
     schemes: dict[str, Json]
     requirements: list[security.Requirement]
@@ -86,11 +86,11 @@ class Card:
     path: str = ""  # where the agent serves it, if it was fetched
 
     def can(self, capability: str) -> bool:
-        return bool(self.about["capabilities"].get(capability))
+        return bool(self.fields["capabilities"].get(capability))
 
     @cached_property
     def required_extensions(self) -> list[str]:
-        extensions = self.about["capabilities"].get("extensions", ())
+        extensions = self.fields["capabilities"].get("extensions", ())
         return [extension["uri"] for extension in extensions if extension.get("required")]
 
 

@@ -62,7 +62,7 @@ def read_scheme(given: Any) -> Json:
         place = scheme.pop("location").lower()
         scheme["in"] = place if place in ("query", "cookie") else "header"
     elif kind == "oauth2":
-        flows = _FLOWS.only(salvage(_unwrap_oneof(scheme.get("flows"), "flow"), _FLOWS))
+        flows = _FLOWS.drop_unknown(salvage(_unwrap_oneof(scheme.get("flows"), "flow"), _FLOWS))
         scheme["flows"] = {name: _read_flow(name, flows[name]) for name in _FLOW if name in flows}
     return scheme
 
@@ -108,12 +108,12 @@ def _read_flow(name: str, flow: Json) -> Json:
     return flow | {"scopes": scopes}
 
 
-def take_requirements(owner: Json) -> list[Requirement]:
+def take_requirements(card_or_skill: Json) -> list[Requirement]:
     """Removes a card's or a skill's requirements, under either version's name, and reads them."""
     names = ("securityRequirements", "security_requirements", "security")
     readings = [
         [_read_requirement(one) for one in (given if type(given) is list else [given])]
-        for given in filter(None, [owner.pop(name, None) for name in names])
+        for given in filter(None, [card_or_skill.pop(name, None) for name in names])
     ]
     return max(readings, key=any, default=[])  # the first that asks for anything
 
@@ -171,7 +171,9 @@ def wrapped(scheme: Json) -> Json:
     """A scheme in 1.0's form, with only the fields that 1.0 defines."""
     body = {name: item for name, item in scheme.items() if name != "type"}
     rename(body, "in", "location")
-    _SCHEMES[scheme["type"]][0].only(body)
+    _SCHEMES[scheme["type"]][0].drop_unknown(body)
     if "flows" in body:
-        body["flows"] = {name: _FLOW[name].only(dict(flow)) for name, flow in body["flows"].items()}
+        body["flows"] = {
+            name: _FLOW[name].drop_unknown(dict(flow)) for name, flow in body["flows"].items()
+        }
     return {_WRAPPERS[scheme["type"]]: body}

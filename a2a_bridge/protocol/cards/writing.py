@@ -12,12 +12,12 @@ from a2a_bridge.protocol.registry import DEFAULT_VERSION, NEWEST, OLDEST
 def v1_card(card: Card, interfaces: list[Interface]) -> Json:
     """Only fields that 1.0 defines, since strict clients refuse any other."""
     split = security.OneFlowSchemes(card.schemes)
-    written = reading.CARD_FIELDS.only(dict(card.about))
+    written = reading.CARD_FIELDS.drop_unknown(dict(card.fields))
     written["supportedInterfaces"] = _supported(interfaces)
     written["capabilities"] = _pure_capabilities(dict(written["capabilities"]))
     written["skills"] = [_pure_skill(dict(skill), split) for skill in written["skills"]]
     if "provider" in written:
-        written["provider"] = reading.PROVIDER_FIELDS.only(dict(written["provider"]))
+        written["provider"] = reading.PROVIDER_FIELDS.drop_unknown(dict(written["provider"]))
     if card.schemes:
         schemes = split.schemes.items()
         written["securitySchemes"] = {name: security.wrapped(scheme) for name, scheme in schemes}
@@ -27,7 +27,7 @@ def v1_card(card: Card, interfaces: list[Interface]) -> Json:
 def combined_card(card: Card, interfaces: list[Interface]) -> Json:
     """Every version's fields side by side, which the clients of all of them accept."""
     split = security.OneFlowSchemes(card.schemes)
-    written = card.about | _older_addresses(interfaces)
+    written = card.fields | _older_addresses(interfaces)
     written["supportedInterfaces"] = _supported(interfaces)
     written["skills"] = [
         skill | _requirements(skill.get("security", []), split) for skill in written["skills"]
@@ -47,17 +47,17 @@ def combined_card(card: Card, interfaces: list[Interface]) -> Json:
     return written | _requirements(card.requirements, split)
 
 
-def with_bare_scopes(owner: Json) -> Json:
+def with_bare_scopes(card_or_skill: Json) -> Json:
     """A written card or skill, with each requirement's scopes as a list with no wrapper."""
-    owner = dict(owner)
-    if "skills" in owner:
-        owner["skills"] = [with_bare_scopes(skill) for skill in owner["skills"]]
-    if "securityRequirements" in owner:
-        owner["securityRequirements"] = [
+    card_or_skill = dict(card_or_skill)
+    if "skills" in card_or_skill:
+        card_or_skill["skills"] = [with_bare_scopes(skill) for skill in card_or_skill["skills"]]
+    if "securityRequirements" in card_or_skill:
+        card_or_skill["securityRequirements"] = [
             {"schemes": {name: scopes.get("list", []) for name, scopes in one["schemes"].items()}}
-            for one in owner["securityRequirements"]
+            for one in card_or_skill["securityRequirements"]
         ]
-    return owner
+    return card_or_skill
 
 
 def as_version(interfaces: list[Interface], version: str) -> list[Interface]:
@@ -92,13 +92,15 @@ def _pure_capabilities(capabilities: Json) -> Json:
     drop(capabilities, "capabilities", "stateTransitionHistory")
     if "extensions" in capabilities:
         extensions = capabilities["extensions"]
-        capabilities["extensions"] = [reading.EXTENSION_FIELDS.only(dict(e)) for e in extensions]
-    return reading.CAPABILITY_FIELDS.only(capabilities)
+        capabilities["extensions"] = [
+            reading.EXTENSION_FIELDS.drop_unknown(dict(e)) for e in extensions
+        ]
+    return reading.CAPABILITY_FIELDS.drop_unknown(capabilities)
 
 
 def _pure_skill(skill: Json, split: security.OneFlowSchemes) -> Json:
     requirements = _requirements(skill.pop("security", []), split)
-    return reading.SKILL_FIELDS.only(skill) | requirements
+    return reading.SKILL_FIELDS.drop_unknown(skill) | requirements
 
 
 def _requirements(requirements: list[security.Requirement], split: security.OneFlowSchemes) -> Json:

@@ -27,7 +27,7 @@ def untyped(error: A2AError) -> Any:
     """The data for an older caller: an object, since the Go client can read nothing else."""
     data = error.data
     is_wrapped = _are_details(data) and [one["@type"] for one in data] == [_ERROR_INFO, _VALUE]
-    if is_wrapped and data[0].get("metadata") in _bare(error):
+    if is_wrapped and data[0].get("metadata") in _trivial_metadata(error):
         data = data[1].get("value")
     if data is None or type(data) is dict:
         return data
@@ -39,7 +39,7 @@ def error_info(details: Any) -> Json:
     return next(iter(found), {})
 
 
-def _bare(error: A2AError) -> tuple[object, ...]:
+def _trivial_metadata(error: A2AError) -> tuple[object, ...]:
     return None, {}, {"code": str(error.code)}
 
 

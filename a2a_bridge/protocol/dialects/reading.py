@@ -1,29 +1,22 @@
-"""Reads parts, messages, tasks and events into the hub, by their shape rather than their label."""
+"""Reads messages, tasks and events into the hub, by their shape rather than their label."""
 
-import binascii
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import pybase64
-
 from a2a_bridge.protocol import ids
+from a2a_bridge.protocol.dialects.parts import unnest_data
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.fields import (
     Enum,
     Fields,
-    Foreign,
     Strings,
     at_index,
-    drop,
     in_utc,
-    park,
     read_each,
     read_field,
-    remove_metadata,
     rename,
     require,
-    unpark,
 )
 from a2a_bridge.protocol.hub import (
     ARTIFACT_UPDATE,
@@ -35,7 +28,7 @@ from a2a_bridge.protocol.hub import (
     Json,
 )
 from a2a_bridge.protocol.losses import count_loss
-from a2a_bridge.protocol.vocabulary import ENUMS, readings
+from a2a_bridge.protocol.vocabulary import ENUMS, any_to_hub
 
 MESSAGE_FIELDS = Fields(
     "message",
@@ -75,41 +68,8 @@ ARTIFACT_UPDATE_FIELDS = Fields(
     metadata=dict,
 )
 
-# How the official SDKs carry data that is not an object through 0.3.
-WRAPPED_DATA = "data_part_compat"
-
-_CONTENTS = ("text", "raw", "url", "data")
-_TAGS = ("text", "file", "data")
-_FLAT = Fields(
-    "part", text=str, raw=str, url=str, data=object, mediaType=str, filename=str, metadata=dict
-)
-_TAGGED = Fields(
-    "part",
-    kind=str,
-    text=str,
-    file=dict,
-    data=object,
-    metadata=dict,
-    raw=Foreign,
-    url=Foreign,
-    mediaType=Foreign,
-    filename=Foreign,
-)
-# Beside the schema's names stand those of the 0.3 proto, and of fasta2a's 0.1.
-_FILE_NAMES = {
-    "bytes": "raw",
-    "fileWithBytes": "raw",
-    "data": "raw",
-    "uri": "url",
-    "fileWithUri": "url",
-    "url": "url",
-    "mimeType": "mediaType",
-    "name": "filename",
-}
-FILE_FIELDS = Fields("file", **dict.fromkeys(_FILE_NAMES, str))
-
-_STATES = readings(ENUMS.states)
-_ROLES = readings(ENUMS.roles)
+_STATES = any_to_hub(ENUMS.states)
+_ROLES = any_to_hub(ENUMS.roles)
 _NO_ROLE = ("", "0", "ROLE_UNSPECIFIED")
 _KINDS = {tag: kind for kind, tag in ENUMS.events.items()}
 WRAPPERS = {kind: kind for kind in ENUMS.events} | {
@@ -126,7 +86,9 @@ class KnownIds:
     task_id: str = ""
     context_id: str = ""
     artifact_id: str = ""
-    artifact_ids: dict[Any, Any] = field(default_factory=dict)  # for a dialect that has none
+    artifact_id_by_index: dict[Any, Any] = field(
+        default_factory=dict
+    )  # for a dialect that has none
 
 
 class Reader:
@@ -198,7 +160,7 @@ class Reader:
         if not task.get("id"):
             task["id"] = known.task_id or ids.derived(task)
         known.task_id = task["id"]
-        _share_context(task, known)
+        _fill_and_remember_context(task, known)
 
     def event(self, value: Any, known: KnownIds) -> Event:
         kind, value = unwrapped(value)
@@ -217,7 +179,7 @@ class Reader:
         STATUS_UPDATE_FIELDS.normalize(update)
         _fill_status(update, "taskId")
         read_field(update, "status", self.status)
-        _share_ids(update, known)
+        _fill_and_remember_ids(update, known)
 
     def artifact_update(self, update: Json, known: KnownIds) -> None:
         ARTIFACT_UPDATE_FIELDS.normalize(update)
@@ -231,7 +193,7 @@ class Reader:
             continued = update.get("append") and known.artifact_id
             name = artifact["artifactId"] = continued or _artifact_id(artifact, 0)
         known.artifact_id = name
-        _share_ids(update, known)
+        _fill_and_remember_ids(update, known)
 
 
 def _fill_status(value: Json, id_field: str) -> None:
@@ -283,7 +245,7 @@ def _artifact_id(artifact: Json, position: int) -> str:
     return ids.derived(position, artifact.get("name") or artifact["parts"])
 
 
-def _share_ids(update: Json, known: KnownIds) -> None:
+def _fill_and_remember_ids(update: Json, known: KnownIds) -> None:
     task_id, context_id = known.task_id, known.context_id
     if task_id == update.get("taskId") and context_id == update.get("contextId") and context_id:
         return
@@ -291,112 +253,11 @@ def _share_ids(update: Json, known: KnownIds) -> None:
         update["taskId"] = update.pop("id") if type(update.get("id")) is str else known.task_id
         require(update, "taskId")
     known.task_id = update["taskId"]
-    _share_context(update, known)
+    _fill_and_remember_context(update, known)
 
 
-def _share_context(value: Json, known: KnownIds) -> None:
+def _fill_and_remember_context(value: Json, known: KnownIds) -> None:
     if not value.get("contextId"):
         session = value.pop("sessionId") if type(value.get("sessionId")) is str else ""
         value["contextId"] = session or known.context_id or ids.context_of(known.task_id)
     known.context_id = value["contextId"]
-
-
-def read_flat(part: Any, strict: bool) -> None:
-    """A part from a 1.0 peer, which may yet have an older shape."""
-    if type(part) is dict and len(part) == 1 and (type(part.get("text")) is str or "data" in part):
-        return
-    _FLAT.normalize(part)
-    if "file" in part:
-        if part["file"] and all(part.get(name) is None for name in _CONTENTS):
-            read_tagged(part, strict)
-            return
-        drop(part, "part", "file")
-    part.pop("kind", None)
-    _check_content(part, strict)
-
-
-def read_tagged(part: Any, strict: bool) -> None:
-    """A part from an older peer, which may yet have the 1.0 shape."""
-    if type(part) is not dict:
-        raise Malformed("", "must be an object")
-    tag = part.pop("kind", None)
-    if len(part) == 1 and (  # It holds its content alone, as most parts do.
-        type(part.get("text")) is str if tag == "text" else tag == "data" and "data" in part
-    ):
-        return
-    if tag is None and (strict or part.get("type") in _TAGS):
-        tag = part.pop("type", None)
-    if strict and tag is not None and (tag not in _TAGS or tag not in part):
-        raise Malformed("", "must be tagged text, file or data, and hold that content")
-    if part.get("file") is not None or tag in ("text", "data"):
-        _TAGGED.normalize(part)
-    else:
-        _FLAT.normalize(part)
-        part.pop("file", None)
-    if "file" in part:
-        _flatten_file(part)
-    elif "metadata" in part:
-        _unwrap_data(part)
-        unpark(part, mediaType=str, filename=str)
-    _check_content(part, strict)
-
-
-def unnest_data(part: Any) -> None:
-    """The 0.3 proto nests a data part's content one level deeper."""
-    if type(part) is dict and type(part.get("data")) is dict and part["data"].keys() <= {"data"}:
-        part["data"] = part["data"].get("data", {})
-
-
-def _flatten_file(part: Json) -> None:
-    read_field(part, "file", FILE_FIELDS.normalize)
-    file = part["file"]
-    for name in list(file):
-        if name in _FILE_NAMES and part.setdefault(_FILE_NAMES[name], file[name]) != file.pop(name):
-            raise Malformed("file", "has two contents")
-    if file:
-        park(part, "file")
-    else:
-        del part["file"]
-
-
-def _unwrap_data(part: Json) -> None:
-    data = part.get("data")
-    wrapped = type(data) is dict and data.keys() == {"value"}
-    if wrapped and part.get("metadata", {}).get(WRAPPED_DATA) is True:
-        part["data"] = part["data"]["value"]
-        remove_metadata(part, WRAPPED_DATA)
-
-
-def _check_content(part: Json, strict: bool) -> None:
-    present = list(filter(part.__contains__, _CONTENTS))
-    if len(present) > 1 and part.get("data", ...) is None:
-        del part[present.pop()]  # beside another content, null means absent
-    if len(present) > 1:
-        raise Malformed("", f"has two contents, {present[0]} and {present[1]}")
-    if not present:
-        if strict or part.keys() - _FLAT.types.keys():
-            raise Malformed("", "has no content")
-        part["data"] = None  # the JavaScript 1.0 SDK writes null data as no content at all
-    elif "raw" in part:
-        part["raw"] = _standard_base64(part["raw"])
-    if part.get("type") in _TAGS:
-        del part["type"]
-
-
-def _standard_base64(text: str) -> str:
-    """1.0 also allows the URL alphabet and no padding; its SDKs read rubbish as an empty file."""
-    if _is_base64(text):
-        return text
-    text = "".join(text.split()).replace("-", "+").replace("_", "/").rstrip("=")
-    text += "=" * (-len(text) % 4)
-    if not _is_base64(text):
-        raise Malformed("", "holds a file that is not base64")
-    return text
-
-
-def _is_base64(text: str) -> bool:
-    try:
-        pybase64.b64decode(text, validate=True)
-    except (binascii.Error, ValueError):
-        return False
-    return True

@@ -6,13 +6,13 @@ from a2a_bridge.protocol.dialects.reading import WRAPPERS
 from a2a_bridge.protocol.hub import Json
 from a2a_bridge.protocol.vocabulary import ENUMS
 
-Names = frozenset[str]
+DialectSet = frozenset[str]
 
 _ALL = frozenset({"1.0", "0.3", "0.3-rest", "0.1"})
 _PROTO = frozenset({"1.0", "0.3-rest"})
 _V10, _V03, _REST, _V01 = (frozenset({name}) for name in ("1.0", "0.3", "0.3-rest", "0.1"))
-_TELLING = {"state", "role", "parts", "content", "status", "message", "artifact"}
-_TELLING |= {"history", "artifacts"}
+_DISTINGUISHING_KEYS = {"state", "role", "parts", "content", "status", "message", "artifact"}
+_DISTINGUISHING_KEYS |= {"history", "artifacts"}
 _SPELLINGS = [
     pair for value in (ENUMS.states | ENUMS.roles).values() for pair in value.spelling.items()
 ]
@@ -22,16 +22,16 @@ _SPELLED_BY = {
 }
 
 
-def possible_dialects(value: Any, *, wrapped: bool | None) -> Names:
+def possible_dialects(value: Any, *, wrapped: bool | None) -> DialectSet:
     """Empty for a mixture. `wrapped` says whether 1.0 would wrap the value here, if known."""
     if type(value) is not dict:
         return _ALL
     return _ALL.intersection(*_signs_at_top(value, wrapped))
 
 
-def _signs_at_top(value: Json, wrapped: bool | None) -> set[Names]:
+def _signs_at_top(value: Json, wrapped: bool | None) -> set[DialectSet]:
     """Each sign is the set of dialects that write something which the value holds."""
-    signs: set[Names] = set()
+    signs: set[DialectSet] = set()
     wrapper = None if "status" in value else next(filter(WRAPPERS.__contains__, value), None)
     if wrapper and type(value[wrapper]) is dict:
         signs.add(frozenset() if wrapped is False else _PROTO)
@@ -47,8 +47,8 @@ def _signs_at_top(value: Json, wrapped: bool | None) -> set[Names]:
     return signs
 
 
-def _add_signs(value: Json, signs: set[Names]) -> None:
-    for name in value.keys() & _TELLING:
+def _add_signs(value: Json, signs: set[DialectSet]) -> None:
+    for name in value.keys() & _DISTINGUISHING_KEYS:
         item = value[name]
         if name == "content" and "parts" not in value:
             signs.add(_REST)
@@ -68,7 +68,7 @@ def _add_signs(value: Json, signs: set[Names]) -> None:
                     _add_signs(inner, signs)
 
 
-def _part(part: Any) -> Names:
+def _part(part: Any) -> DialectSet:
     if type(part) is not dict:
         return _ALL
     if "kind" in part:

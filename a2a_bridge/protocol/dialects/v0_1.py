@@ -4,7 +4,8 @@ from typing import Any
 
 from a2a_bridge.protocol import ids, tasks
 from a2a_bridge.protocol.dialects import v0_3
-from a2a_bridge.protocol.dialects.reading import KnownIds, Reader, read_tagged
+from a2a_bridge.protocol.dialects.parts import read_tagged
+from a2a_bridge.protocol.dialects.reading import KnownIds, Reader
 from a2a_bridge.protocol.dialects.v0_3 import write_tagged
 from a2a_bridge.protocol.dialects.v1_0 import EventWriter
 from a2a_bridge.protocol.errors import KINDS, A2AError
@@ -44,8 +45,8 @@ _SEND = Fields(
     configuration=Foreign,
     tenant=Foreign,
 )
-_PLACE = Fields("artifact", index=int, append=bool, lastChunk=bool)
-# `KnownIds.artifact_ids` maps each index to its latest id, and this key to their number.
+_CHUNK_FIELDS = Fields("artifact", index=int, append=bool, lastChunk=bool)
+# `KnownIds.artifact_id_by_index` maps each index to its latest id, and this key to their number.
 _COUNT = None
 _FASTA2A_NAMES = (("bytes", "data"), ("uri", "url"))
 _APPROXIMATED = {ENUMS.states[name].hub for name in ("rejected", "auth_required")}
@@ -61,17 +62,17 @@ class _Reader(Reader):
         super().message(message)
 
     def artifact(self, artifact: Any) -> None:
-        _PLACE.normalize(artifact)
+        _CHUNK_FIELDS.normalize(artifact)
         unpark(artifact, artifactId=str, extensions=Strings)
         artifact.setdefault("artifactId", ids.derived("artifact", artifact.pop("index", 0)))
         super().artifact(artifact)
 
     def task(self, task: Json, known: KnownIds) -> None:
         super().task(task, known)
-        known.artifact_ids.clear()
+        known.artifact_id_by_index.clear()
         artifacts: dict[str, Json] = {}
         for chunk in task.get("artifacts", ()):  # agents store chunks as they sent them
-            _identify(chunk, _take(chunk, "append", "lastChunk"), known)
+            _assign_artifact_id(chunk, _take(chunk, "append", "lastChunk"), known)
             if (whole := artifacts.setdefault(chunk["artifactId"], chunk)) is not chunk:
                 whole["parts"] += chunk["parts"]
         if artifacts:
@@ -81,12 +82,12 @@ class _Reader(Reader):
         super().artifact_update(update, known)
         update |= _take(update["artifact"], "append", "lastChunk")
         if ids.is_invented(update["artifact"]["artifactId"]):
-            _identify(update["artifact"], update, known)
+            _assign_artifact_id(update["artifact"], update, known)
 
 
-def _identify(chunk: Json, flags: Json, known: KnownIds) -> None:
+def _assign_artifact_id(chunk: Json, flags: Json, known: KnownIds) -> None:
     """Agents give unrelated artifacts the same index, so only `append` continues one."""
-    place, latest = chunk["artifactId"], known.artifact_ids
+    place, latest = chunk["artifactId"], known.artifact_id_by_index
     if not (place in latest and flags.get("append")):
         count = latest.get(_COUNT, 0)
         latest[place] = ids.derived(place, count) if place in latest else place
@@ -119,7 +120,7 @@ class V01(v0_3.OlderDialect):
         elif operation is Operation.SET_PUSH:
             params = v0_3.flatten_push_config(params, "id")
         elif operation in PUSH_CALLS:
-            params = v0_3.read_config_address(operation, params)
+            params = v0_3.read_push_config_ids(operation, params)
         return super().read_params(operation, params)
 
     def _read_update(self, value: Any, known: KnownIds) -> Event:
@@ -159,7 +160,7 @@ class V01(v0_3.OlderDialect):
             params["pushNotification"] = self.write_push_config(config)["pushNotificationConfig"]
         if configuration.pop("returnImmediately", False):
             count_loss("configuration.returnImmediately")
-        Fields("configuration").only(configuration)
+        Fields("configuration").drop_unknown(configuration)
 
     def write_part(self, part: Json) -> None:
         drop(part, "part", "type")

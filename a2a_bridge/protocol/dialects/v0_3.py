@@ -6,13 +6,8 @@ The other dialects before 1.0 are variations on it, and build on `OlderDialect`.
 from typing import Any
 
 from a2a_bridge.protocol.dialects import details
-from a2a_bridge.protocol.dialects.reading import (
-    FILE_FIELDS,
-    WRAPPED_DATA,
-    KnownIds,
-    Reader,
-    read_tagged,
-)
+from a2a_bridge.protocol.dialects.parts import FILE_FIELDS, WRAPPED_DATA, read_tagged
+from a2a_bridge.protocol.dialects.reading import KnownIds, Reader
 from a2a_bridge.protocol.dialects.v1_0 import Dialect, check_push_config
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.fields import (
@@ -36,7 +31,7 @@ from a2a_bridge.protocol.hub import (
     Operation,
     Traits,
 )
-from a2a_bridge.protocol.vocabulary import ENUMS, spellings
+from a2a_bridge.protocol.vocabulary import ENUMS, hub_to_dialect
 
 TRAITS = Traits(webhook_dialect="0.3", has_default_push_config=True, notifies_whole_tasks=True)
 
@@ -67,8 +62,8 @@ class OlderDialect(Dialect):
 
     def __init__(self) -> None:
         super().__init__()
-        self.states = spellings(ENUMS.states, self.name)
-        self.roles = spellings(ENUMS.roles, self.name)
+        self.states = hub_to_dialect(ENUMS.states, self.name)
+        self.roles = hub_to_dialect(ENUMS.roles, self.name)
 
     def write_part(self, part: Json) -> None:
         write_tagged(part)
@@ -144,7 +139,7 @@ class V03(OlderDialect):
         elif operation is Operation.SET_PUSH:
             params = flatten_push_config(params, "taskId")
         elif operation in PUSH_CALLS:
-            params = read_config_address(operation, params)
+            params = read_push_config_ids(operation, params)
         else:
             drop_zero_history_length(params)
         return super().read_params(operation, params)
@@ -165,7 +160,7 @@ class V03(OlderDialect):
         return params
 
     def write_message(self, message: Json) -> None:
-        """Written out in full, since a history has hundreds."""
+        """Repeats the base method's work inline, since a history can have hundreds of messages."""
         message["kind"] = "message"
         message["role"] = self.roles[message["role"]]
         for part in message["parts"]:
@@ -260,7 +255,7 @@ def flatten_push_config(params: Any, task_field: str) -> Json:
     return {**params, **config, "taskId": task_id}
 
 
-def read_config_address(operation: Operation, params: Any) -> Json:
+def read_push_config_ids(operation: Operation, params: Any) -> Json:
     """Here `id` is the task. A get that names no config means the task's default one."""
     address: Json = params
     _CONFIG_ID.normalize(address)

@@ -10,13 +10,8 @@ from typing import Any
 import pybase64
 
 from a2a_bridge.protocol.dialects import reading, v0_3
-from a2a_bridge.protocol.dialects.reading import (
-    KnownIds,
-    Reader,
-    read_flat,
-    read_tagged,
-    unnest_data,
-)
+from a2a_bridge.protocol.dialects.parts import read_flat, read_tagged, unnest_data
+from a2a_bridge.protocol.dialects.reading import KnownIds, Reader
 from a2a_bridge.protocol.dialects.v0_3 import write_tagged
 from a2a_bridge.protocol.dialects.v1_0 import AUTHENTICATION_FIELDS, PUSH_FIELDS
 from a2a_bridge.protocol.errors import Malformed
@@ -126,13 +121,13 @@ class V03Rest(v0_3.OlderDialect):
         if operation in SENDS:
             self.write_message(params["message"])
             _write_configuration(params.setdefault("configuration", {}))
-            return _SEND.only(params)
+            return _SEND.drop_unknown(params)
         if operation is Operation.SET_PUSH:
             task_id, config_id = params["taskId"], params.get("id", "")
             body = {"parent": f"tasks/{task_id}", "configId": config_id}
             return body | {"config": self.write_push_config(params), "taskId": task_id}
         v0_3.drop_zero_history_length(params)
-        return Fields("params", id=str, taskId=str, historyLength=int).only(params)
+        return Fields("params", id=str, taskId=str, historyLength=int).drop_unknown(params)
 
     def write_result(self, operation: Operation, result: Any) -> Any:
         written = super().write_result(operation, result)
@@ -141,7 +136,7 @@ class V03Rest(v0_3.OlderDialect):
             skills = [_with_proto_security(skill) for skill in result["skills"]]
             return _with_proto_security(result) | {"skills": skills}
         if operation is Operation.LIST_PUSH:
-            return Fields("result", configs=list, nextPageToken=str).only(
+            return Fields("result", configs=list, nextPageToken=str).drop_unknown(
                 result | {"configs": written}
             )
         return {} if written is None else written
@@ -156,30 +151,30 @@ class V03Rest(v0_3.OlderDialect):
                 file["bytes"] = pybase64.b64encode_as_string(file["bytes"].encode())
             rename(file, "bytes", "fileWithBytes")
             rename(file, "uri", "fileWithUri")
-            _FILE.only(file)
-        _PART.only(part)
+            _FILE.drop_unknown(file)
+        _PART.drop_unknown(part)
 
     def write_message(self, message: Json) -> None:
         super().write_message(message)
         if not message.get("referenceTaskIds", True):
             del message["referenceTaskIds"]
         park(message, "referenceTaskIds")
-        rename(reading.MESSAGE_FIELDS.only(message), "parts", "content")
+        rename(reading.MESSAGE_FIELDS.drop_unknown(message), "parts", "content")
 
     def write_artifact(self, artifact: Json) -> None:
-        super().write_artifact(reading.ARTIFACT_FIELDS.only(artifact))
+        super().write_artifact(reading.ARTIFACT_FIELDS.drop_unknown(artifact))
 
     def write_status(self, status: Json) -> None:
-        super().write_status(reading.STATUS_FIELDS.only(status))
+        super().write_status(reading.STATUS_FIELDS.drop_unknown(status))
 
     def write_task(self, task: Json) -> None:
-        super().write_task(reading.TASK_FIELDS.only(task))
+        super().write_task(reading.TASK_FIELDS.drop_unknown(task))
 
     def write_event(self, event: Event) -> Json:
         if event.kind == STATUS_UPDATE:
-            reading.STATUS_UPDATE_FIELDS.only(event.value)
+            reading.STATUS_UPDATE_FIELDS.drop_unknown(event.value)
         elif event.kind == ARTIFACT_UPDATE:
-            reading.ARTIFACT_UPDATE_FIELDS.only(event.value)
+            reading.ARTIFACT_UPDATE_FIELDS.drop_unknown(event.value)
         return {event.kind: super().write_event(event)}
 
     def write_push_config(self, config: Json) -> Json:
@@ -205,7 +200,7 @@ def _write_configuration(configuration: Json) -> None:
         configuration["pushNotification"] = _only_known_fields(
             configuration.pop("pushNotificationConfig")
         )
-    _CONFIGURATION.only(configuration)
+    _CONFIGURATION.drop_unknown(configuration)
 
 
 def _read_push_config(params: Json) -> Json:
@@ -220,10 +215,14 @@ def _read_push_config(params: Json) -> Json:
     return config
 
 
-def _with_proto_security(owner: Json) -> Json:
-    return owner | {"security": owner["securityRequirements"]} if "security" in owner else owner
+def _with_proto_security(card_or_skill: Json) -> Json:
+    return (
+        card_or_skill | {"security": card_or_skill["securityRequirements"]}
+        if "security" in card_or_skill
+        else card_or_skill
+    )
 
 
 def _only_known_fields(config: Json) -> Json:
-    AUTHENTICATION_FIELDS.only(config.get("authentication", {}))
-    return PUSH_FIELDS.only(config)
+    AUTHENTICATION_FIELDS.drop_unknown(config.get("authentication", {}))
+    return PUSH_FIELDS.drop_unknown(config)

@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any
 
 from a2a_bridge.protocol.dialects import details
-from a2a_bridge.protocol.dialects.reading import KnownIds, Reader, read_flat
+from a2a_bridge.protocol.dialects.parts import read_flat
+from a2a_bridge.protocol.dialects.reading import KnownIds, Reader
 from a2a_bridge.protocol.errors import TASK_NOT_FOUND, A2AError, Malformed
 from a2a_bridge.protocol.fields import (
     Enum,
@@ -30,7 +31,7 @@ from a2a_bridge.protocol.hub import (
     Operation,
     Traits,
 )
-from a2a_bridge.protocol.vocabulary import ENUMS, readings
+from a2a_bridge.protocol.vocabulary import ENUMS, any_to_hub
 
 EventWriter = Callable[[list[Event]], Iterable[Json]]
 
@@ -88,7 +89,7 @@ PARAMS: dict[Operation, tuple[Fields, tuple[str, ...]]] = {
     Operation.EXTENDED_CARD: (Fields("params", tenant=str), ()),
 }
 
-_STATES = readings(ENUMS.states)
+_STATES = any_to_hub(ENUMS.states)
 _TASK_PAGE = Fields("result", tasks=list, nextPageToken=str, pageSize=int, totalSize=int)
 _CONFIG_PAGE = Fields("result", configs=list, nextPageToken=str)
 _NESTED_CONFIG = Fields("result", taskId=str, id=str, pushNotificationConfig=dict)
@@ -99,12 +100,12 @@ class Dialect:
     name = version = "1.0"
     traits = Traits(
         webhook_dialect="1.0",
-        waits=True,
+        blocks_by_default=True,
         rejects_finished_tasks=True,
         checks_capabilities=True,
         trims_history=True,
         lists_tasks=True,
-        sends_snapshot=True,
+        stream_opens_with_task=True,
         has_tenants=True,
         sends_version_header=True,
         reads_plain_stream_errors=True,

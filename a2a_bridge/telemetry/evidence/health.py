@@ -24,7 +24,7 @@ class Health(StrEnum):
     OK = auto()
 
 
-class Diagnosis(NamedTuple):
+class HealthStatus(NamedTuple):
     health: Health
     reason: str
 
@@ -33,36 +33,38 @@ def is_running(replica: Replica, now: float) -> bool:
     return replica.seen_at > now - _SILENCE_SECONDS
 
 
-def diagnose(evidence: Evidence, now: float) -> Diagnosis:
+def health_of(evidence: Evidence, now: float) -> HealthStatus:
     if not any(is_running(one, now) for one in evidence.replicas.values()):
-        return Diagnosis(Health.UNKNOWN, "No bridge is running.")
+        return HealthStatus(Health.UNKNOWN, "No bridge is running.")
     agents, recent = evidence.agents, traffic_since(evidence.minutes, now - _RECENT_SECONDS)
     down = [one for one in agents if one.problem]
     if down and len(down) == len(agents):
-        return Diagnosis(Health.DOWN, down[0].problem.rstrip(".") + ".")
+        return HealthStatus(Health.DOWN, down[0].problem.rstrip(".") + ".")
     calls = counted(recent.calls, "call")
-    share = f"{recent.faults:,} of {calls} failed {_RECENTLY}."
+    share = f"{recent.server_errors:,} of {calls} failed {_RECENTLY}."
     # An agent can serve its card and fail every call, so only a call that it answers ends this.
-    if evidence.faulted_at > max(evidence.answered_at, now - WINDOW):
-        reason = f"The last call failed, {ago(evidence.faulted_at, now)}."
-        health = Health.FAILING if evidence.faulted_at > now - HOUR else Health.UNKNOWN
-        return Diagnosis(health, f"{reason} {share}" if recent.faults else reason)
-    if recent.faults:
-        return Diagnosis(Health.DEGRADED, share)
+    if evidence.server_error_at > max(evidence.answered_at, now - WINDOW):
+        reason = f"The last call failed, {ago(evidence.server_error_at, now)}."
+        health = Health.FAILING if evidence.server_error_at > now - HOUR else Health.UNKNOWN
+        return HealthStatus(health, f"{reason} {share}" if recent.server_errors else reason)
+    if recent.server_errors:
+        return HealthStatus(Health.DEGRADED, share)
     if down:
-        return Diagnosis(
+        return HealthStatus(
             Health.DEGRADED, f"{len(down)} of {len(agents)} instances cannot be reached."
         )
     lately = [one for one in evidence.failures if one.last_at > now - _RECENT_SECONDS]
     if any(one.is_webhook and one.outcome != STRAY_POST for one in lately):
-        return Diagnosis(Health.DEGRADED, f"Webhook deliveries failed {_RECENTLY}.")
+        return HealthStatus(Health.DEGRADED, f"Webhook deliveries failed {_RECENTLY}.")
     if any(one.outcome == VERSION_NOT_SUPPORTED.name for one in lately):
-        return Diagnosis(Health.DEGRADED, f"Callers were refused for their version {_RECENTLY}.")
+        return HealthStatus(Health.DEGRADED, f"Callers were refused for their version {_RECENTLY}.")
     if recent.calls and recent.errors >= recent.calls:
-        return Diagnosis(Health.DEGRADED, f"Every call {_RECENTLY} got an error.")
+        return HealthStatus(Health.DEGRADED, f"Every call {_RECENTLY} got an error.")
     if recent.calls:
         refused = f", of which {recent.errors:,} got an error" if recent.errors else ""
-        return Diagnosis(Health.OK, f"{calls} {_RECENTLY}{refused}.")
+        return HealthStatus(Health.OK, f"{calls} {_RECENTLY}{refused}.")
     if checked_at := min((one.checked_at for one in agents), default=0):
-        return Diagnosis(Health.OK, f"No recent calls. The agent answered {ago(checked_at, now)}.")
-    return Diagnosis(Health.UNKNOWN, "The agent has not been checked yet.")
+        return HealthStatus(
+            Health.OK, f"No recent calls. The agent answered {ago(checked_at, now)}."
+        )
+    return HealthStatus(Health.UNKNOWN, "The agent has not been checked yet.")

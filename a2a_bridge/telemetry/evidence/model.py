@@ -33,8 +33,8 @@ class Need(StrEnum):
 
 
 @dataclass(slots=True)
-class Client:
-    """One with no name stands for `others` that had to make room."""
+class ClientUsage:
+    """One client's counts. One with a blank name sums up those dropped past `MAX_CLIENTS`."""
 
     name: str
     version: str
@@ -44,17 +44,17 @@ class Client:
     card_fetches: int = 0
     need: Need | None = None  # This is the latest one.
     needed_at: float = 0
-    others: int = 0  # One that came back and made room again is counted twice.
+    evicted_count: int = 0  # One that came back and made room again is counted twice.
 
     @property
     def key(self) -> tuple[object, ...]:
         return self.name, self.version, self.binding, None if self.name else self.need
 
-    def add(self, other: "Client") -> None:
+    def add(self, other: "ClientUsage") -> None:
         self.last_seen = max(self.last_seen, other.last_seen)
         self.calls += other.calls
         self.card_fetches += other.card_fetches
-        self.others += other.others
+        self.evicted_count += other.evicted_count
         if other.needed_at > self.needed_at:
             self.need, self.needed_at = other.need, other.needed_at
 
@@ -66,7 +66,7 @@ class Failure:
     outcome: str
     error: str  # These are the bridge's own words. It is blank if the error was the agent's.
     is_webhook: bool = False
-    is_others: bool = False  # It stands for the causes that had to make room.
+    is_overflow: bool = False  # It stands for the causes that had to make room.
     count: int = 1
     last_at: float = 0
     operation: str = ""
@@ -79,7 +79,7 @@ class Failure:
 
     @property
     def key(self) -> tuple[object, ...]:
-        return self.is_webhook, self.outcome, self.is_others or self.error
+        return self.is_webhook, self.outcome, self.is_overflow or self.error
 
 
 @dataclass(slots=True)
@@ -106,20 +106,20 @@ class Replica:
 
 @dataclass(slots=True)
 class Evidence:
-    clients: list[Client] = field(default_factory=list)
+    clients: list[ClientUsage] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     minutes: Periods = field(default_factory=dict)
     periods: Periods = field(default_factory=dict)
     agents: list[AgentCheck] = field(default_factory=list)
     replicas: dict[str, Replica] = field(default_factory=dict)
     # Over this span, a bridge ran with the agent in reach, and no gap was longer than MAX_GAP.
-    watched_since: float = 0
-    watched_until: float = 0
-    gap_since: float = 0  # This is where the span before it ended, if there was one.
+    covered_since: float = 0
+    covered_until: float = 0
+    gap_started_at: float = 0  # This is where the span before it ended, if there was one.
     changed_at: float = 0  # This is when the agent was seen to speak something else.
-    lost_at: float = 0  # This is the last word of a silent replica whose entry had to make room.
+    evicted_replica_seen_at: float = 0  # This is the latest write of any past `MAX_REPLICAS`.
     answered_at: float = 0
-    faulted_at: float = 0
+    server_error_at: float = 0
     relayed_at: float = 0
 
     def add(self, newer: "Evidence", now: float) -> None:
@@ -130,17 +130,17 @@ class Evidence:
         _add_traffic(self.periods, newer.periods, now - WINDOW - PERIOD)
         self.add_checks(newer.agents, now)
         self._add_replicas(newer.replicas, now)
-        if newer.watched_until:
-            self.watch(newer.watched_since, newer.watched_until)
+        if newer.covered_until:
+            self.extend_coverage(newer.covered_since, newer.covered_until)
         self.changed_at = max(self.changed_at, newer.changed_at)
         self.answered_at = max(self.answered_at, newer.answered_at)
-        self.faulted_at = max(self.faulted_at, newer.faulted_at)
+        self.server_error_at = max(self.server_error_at, newer.server_error_at)
         self.relayed_at = max(self.relayed_at, newer.relayed_at)
 
-    def watch(self, since: float, until: float) -> None:
-        if since > self.watched_until + MAX_GAP:
-            self.gap_since, self.watched_since = self.watched_until, since
-        self.watched_until = max(self.watched_until, until)
+    def extend_coverage(self, since: float, until: float) -> None:
+        if since > self.covered_until + MAX_GAP:
+            self.gap_started_at, self.covered_since = self.covered_until, since
+        self.covered_until = max(self.covered_until, until)
 
     def add_checks(self, checks: list[AgentCheck], now: float) -> None:
         """`checks` names all the instances that there are now, unless it is empty."""
@@ -157,7 +157,7 @@ class Evidence:
     def _kinds_of_instance(self) -> set[frozenset[tuple[str, str]]]:
         return {frozenset(one.speaks) for one in self.agents if one.speaks}
 
-    def _add_clients(self, clients: list[Client], now: float) -> None:
+    def _add_clients(self, clients: list[ClientUsage], now: float) -> None:
         known = {one.key: one for one in self.clients if one.last_seen > now - WINDOW}
         for client in clients:
             if (standing := known.setdefault(client.key, client)) is not client:
@@ -169,7 +169,7 @@ class Evidence:
             named.sort(key=lambda one: (one.needed_at, one.last_seen), reverse=True)
             for client in named[MAX_CLIENTS:]:
                 del known[client.key]
-                client.name, client.others = "", 1
+                client.name, client.evicted_count = "", 1
                 if (standing := known.setdefault(client.key, client)) is not client:
                     standing.add(client)
         self.clients = list(known.values())
@@ -182,7 +182,7 @@ class Evidence:
             causes: dict[tuple[object, ...], Failure] = {}
             for failure in group:
                 if failure.key not in causes and len(causes) >= MAX_CAUSES:
-                    failure.is_others = True
+                    failure.is_overflow = True
                 if (latest := causes.setdefault(failure.key, failure)) is not failure:
                     latest.count += failure.count
             kept += causes.values()
@@ -194,7 +194,9 @@ class Evidence:
             key: one for key, one in latest[:MAX_REPLICAS] if one.seen_at > now - WINDOW
         }
         if len(latest) > MAX_REPLICAS:
-            self.lost_at = max(self.lost_at, latest[MAX_REPLICAS][1].seen_at)
+            self.evicted_replica_seen_at = max(
+                self.evicted_replica_seen_at, latest[MAX_REPLICAS][1].seen_at
+            )
 
 
 def _add_traffic(own: Periods, newer: Periods, since: float) -> None:
@@ -214,7 +216,7 @@ def _later(known: AgentCheck | None, check: AgentCheck) -> AgentCheck:
     return check
 
 
-def _clear_card_need(clients: list[Client]) -> None:
+def _clear_card_need(clients: list[ClientUsage]) -> None:
     """Clients of the newest version, too, may fetch a card without naming their version."""
     newest = {one.name for one in clients if one.name and one.calls and one.version == NEWEST}
     for client in clients:

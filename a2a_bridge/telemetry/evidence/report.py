@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from a2a_bridge.telemetry.evidence.health import Health, diagnose, is_running
+from a2a_bridge.telemetry.evidence.health import Health, health_of, is_running
 from a2a_bridge.telemetry.evidence.model import (
     PERIOD,
     WINDOW,
@@ -35,7 +35,7 @@ class Dependant:
 
 
 @dataclass(slots=True)
-class Cut:
+class UnnamedClients:
     """The dependants whose names were not kept."""
 
     clients: int = 0  # This is an upper bound.
@@ -58,12 +58,12 @@ class RouteReport:
     reason: str
     health: Health
     health_reason: str
-    reliance: LiveDependencies
+    live_dependencies: LiveDependencies
     open_calls: int
     instances: list[Instance]
     replicas: list[Replica]
     clients: list[Dependant]  # The latest comes first.
-    cut: Cut
+    unnamed_clients: UnnamedClients
     failures: list[Failure]  # The latest comes first.
     week: Traffic
     minutes: Periods
@@ -74,7 +74,7 @@ def report_of(
     name: str,
     path: str,
     evidence: Evidence,
-    reliance: LiveDependencies,
+    live_dependencies: LiveDependencies,
     instances: list[Instance],
     now: float,
 ) -> RouteReport:
@@ -82,20 +82,20 @@ def report_of(
     checks = {one.url: one for one in evidence.agents}
     for instance in instances:
         instance.check = checks.get(instance.check.url, instance.check)
-    clients, cut = _dependants(evidence, reliance, now)
+    clients, unnamed_clients = _dependants(evidence, live_dependencies, now)
     failures = [one for one in evidence.failures if one.last_at > now - WINDOW]
     periods = {at: counts for at, counts in evidence.periods.items() if at > now - WINDOW - PERIOD}
     return RouteReport(
         name,
         path,
-        *judge(evidence, reliance, now),
-        *diagnose(evidence, now),
-        reliance=reliance,
+        *judge(evidence, live_dependencies, now),
+        *health_of(evidence, now),
+        live_dependencies=live_dependencies,
         open_calls=open_calls(evidence, now),
         instances=instances,
         replicas=[one for one in evidence.replicas.values() if is_running(one, now)],
         clients=clients,
-        cut=cut,
+        unnamed_clients=unnamed_clients,
         failures=sorted(failures, key=lambda one: -one.last_at),
         week=traffic_of(periods.values()),
         minutes=evidence.minutes,
@@ -104,16 +104,16 @@ def report_of(
 
 
 def _dependants(
-    evidence: Evidence, reliance: LiveDependencies, now: float
-) -> tuple[list[Dependant], Cut]:
+    evidence: Evidence, live_dependencies: LiveDependencies, now: float
+) -> tuple[list[Dependant], UnnamedClients]:
     found: dict[tuple[str, str], Dependant] = {}
-    cut = Cut()
+    unnamed_clients = UnnamedClients()
     for client, why in sorted(
-        would_break(evidence, reliance, now), key=lambda one: -one[0].last_seen
+        would_break(evidence, live_dependencies, now), key=lambda one: -one[0].last_seen
     ):
         if not client.name:
-            cut.clients += client.others
-            cut.calls += client.calls
+            unnamed_clients.clients += client.evicted_count
+            unnamed_clients.calls += client.calls
             continue
         key = client.name, client.version
         row = found.get(key) or found.setdefault(key, Dependant(*key, why, client.last_seen))
@@ -122,4 +122,4 @@ def _dependants(
             row.bindings.append(client.binding)
         row.calls += client.calls
         row.card_fetches += client.card_fetches
-    return list(found.values()), cut
+    return list(found.values()), unnamed_clients

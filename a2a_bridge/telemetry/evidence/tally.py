@@ -7,7 +7,7 @@ from a2a_bridge.telemetry.evidence.model import (
     MINUTE,
     PERIOD,
     STRAY_POST,
-    Client,
+    ClientUsage,
     Evidence,
     Failure,
     Need,
@@ -17,7 +17,7 @@ from a2a_bridge.telemetry.evidence.wording import printable
 from a2a_bridge.telemetry.records import CallRecord
 
 # These are the errors that no caller could have avoided. A stop in good order is no fault.
-FAULTS = frozenset(
+SERVER_ERRORS = frozenset(
     name
     for name, kind in errors.KINDS.items()
     if (kind.status or kind.http[NEWEST]) >= 500 and kind is not errors.SHUTTING_DOWN
@@ -47,9 +47,10 @@ class Tally:
     """A call costs one look-up here. `take` does the rest, once for all calls that are alike."""
 
     def __init__(self) -> None:
-        self.speaks: set[tuple[str, str]] = set()  # It judges calls that never reached the agent.
+        # What the agent speaks decides whether a call that never reached it needed translating.
+        self.speaks: set[tuple[str, str]] = set()
         self._calls: dict[tuple[object, ...], _CallGroup] = {}
-        self._rest = Evidence()
+        self._other_evidence = Evidence()
 
     def count(self, record: CallRecord) -> None:
         key = (
@@ -69,23 +70,23 @@ class Tally:
         else:
             self._calls[key] = _CallGroup(record)
 
-    def note_client(self, client: Client) -> None:
+    def note_client(self, client: ClientUsage) -> None:
         """For one that has fetched the card, or whose call is still open."""
-        self._rest.clients.append(client)
+        self._other_evidence.clients.append(client)
 
     def count_delivery(self, record: DeliveryRecord) -> None:
-        _count(self._rest, record.ended_at, f"webhooks {record.outcome}", 1)
+        _count(self._other_evidence, record.ended_at, f"webhooks {record.outcome}", 1)
         if record.outcome != STRAY_POST:
-            self._rest.relayed_at = record.ended_at
+            self._other_evidence.relayed_at = record.ended_at
         if record.has_failed:
-            self._rest.failures.append(_failed_delivery(record))
+            self._other_evidence.failures.append(_failed_delivery(record))
 
     def take(self) -> Evidence | None:
         """All that has been counted since the last time, if anything."""
-        if not (self._calls or self._rest.clients or self._rest.minutes):
+        if not (self._calls or self._other_evidence.clients or self._other_evidence.minutes):
             return None
         calls, self._calls = self._calls, {}
-        evidence, self._rest = self._rest, Evidence()
+        evidence, self._other_evidence = self._other_evidence, Evidence()
         for alike in calls.values():
             self._add_calls(evidence, alike.latest, alike.count)
         for start, counts in evidence.minutes.items():
@@ -98,17 +99,19 @@ class Tally:
         if _is_call(record):
             need, version = self._need(record), record.caller_version
             evidence.clients.append(
-                Client(name, version, record.caller_binding, at, count, 0, need, at if need else 0)
+                ClientUsage(
+                    name, version, record.caller_binding, at, count, 0, need, at if need else 0
+                )
             )
             _count(evidence, at, calls_key(version, is_needed=bool(need)), count)
             if outcome not in _NO_ERROR:
                 _count(evidence, at, "errors", count)
-            if outcome in FAULTS:
-                _count(evidence, at, "faults", count)
-                evidence.faulted_at = max(evidence.faulted_at, at)
+            if outcome in SERVER_ERRORS:
+                _count(evidence, at, "server_errors", count)
+                evidence.server_error_at = max(evidence.server_error_at, at)
             elif record.agent_binding and not record.error and outcome != "caller_left":
                 evidence.answered_at = max(evidence.answered_at, at)
-        elif outcome not in FAULTS and outcome not in _REFUSALS:
+        elif outcome not in SERVER_ERRORS and outcome not in _REFUSALS:
             _count(evidence, at, "junk", count)
             return
         if outcome not in _NO_ERROR:

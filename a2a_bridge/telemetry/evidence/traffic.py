@@ -15,7 +15,7 @@ class Traffic:
     needed: Counter[str]
     webhooks: Counter[str]  # These are deliveries by outcome.
     errors: int  # These are the calls that got any error.
-    faults: int  # These are the errors that the caller could not have avoided.
+    server_errors: int  # These are the errors that the caller could not have avoided.
     junk: int  # These are requests that were no A2A call.
 
     @property
@@ -41,7 +41,7 @@ def traffic_of(periods: Iterable[Counts]) -> Traffic:
         needed=_under("needed ", summed),
         webhooks=_under("webhooks ", summed),
         errors=summed.get("errors", 0),
-        faults=summed.get("faults", 0),
+        server_errors=summed.get("server_errors", 0),
         junk=summed.get("junk", 0),
     )
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from a2a_bridge.telemetry.evidence.health import Health, diagnose, is_running
-from a2a_bridge.telemetry.evidence.model import MAX_GAP, WINDOW, Client, Evidence, Need
+from a2a_bridge.telemetry.evidence.health import Health, health_of, is_running
+from a2a_bridge.telemetry.evidence.model import MAX_GAP, WINDOW, ClientUsage, Evidence, Need
 from a2a_bridge.telemetry.evidence.wording import ago, counted, duration, listed, utc
 
 _CARD = "fetched a card that the agent alone would not have given"
@@ -40,26 +40,26 @@ class LiveDependencies:
     relays: int = 0
     deliveries: int = 0
     oldest_delivery_seconds: float = 0
-    unread: str = ""  # It says why the store could not be asked, if it could not.
+    store_problem: str = ""  # It says why the store could not be asked, if it could not.
 
 
-def judge(evidence: Evidence, reliance: LiveDependencies, now: float) -> Judgement:
-    needs = [*_recent_needs(evidence, now), *_live_needs(evidence, reliance, now)]
-    if reliance.duties:
-        needs.append(f"The bridge {listed(list(reliance.duties))}.")
-        if len(needs) == 1 and not (reliance.unread or _doubt(evidence, now)):
+def judge(evidence: Evidence, live_dependencies: LiveDependencies, now: float) -> Judgement:
+    needs = [*_recent_needs(evidence, now), *_live_needs(evidence, live_dependencies, now)]
+    if live_dependencies.duties:
+        needs.append(f"The bridge {listed(list(live_dependencies.duties))}.")
+        if len(needs) == 1 and not (live_dependencies.store_problem or _doubt(evidence, now)):
             needs.append(f"No caller has needed it for anything else in {duration(WINDOW)}.")
     if needs:
         return Judgement(Verdict.NEEDED, " ".join(needs))
-    if doubt := reliance.unread or _doubt(evidence, now):
+    if doubt := live_dependencies.store_problem or _doubt(evidence, now):
         return Judgement(Verdict.UNKNOWN, doubt)
     reason = f"For {duration(WINDOW)} the agent was in reach, and no caller needed the bridge."
     return Judgement(Verdict.NOT_NEEDED, reason)
 
 
 def would_break(
-    evidence: Evidence, reliance: LiveDependencies, now: float
-) -> Iterator[tuple[Client, str]]:
+    evidence: Evidence, live_dependencies: LiveDependencies, now: float
+) -> Iterator[tuple[ClientUsage, str]]:
     """The clients that could not do without the bridge as the agent is now, each with why."""
     speaks = evidence.speaks()
     for client in evidence.clients:
@@ -73,7 +73,7 @@ def would_break(
             yield client, NEEDS[client.need]
         elif is_caller and is_stranded and client.last_seen < evidence.changed_at:
             yield client, "speaks what the agent may no longer speak"
-        elif is_caller and reliance.lends_credentials:
+        elif is_caller and live_dependencies.lends_credentials:
             yield client, "calls with the bridge's credentials"
 
 
@@ -81,14 +81,14 @@ def open_calls(evidence: Evidence, now: float) -> int:
     return sum(one.open_calls for one in evidence.replicas.values() if is_running(one, now))
 
 
-def _agent_now_speaks(client: Client, evidence: Evidence) -> bool:
+def _agent_now_speaks(client: ClientUsage, evidence: Evidence) -> bool:
     """Whether the agent has since come to speak what this client had translated."""
     is_earlier = client.need is Need.TRANSLATION and client.needed_at < evidence.changed_at
     return is_earlier and (client.version, client.binding) in evidence.speaks()
 
 
 def _recent_needs(evidence: Evidence, now: float) -> Iterator[str]:
-    latest: dict[str, Client] = {}
+    latest: dict[str, ClientUsage] = {}
     for client in sorted(evidence.clients, key=lambda one: -one.needed_at):
         if client.need and client.needed_at > now - WINDOW:
             latest.setdefault(NEEDS[client.need], client)
@@ -99,11 +99,13 @@ def _recent_needs(evidence: Evidence, now: float) -> Iterator[str]:
         yield f"{ago(evidence.relayed_at, now).capitalize()}, a notification was relayed."
 
 
-def _live_needs(evidence: Evidence, reliance: LiveDependencies, now: float) -> Iterator[str]:
+def _live_needs(
+    evidence: Evidence, live_dependencies: LiveDependencies, now: float
+) -> Iterator[str]:
     counts = (
         (open_calls(evidence, now), "translated stream or call", "translated streams or calls"),
-        (reliance.relays, "webhook relay", ""),
-        (reliance.deliveries, "undelivered notification", ""),
+        (live_dependencies.relays, "webhook relay", ""),
+        (live_dependencies.deliveries, "undelivered notification", ""),
     )
     if live := [counted(*one) for one in counts if one[0]]:
         yield f"Live now: {listed(live)}."
@@ -111,24 +113,24 @@ def _live_needs(evidence: Evidence, reliance: LiveDependencies, now: float) -> I
 
 def _doubt(evidence: Evidence, now: float) -> str:
     """Why the evidence is not enough, or blank."""
-    health, symptom = diagnose(evidence, now)
+    health, symptom = health_of(evidence, now)
     if health in (Health.DOWN, Health.FAILING):
         return f"Callers cannot be judged while their calls fail. {symptom}"
-    if not evidence.watched_until:
+    if not evidence.covered_until:
         return "There is no evidence yet: no bridge has seen the agent answer."
-    if evidence.watched_until < now - MAX_GAP:
-        return f"The evidence ends {ago(evidence.watched_until, now)}. {symptom}"
-    since, event = max(_restarts(evidence, now))
+    if evidence.covered_until < now - MAX_GAP:
+        return f"The evidence ends {ago(evidence.covered_until, now)}. {symptom}"
+    since, event = max(_window_resets(evidence, now))
     if since <= now - WINDOW:
         return ""
     return f"{event} The earliest yes is at {utc(since + WINDOW, '%Y-%m-%d %H:%M')} UTC."
 
 
-def _restarts(evidence: Evidence, now: float) -> Iterator[tuple[float, str]]:
+def _window_resets(evidence: Evidence, now: float) -> Iterator[tuple[float, str]]:
     """The events before which quiet proves nothing, each with its time."""
-    since = evidence.watched_since
-    if evidence.gap_since:
-        gap = duration(since - evidence.gap_since)
+    since = evidence.covered_since
+    if evidence.gap_started_at:
+        gap = duration(since - evidence.gap_started_at)
         yield since, f"For {gap}, until {ago(since, now)}, the bridge or the agent was down."
     else:
         yield since, f"The evidence began {ago(since, now)}."
@@ -136,5 +138,8 @@ def _restarts(evidence: Evidence, now: float) -> Iterator[tuple[float, str]]:
     # One that is cut off from the store may still be translating, and one that was killed may have
     # taken its last calls with it.
     silent = [one for one in evidence.replicas.values() if not is_running(one, now)]
-    for at, name in [(evidence.lost_at, "A process"), *((one.seen_at, one.name) for one in silent)]:
+    for at, name in [
+        (evidence.evicted_replica_seen_at, "A process"),
+        *((one.seen_at, one.name) for one in silent),
+    ]:
         yield at, f"{name} fell silent {ago(at, now)} without storing its last evidence."

@@ -33,17 +33,17 @@ def listed(words: list[str]) -> str:
     return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
-def spoken(version: str, bindings: list[str]) -> str:
+def format_protocols(version: str, bindings: list[str]) -> str:
     over = listed(sorted(bindings)).replace("JSONRPC", "JSON-RPC").replace("GRPC", "gRPC")
     return f"{version} over {over}" if over else version
 
 
-def titled(failure: Failure) -> str:
+def failure_title(failure: Failure) -> str:
     return f"webhook {failure.outcome}" if failure.is_webhook else failure.outcome
 
 
-def explained(failure: Failure) -> str:
-    if failure.is_others:
+def failure_explanation(failure: Failure) -> str:
+    if failure.is_overflow:
         return "Various other causes"
     if failure.is_webhook:
         return failure.error or _WEBHOOK_OUTCOMES.get(failure.outcome, "")

@@ -32,7 +32,7 @@ _CONTAINERS = _names(
     acceptedoutputmodes referencetaskids extensions config configs pushnotification
     pushnotificationconfig taskpushnotificationconfig authentication schemes"""
 )
-_LABELS = _names(
+_SHOWN_KEYS = _names(
     """jsonrpc method id kind type @type role state status timestamp code reason domain field
     messageid taskid contextid sessionid artifactid configid pushnotificationconfigid tenant index
     mimetype mediatype acceptedoutputmodes referencetaskids extensions scheme schemes final append
@@ -80,7 +80,7 @@ def secrets_in(headers: Headers) -> set[str]:
 def masked_query(query: str) -> str:
     pairs = (pair.partition("=") for pair in query.split("&", _MAX_ITEMS)[:_MAX_ITEMS] if pair)
     return "&".join(
-        f"{name}={text if _plain(name) in _LABELS and _LABEL.fullmatch(text) else HIDDEN}"
+        f"{name}={text if _plain(name) in _SHOWN_KEYS and _LABEL.fullmatch(text) else HIDDEN}"
         if equals and _KEY.fullmatch(name)
         else HIDDEN
         for name, equals, text in pairs
@@ -113,10 +113,12 @@ class Mask:
             may_open = self._shows_content or key in _CONTAINERS
             has_room = depth < _MAX_DEPTH and self._values_left > 0
             return (
-                self._members(value, key, depth + 1) if may_open and has_room else _outline(value)
+                self._members(value, key, depth + 1)
+                if may_open and has_room
+                else _placeholder(value)
             )
-        if not self._shows_content and not (key in _LABELS and _LABEL.fullmatch(str(value))):
-            return _outline(value)
+        if not self._shows_content and not (key in _SHOWN_KEYS and _LABEL.fullmatch(str(value))):
+            return _placeholder(value)
         if not isinstance(value, str):
             return value
         if key in _URL_KEYS and (url := _ORIGIN.match(value)):
@@ -142,7 +144,7 @@ class Mask:
         return _QUOTED_CREDENTIAL.sub(rf"\1\2{HIDDEN}", shown[:_MAX_CHARACTERS]) + cut
 
 
-def _outline(value: Any) -> str:
+def _placeholder(value: Any) -> str:
     if isinstance(value, str | list | dict):
         kind = {str: "string", list: "list", dict: "object"}[type(value)]
         return f"<{kind} of {len(value):,}>"

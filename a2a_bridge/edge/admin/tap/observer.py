@@ -13,7 +13,7 @@ from a2a_bridge.edge.admin.tap.masking import MAX_SECRETS, masked_query, secrets
 from a2a_bridge.edge.admin.tap.queue import Filters, StepQueue
 from a2a_bridge.edge.admin.tap.steps import Body, Step, grpc_status_body, reply_body, request_body
 from a2a_bridge.pipeline.exchange import Edge, Exchange
-from a2a_bridge.pipeline.needs import client_of
+from a2a_bridge.pipeline.needs import client_label
 from a2a_bridge.pipeline.observers import CallObserver
 from a2a_bridge.protocol import sse
 from a2a_bridge.protocol.bindings import AgentRequest, Binding
@@ -43,7 +43,7 @@ class TappedCall(CallObserver):
         exchange.edge = cast(Edge, _TappedEdge(exchange.edge, self))
 
     def planned(self, exchange: Exchange, reason: str) -> None:
-        plan = "pass_through" if exchange.passes_through else "translate"
+        plan = exchange.plan_name
         self.add({"step": "plan", "plan": plan, "reason": reason})
 
     def sending(
@@ -115,7 +115,7 @@ class TappedCall(CallObserver):
             "step": "caller_request",
             "route": self.exchange.route.name,
             "operation": request.operation or "other",
-            "client": client_of(self.exchange),
+            "client": client_label(self.exchange),
             "version": request.binding.version,
             "binding": request.binding.name,
             "target": _target(sent.verb, prefix + sent.path or "/", "", sent, request.query),
@@ -166,8 +166,8 @@ class _TappedRequest(RequestObserver):
         self._tapped.add({"step": "agent_stream"} | self._facts, headers)
 
     def received(self, frames: list[sse.Frame]) -> None:
-        for data, labels in frames if self._tapped.is_listening() else ():
-            facts = {"step": "agent_event"} | _label(labels) | self._facts
+        for data, sse_fields in frames if self._tapped.is_listening() else ():
+            facts = {"step": "agent_event"} | _label(sse_fields) | self._facts
             self._tapped.add(facts, None, self._body(data))
 
     def ended(self, failure: BaseException | None) -> None:
@@ -218,8 +218,8 @@ class _TappedEdge:
         is_framed = not self._edge.request.binding.is_protobuf
         for event in events if self._tapped.is_listening() else ():
             frames = sse.EventReader(len(event)).feed(event) if is_framed else [(event, b"")]
-            for data, labels in frames:
-                self._add({"step": "caller_event"} | _label(labels), data)
+            for data, sse_fields in frames:
+                self._add({"step": "caller_event"} | _label(sse_fields), data)
 
     def _add(self, facts: Json, data: bytes) -> None:
         request = self._edge.request
@@ -231,12 +231,12 @@ def _target(verb: str, path: str, before: str, request: AgentRequest, after: str
     return f"{verb} {path[:500]}?{query}".removesuffix("?")
 
 
-def _label(labels: bytes) -> Json:
-    return {"label": "error"} if sse.ERROR_LABEL in labels else {}
+def _label(sse_fields: bytes) -> Json:
+    return {"label": "error"} if sse.ERROR_EVENT_FIELD in sse_fields else {}
 
 
 def _names_of_caller(exchange: Exchange) -> str:
     """The first is as the page has it, which for a verified caller is only the name."""
     edge = exchange.edge
-    address = exchange.route.proxies.client(edge.peer, edge.headers)
-    return "\n".join((client_of(exchange), edge.headers.get("User-Agent", ""), address)).lower()
+    address = exchange.route.proxies.client_address(edge.peer, edge.headers)
+    return "\n".join((client_label(exchange), edge.headers.get("User-Agent", ""), address)).lower()

@@ -66,7 +66,7 @@ class Step:
             try:
                 shown["body"] = mask.body(parse(data))
             except Untranslatable as fault:
-                shown |= {"body": mask.body(fault.outline), "fault": str(fault)}
+                shown |= {"body": mask.body(fault.approximate_value), "fault": str(fault)}
             except Malformed as fault:
                 # In broken protobuf, nothing marks the credentials.
                 shown["body"] = mask.unreadable(data, is_text=not is_protobuf)

@@ -3,8 +3,14 @@
 from typing import Any
 
 from a2a_bridge.protocol import errors, jsontext
-from a2a_bridge.protocol.bindings.base import GRPC, AgentRequest, Binding, Request, StreamWriter
-from a2a_bridge.protocol.bindings.grpc import messages, names
+from a2a_bridge.protocol.bindings.base import (
+    GRPC,
+    AgentRequest,
+    Binding,
+    CallerRequest,
+    StreamWriter,
+)
+from a2a_bridge.protocol.bindings.grpc import messages, resource_names
 from a2a_bridge.protocol.bindings.grpc.methods import METHODS
 from a2a_bridge.protocol.bindings.grpc.status import write_status
 from a2a_bridge.protocol.dialects.v1_0 import Dialect
@@ -19,19 +25,25 @@ class Grpc(Binding):
     def __init__(self, dialect: Dialect) -> None:
         super().__init__(dialect)
         self.methods = METHODS[self.version]
-        self._has_names = type(dialect) is not Dialect  # 0.3 has `tasks/ID` in place of an id.
+        self._uses_resource_names = (
+            type(dialect) is not Dialect
+        )  # 0.3 has `tasks/ID` in place of an id.
 
     def request(self, operation: Operation, params: Json) -> AgentRequest:
         if (method := self.methods.get(operation)) is None:
             raise errors.UNSUPPORTED_OPERATION(f"A2A {self.version} has no {operation} operation")
         try:
-            params = names.request_to_proto(operation, params) if self._has_names else params
+            params = (
+                resource_names.request_to_proto(operation, params)
+                if self._uses_resource_names
+                else params
+            )
             body = messages.encode(params, method.request_type)
         except Malformed as fault:
             raise fault.blame_caller() from None
         return AgentRequest("POST", method.path, "", body)
 
-    def forwarded(self, request: Request, body: bytes, tenant: str = "") -> AgentRequest:
+    def forwarded(self, request: CallerRequest, body: bytes, tenant: str = "") -> AgentRequest:
         assert request.operation
         method = self.methods[request.operation]
         if request.tenant_is_route_name:
@@ -51,34 +63,38 @@ class Grpc(Binding):
     def parse_request(self, body: bytes, operation: Operation | None) -> Any:
         assert operation
         params = messages.decode(body, self.methods[operation].request_type)
-        if not self._has_names:
+        if not self._uses_resource_names:
             return params
-        names.drop_absent_media_types(params, body)
+        resource_names.drop_absent_media_types(params, body)
         try:
-            return names.request_from_proto(operation, params)
+            return resource_names.request_from_proto(operation, params)
         except Malformed as fault:
             raise Untranslatable(fault.field, fault.problem, {}) from None
 
     def parse_reply(self, body: bytes, operation: Operation | None) -> Any:
         assert operation
         result = messages.decode(body, self.methods[operation].response_type)
-        if not self._has_names:
+        if not self._uses_resource_names:
             return result
-        names.drop_absent_media_types(result, body)
-        return names.result_from_proto(operation, result)
+        resource_names.drop_absent_media_types(result, body)
+        return resource_names.result_from_proto(operation, result)
 
     def open_reply(self, reply: Any, status: int) -> Any:
         return reply
 
     def reply(self, call_id: Any, result: Any, operation: Operation = Operation.SEND) -> bytes:
-        result = names.result_to_proto(operation, result) if self._has_names else result
+        result = (
+            resource_names.result_to_proto(operation, result)
+            if self._uses_resource_names
+            else result
+        )
         try:
             return messages.encode(result, self.methods[operation].response_type)
         except Malformed as fault:
             problem = f"The agent's reply cannot be sent over gRPC: {fault}"
             raise errors.INVALID_AGENT_RESPONSE(problem) from None
 
-    def frame(self, event: bytes, labels: bytes) -> bytes:
+    def frame(self, event: bytes, sse_fields: bytes) -> bytes:
         return event
 
     def stream_writer(self, call_id: Any) -> StreamWriter:

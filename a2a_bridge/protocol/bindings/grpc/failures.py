@@ -27,7 +27,7 @@ _NO_METHOD = re.compile(
 _NOT_IMPLEMENTED = re.compile(r"method (\w+ )?not implemented", re.IGNORECASE)
 
 
-def explain(code: str, text: str, version: str, *, is_connected: bool) -> A2AError | None:
+def to_a2a_error(code: str, text: str, version: str, *, is_connected: bool) -> A2AError | None:
     """The error for a status with no A2A error in it. None if the agent chose that status."""
     if code in _ONLY_AGENTS:
         return None

@@ -18,8 +18,7 @@ _ESCAPED = re.compile(rb"[^ -$&-~]")
 
 _TABLES = ERRORS.grpc
 _BY_NAME = {name: KINDS[kind] for kind, name in _TABLES.names.items()}
-_VAGUE = (errors.INTERNAL_ERROR, errors.INVALID_REQUEST)
-_SIGNS_OF_CHANGE = (errors.METHOD_NOT_FOUND, errors.VERSION_NOT_SUPPORTED)
+_GENERIC_KINDS = (errors.INTERNAL_ERROR, errors.INVALID_REQUEST)
 
 
 class Status(NamedTuple):
@@ -29,7 +28,7 @@ class Status(NamedTuple):
 
 
 def write_status(error: A2AError, version: str) -> Status:
-    """0.3's clients go by the status, a name before the text or the ErrorInfo, so it has all."""
+    """Gives a code, a name before the text and an ErrorInfo. Each 0.3 client reads only one."""
     code, text = error.kind.grpc, error.message
     if version == "0.3":
         code = _TABLES.to_0_3.get(error.kind.name, code)
@@ -41,7 +40,7 @@ def write_status(error: A2AError, version: str) -> Status:
 def read_status(
     status: Status, version: str, operation: Operation, *, is_connected: bool = False
 ) -> A2AError:
-    """While the channel `is_connected`, a failure to connect can only be one the agent met."""
+    """If the bridge's channel `is_connected`, "failed to connect" is the agent's own error."""
     code, text = status.code, status.message
     data = trailer.read(status.details)
     info = details.error_info(data)
@@ -49,19 +48,19 @@ def read_status(
     named = _BY_NAME.get(name) if colon and version == "0.3" else None
     stated = BY_REASON.get(str(info.get("reason"))) or named
     if not (stated or status.details) and (
-        failure := failures.explain(code, text, version, is_connected=is_connected)
+        failure := failures.to_a2a_error(code, text, version, is_connected=is_connected)
     ):
         return failure
     kind = stated or _by_status(code, operation)
     text = (rest if named else text) or "The agent reported an error"
     error = errors.agent_error(_own_code(info, kind) or kind.code, text, data or None)
-    if code in _TABLES.transport and error.kind in _VAGUE:
+    if code in _TABLES.transport and error.kind in _GENERIC_KINDS:
         kind = KINDS[_TABLES.transport[code]]
         own_code = kind.code if error.code == error.kind.code else error.code
         error = kind(text, error.data).mark(code=own_code, from_agent=True)
         # With no details, this may as well be an agent that ran out of something halfway.
         error.had_no_effect &= kind is not errors.RATE_LIMITED or bool(data)
-    return error.mark(needs_rediscovery=error.kind in _SIGNS_OF_CHANGE)
+    return error.mark(needs_rediscovery=error.kind in errors.NEED_REDISCOVERY)
 
 
 def _by_status(code: str, operation: Operation) -> ErrorKind:
@@ -70,10 +69,10 @@ def _by_status(code: str, operation: Operation) -> ErrorKind:
 
 
 def _own_code(info: Json, kind: ErrorKind) -> int | None:
-    """Beside any other reason, a positive `code` is more likely the agent's data."""
+    """Returns `metadata.code` if it is negative or the kind is generic. Any other is user data."""
     metadata = info.get("metadata")
     text = str(metadata.get("code")) if type(metadata) is dict else ""
-    is_code = re.fullmatch(r"-?[0-9]{1,10}", text) and (text[0] == "-" or kind in _VAGUE)
+    is_code = re.fullmatch(r"-?[0-9]{1,10}", text) and (text[0] == "-" or kind in _GENERIC_KINDS)
     return int(text) if is_code else None
 
 

@@ -23,10 +23,10 @@ _STANDARD = [
 ]
 
 
-def write(code: str, message: str, details: list[Json], most_bytes: int) -> bytes:
+def write(code: str, message: str, details: list[Json], max_bytes: int) -> bytes:
     """A detail that protobuf cannot hold or that has no room is left out, and counted."""
     status = status_pb2.Status(code=code_pb2.Code.Value(code), message=message)
-    room = most_bytes - status.ByteSize()
+    room = max_bytes - status.ByteSize()
     for detail in details:
         try:
             packed = _pack(detail)

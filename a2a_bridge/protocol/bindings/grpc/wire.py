@@ -17,7 +17,7 @@ _FIXED_SIZES = (0, 8, 0, 0, 0, 4, 0, 0)  # by wire type
 class _Layout:
     """What the tags of one type of message stand for."""
 
-    is_users: bool  # it is part of `data` or `metadata`
+    is_user_data: bool  # it is part of `data` or `metadata`
     names: dict[int, str] = field(default_factory=dict)
     messages: dict[int, "_Layout"] = field(default_factory=dict)
     strings: set[int] = field(default_factory=set)
@@ -60,7 +60,7 @@ def _no_protobuf() -> Malformed:
 
 
 def _walk(data: bytes, layout: _Layout, *, reads_text: bool) -> None:
-    # It counts halves, since a value or key inside `data` takes two fields.
+    # A field inside `data` counts as half a value, since each JSON value there takes two fields.
     halves, at, end = 2 * MAX_VALUES, 0, len(data)
     outer: list[tuple[_Layout, int, int]] = []
     try:
@@ -68,7 +68,7 @@ def _walk(data: bytes, layout: _Layout, *, reads_text: bool) -> None:
             if at >= end:
                 layout, _, end = outer.pop()
                 continue
-            if (halves := halves - (1 if layout.is_users else 2)) < 0:
+            if (halves := halves - (1 if layout.is_user_data else 2)) < 0:
                 raise Malformed("the message", f"is past the limit of {MAX_VALUES:,} values")
             tag, at = data[at], at + 1
             if tag > 0x7F:
@@ -108,4 +108,4 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
 
 
 def _path(steps: list[tuple[_Layout, int, int]]) -> str:
-    return ".".join(layout.names[tag] for layout, tag, _ in steps if not layout.is_users)
+    return ".".join(layout.names[tag] for layout, tag, _ in steps if not layout.is_user_data)

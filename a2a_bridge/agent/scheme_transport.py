@@ -12,7 +12,7 @@ from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import Call
 
 
-class Transports:
+class SchemeTransport:
     def __init__(self, route: RouteConfig, via: str) -> None:
         self._route, self._via = route, via
         self._http = HttpTransport(route, via)

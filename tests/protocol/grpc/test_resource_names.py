@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from a2a_bridge.protocol import jsontext
-from a2a_bridge.protocol.bindings.grpc import names
+from a2a_bridge.protocol.bindings.grpc import resource_names
 from a2a_bridge.protocol.bindings.grpc.messages import decode, encode
 from a2a_bridge.protocol.bindings.grpc.methods import METHODS
 from a2a_bridge.protocol.cards import Interface, combined_card, read_card, v1_card
@@ -33,7 +33,7 @@ NAME = "tasks/t/pushNotificationConfigs/"
 
 def write_request(operation, params, dialect=V03_REST_TWICE):
     written = dialect.write_params(operation, copy.deepcopy(params), KnownIds())
-    return encode(names.request_to_proto(operation, written), OLD[operation].request_type)
+    return encode(resource_names.request_to_proto(operation, written), OLD[operation].request_type)
 
 
 def read_request(operation, data):
@@ -46,7 +46,7 @@ def read_fields(operation, **fields):
 
 def write_result(operation, result, dialect=V03_REST_TWICE):
     written = dialect.write_result(operation, copy.deepcopy(result))
-    return encode(names.result_to_proto(operation, written), OLD[operation].response_type)
+    return encode(resource_names.result_to_proto(operation, written), OLD[operation].response_type)
 
 
 def read_result(operation, data, dialect=V03_REST_TWICE):

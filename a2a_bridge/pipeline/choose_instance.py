@@ -37,12 +37,12 @@ async def choose_again(exchange: Exchange, failure: A2AError) -> bool:
     assert instances
     instances.note_failure(failed, failure)
     if exchange.can_use_any_instance and was_never_sent(failure) and not exchange.call.is_accepted:
-        exchange.instance = await instances.another(failed) or failed
+        exchange.instance = await instances.failover_for(failed) or failed
     return exchange.instance is not failed
 
 
 def _references(exchange: Exchange) -> References:
-    """The agent judges the request. An extension's method goes by what it seems to name."""
+    """The ids that the request names. A malformed one names none, and the agent refuses it."""
     with suppress(Malformed):
         return references_in(exchange.request)
     return References()

@@ -115,10 +115,10 @@ def _card(combined: Json) -> Json:
     return card
 
 
-def _with_security(owner: Json) -> Json:
-    owner = dict(owner)
-    requirements = security.take_requirements(owner)
-    return owner | {"security": security.OneFlowSchemes({}).requirements(requirements)}
+def _with_security(card_or_skill: Json) -> Json:
+    card_or_skill = dict(card_or_skill)
+    requirements = security.take_requirements(card_or_skill)
+    return card_or_skill | {"security": security.OneFlowSchemes({}).requirements(requirements)}
 
 
 def _without(value: Json, *names: str) -> Json:

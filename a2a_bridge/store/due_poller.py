@@ -11,7 +11,7 @@ from a2a_bridge.store.base import Store
 POLL_SECONDS = 0.5
 
 
-class DueWatch:
+class DuePoller:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._buckets: dict[asyncio.Event, str] = {}
