@@ -40,9 +40,8 @@ class EmulatedStream:
         self._follower = Follower()
         self._clock = asyncio.get_running_loop().time
         self._opening: list[Event] = []  # It waits for a sign that the message was accepted.
-        self._answered_interruption: Status | None = (
-            None  # This is the one that the message answers.
-        )
+        # This is the one that the message answers.
+        self._answered_interruption: Status | None = None
         self._trust_interruption_at = inf
 
     async def events(self) -> Batches:

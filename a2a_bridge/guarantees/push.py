@@ -26,9 +26,8 @@ class PushConfigs:
     ) -> None:
         self._registrations = registrations
         self._urls = urls
-        self._check_webhook = (
-            check_webhook  # It raises `Malformed` for a webhook that may not be called.
-        )
+        # It raises `Malformed` for a webhook that may not be called.
+        self._check_webhook = check_webhook
 
     async def answer(self, call: Call, agent: AgentClient) -> Any:
         match call.operation:

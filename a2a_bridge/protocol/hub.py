@@ -127,9 +127,8 @@ class Traits:
     callers_name_tasks: bool = False
     numbers_artifacts: bool = False
     # The rest can be known of an agent only from what it does.
-    speaks_version_fully: bool = (
-        True  # It speaks the version, and does not just take its method names.
-    )
+    # It speaks the version, and does not just take its method names.
+    speaks_version_fully: bool = True
     needs_history_length: bool | None = None  # It shows no history without one.
     subscribes_with_snapshot: bool | None = None  # Its own subscription opens with a Task.
 
@@ -154,9 +153,8 @@ class Call:
     # For a 0.1 agent, this maps each artifact's index to the id that the bridge gave it.
     artifact_id_by_index: Json = field(default_factory=dict)
     identity_rotates: bool = False  # it comes from an unverified token, and ends with that token
-    caller_name: str = (
-        ""  # the verified caller's name, for people to read; `identity` tells them apart
-    )
+    # The verified caller's name, for people to read; `identity` tells them apart.
+    caller_name: str = ""
     # These are the ids whose owner and instance this call has already stored.
     stored_ids: tuple[str, ...] = ()
     observers: tuple[Any, ...] = ()  # They see its requests, while it is traced or tapped.

@@ -139,9 +139,8 @@ class Negotiator:
             return self._provisional_request(version, query) if verb == "POST" else None
         request = self._match(verb, path, version)
         if request is None and verb == "POST" and path.count("/") == 1:
-            request = self._provisional_request(
-                version, query
-            )  # The Java client appends its tenant.
+            # The Java client appends its tenant.
+            request = self._provisional_request(version, query)
             request.path_tenant = unquote(path[1:])
         if request and request.operation:
             names = _QUERY_NAMES[request.operation] if verb != "POST" else {}

@@ -18,9 +18,8 @@ V0_1 = v0_1.V01()
 DIALECTS = {dialect.name: dialect for dialect in (V1_0, V0_3, V0_3_REST, V0_1)}
 
 NEWEST = V1_0.version
-DEFAULT_VERSION = (
-    V0_3.version
-)  # A request or a card that names no version is in this one (1.0, 3.6.2).
+# A request or a card that names no version is in this one (1.0, 3.6.2).
+DEFAULT_VERSION = V0_3.version
 OLDEST = V0_1.version
 # These read, cancel and subscribe with the same methods, so no such call tells them apart.
 SHARES_METHOD_NAMES = {DEFAULT_VERSION: OLDEST, OLDEST: DEFAULT_VERSION}

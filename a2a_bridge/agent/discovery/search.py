@@ -63,9 +63,8 @@ class Discovery:
     def __init__(self, transport: Transport, route: RouteConfig) -> None:
         self._transport = transport
         self._route = route
-        self.binding_lacking_send: Binding | None = (
-            None  # the agent did not know its method for a message
-        )
+        # The agent did not know its method for a message.
+        self.binding_lacking_send: Binding | None = None
         self.is_pinned = route.agent.version != "auto" and route.agent.endpoint is not None
 
     async def card(self, caller_call: Call | None = None) -> tuple[URL, Card]:

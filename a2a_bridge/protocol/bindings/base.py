@@ -106,8 +106,7 @@ class CallerRequest:
     is_fasta2a_shaped: bool = False
     # Why it cannot be translated, though it could pass unchanged.
     untranslatable: A2AError | None = None
-    tenant_is_route_name: bool = (
-        False  # Its tenant is the route's name, which is not for the agent.
-    )
+    # Its tenant is the route's name, which is not for the agent.
+    tenant_is_route_name: bool = False
     parsed_body: Any = None  # On a route with ownership, it is kept until the call is planned.
     deadline: float = inf  # The caller gives up at this time, on the monotonic clock.

@@ -69,9 +69,8 @@ class Interface(NamedTuple):
     binding: str
     version: str  # blank if the card does not say
     tenant: str = ""
-    advertised_version: str = (
-        ""  # such as 1.1, which is served as 1.0 but may insist on its own name
-    )
+    # Such as 1.1, which is served as 1.0 but may insist on its own name.
+    advertised_version: str = ""
 
 
 @dataclass(frozen=True)

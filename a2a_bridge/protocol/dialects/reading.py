@@ -86,9 +86,8 @@ class KnownIds:
     task_id: str = ""
     context_id: str = ""
     artifact_id: str = ""
-    artifact_id_by_index: dict[Any, Any] = field(
-        default_factory=dict
-    )  # for a dialect that has none
+    # For a dialect that has none.
+    artifact_id_by_index: dict[Any, Any] = field(default_factory=dict)
 
 
 class Reader:

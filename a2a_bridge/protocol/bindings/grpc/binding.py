@@ -25,9 +25,8 @@ class Grpc(Binding):
     def __init__(self, dialect: Dialect) -> None:
         super().__init__(dialect)
         self.methods = METHODS[self.version]
-        self._uses_resource_names = (
-            type(dialect) is not Dialect
-        )  # 0.3 has `tasks/ID` in place of an id.
+        # 0.3 has `tasks/ID` in place of an id.
+        self._uses_resource_names = type(dialect) is not Dialect
 
     def request(self, operation: Operation, params: Json) -> AgentRequest:
         if (method := self.methods.get(operation)) is None:
