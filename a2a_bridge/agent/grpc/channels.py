@@ -12,6 +12,9 @@ from a2a_bridge.config import RouteConfig
 
 # While an agent is down, its channel tries to connect this often. grpcio would wait two minutes.
 RECONNECT_SECONDS = 0.25
+# After large messages grpcio keeps up to 60 MB of read buffers for a connection, until it closes.
+# So one with no call is closed, after between one and two times this.
+IDLE_SECONDS = 15
 
 Options = dict[str, int | str]
 
@@ -31,7 +34,7 @@ def open_channel(endpoint: URL, route: RouteConfig) -> grpc.aio.Channel:
         "grpc.max_reconnect_backoff_ms": int(RECONNECT_SECONDS * 1000),
         # Despite its name, this is how long one attempt to connect may take.
         "grpc.min_reconnect_backoff_ms": int(route.timeouts.connect * 1000),
-        "grpc.client_idle_timeout_ms": 60_000,  # A channel that is not used stops trying.
+        "grpc.client_idle_timeout_ms": IDLE_SECONDS * 1000,  # It also stops trying to connect.
         "grpc.dns_min_time_between_resolutions_ms": 1000,
         # A retry policy in the agent's DNS records could have a message sent twice.
         "grpc.service_config_disable_resolution": 1,

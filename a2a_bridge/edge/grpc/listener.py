@@ -7,7 +7,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 from yarl import URL
 
-from a2a_bridge.agent.grpc.channels import METADATA_LIMITS
+from a2a_bridge.agent.grpc.channels import IDLE_SECONDS, METADATA_LIMITS
 from a2a_bridge.config import ConfigError, host_and_port
 from a2a_bridge.config.models import ListenerTls
 from a2a_bridge.protocol.bindings.grpc.methods import SERVICES
@@ -32,6 +32,7 @@ class GrpcListener:
             # gRPC has no heartbeat but the ping, so callers may send it on a quiet stream.
             "grpc.http2.max_ping_strikes": 0,
             "grpc.keepalive_time_ms": 60_000,
+            "grpc.max_connection_idle_ms": IDLE_SECONDS * 1000,
             # grpcio would cancel the calls of a burst past the first thousand.
             "grpc.server.max_pending_requests": 2**20,
             "grpc.server.max_pending_requests_hard_limit": 2**20,
