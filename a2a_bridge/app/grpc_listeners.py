@@ -33,6 +33,8 @@ class GrpcListeners:
                 if address not in self._open:
                     await self._start(address, limit, config)
                     added.append(address)
+                elif limit > self._open[address].body_bytes:
+                    await self._restart(address, limit, config)
         except ConfigError:
             for address in added:
                 self._close(address)
@@ -40,8 +42,6 @@ class GrpcListeners:
         for address, listener in list(self._open.items()):
             if address not in wanted:
                 self._close(address)
-            elif wanted[address] > listener.body_bytes:
-                await self._restart(address, wanted[address], config)
             elif config.tls:
                 listener.renew(config.tls)
 

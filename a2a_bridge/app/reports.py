@@ -49,10 +49,10 @@ async def _read_live(
         Registrations(storage.encrypted, storage.keys, route.name),
         _instances(route),
     )
-    relays, backlog = await registrations.count(), await registrations.queues.backlog()
+    count, backlog = await registrations.count(), await registrations.queues.backlog()
     live_dependencies = replace(
         _configured(config, route),
-        relays=relays,
+        registrations=count,
         deliveries=backlog.depth,
         oldest_delivery_seconds=backlog.oldest_seconds,
     )

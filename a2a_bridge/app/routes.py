@@ -46,12 +46,12 @@ class RunningRoute:
     ) -> None:
         via, own_stats, guard = new_via_entry(), stats.routes[settings.name], Guard(config.push)
         new_agent = partial(_new_agent, via=via, tokens=issuers.token_source(settings))
-        instances, self._draining = None, None
+        instances, self._live_task_tracker = None, None
         if settings.instances:
             instances = Instances(
                 settings, Places(storage.index, storage.keys, settings), new_agent
             )
-            self._draining = asyncio.create_task(track_live_tasks(instances, settings))
+            self._live_task_tracker = asyncio.create_task(track_live_tasks(instances, settings))
         agent = instances or new_agent(settings)
         registrations = Registrations(storage.encrypted, storage.keys, settings.name)
         self.relay_urls = RelayUrls(config, settings)
@@ -96,8 +96,8 @@ class RunningRoute:
         await self.relay.drain()
 
     async def close(self) -> None:
-        if self._draining:
-            self._draining.cancel()
+        if self._live_task_tracker:
+            self._live_task_tracker.cancel()
         for task in self._background():
             task.cancel()
         if self.watches:

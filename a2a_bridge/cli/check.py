@@ -67,7 +67,7 @@ async def _check(arguments: Namespace) -> Json:
     if found.card and not (found.speaks or found.wants_credentials):
         found = await _diagnose_at_other_paths(tried, keys, found)
     keys += advice.keys_for(found, lends=bool(headers))
-    faults, trial = advice.faults_in_card(found, is_given=bool(arguments.card_url)), None
+    faults, trial = advice.faults_in_card(found, has_card_url_flag=bool(arguments.card_url)), None
     if found.speaks or (found.wants_credentials and not headers):
         version = found.speaks[0].binding.version if found.speaks else ""
         trial = await try_route(with_keys(tried, keys), version, arguments.send)

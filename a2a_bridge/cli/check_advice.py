@@ -112,7 +112,7 @@ def paths_in(card: Card, upstream: str) -> list[str]:
     return list(dict.fromkeys(path for path in paths if not f"{path}/".startswith(below)))
 
 
-def faults_in_card(found: Diagnosis, *, is_given: bool) -> list[Fault]:
+def faults_in_card(found: Diagnosis, *, has_card_url_flag: bool) -> list[Fault]:
     """Why callers of the agent's own version, who go by its card, would not reach it."""
     if not found.speaks:
         return []
@@ -130,7 +130,7 @@ def faults_in_card(found: Diagnosis, *, is_given: bool) -> list[Fault]:
         why = "the card does not offer it"
     elif own.binding.version == DEFAULT_VERSION and not card.compatibility.suits_pre_1_0:
         why = "the card lacks a field that their SDKs require"
-    elif found.has_old_card_name and not (card.compatibility.predates_0_3 or is_given):
+    elif found.has_old_card_name and not (card.compatibility.predates_0_3 or has_card_url_flag):
         why = "clients since 0.3 do not find the card"
     elif all(_is_wrong_url(one.url, own.endpoint) for one in offered):
         why = f"the card sends them to {offered[0].url}, and the agent answers at {own.endpoint}"

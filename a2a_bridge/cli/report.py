@@ -139,7 +139,7 @@ def _json(route: RouteReport) -> Json:
         "instances": list(map(_instance_json, route.instances)),
         "replicas": [one.name for one in route.replicas],
         "open_calls": route.open_calls,
-        "relays": route.live_dependencies.relays,
+        "relays": route.live_dependencies.registrations,
         "waiting_notifications": route.live_dependencies.deliveries,
         "traffic": _traffic_json(route.week),
         "periods": {

@@ -34,9 +34,7 @@ def _merged(shared: dict[Any, Any], own: dict[Any, Any], parent: str = "") -> di
             merged[key] = _merged(usual[name], value, name)
         elif parent not in _FREE_FORM_MAPS and not isinstance(value, dict) and is_blank(value):
             merged[key] = usual[name]
-        elif name == "auth" or not is_word_none(
-            value
-        ):  # Elsewhere, `none` only removes the default.
+        elif name == "auth" or not is_word_none(value):  # Elsewhere it only removes the default.
             merged[key] = value
     return merged
 

@@ -137,7 +137,7 @@ class AgentConfig(Section):
     """Client credentials, with which the bridge gets its own token for the agent."""
     token_file: v.File | None = None
     """Holds a bearer token for the agent, which something else renews."""
-    caller_header: v.HeaderName | None = None
+    caller_header: v.OptionalHeaderName = None
     """Tells the agent the verified caller's name."""
     rest_base64: v.Base64Depth = "auto"
     """How often a 0.3 agent encodes files on HTTP+JSON and gRPC: once, or twice as Python does."""
@@ -179,7 +179,7 @@ class RouteConfig(Section):
     """Ignore a caller's wish not to wait."""
     auth: Annotated[Auth | None, AuthOrNone] = None
     """The credentials that callers must show, or the word none."""
-    caller_header: v.HeaderName | None = None
+    caller_header: v.OptionalHeaderName = None
     """Names the caller. Honoured from trusted_proxies only, else stripped."""
     ownership: Annotated[Literal["auto", "bridge", "agent"], v.AnyCase] = "auto"
     """Who keeps callers from each other's tasks. `auto` is the bridge if callers are verified."""

@@ -10,6 +10,7 @@ from urllib.parse import quote, urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationInfo
 from yarl import URL
 
+from a2a_bridge.config.section import is_word_none
 from a2a_bridge.config.versions import VersionName, parse_version
 
 Network = IPv4Network | IPv6Network
@@ -194,6 +195,10 @@ HostOrNetwork = Annotated[str, AfterValidator(_host_or_network)]
 Folder = Annotated[Path, AfterValidator(_located)]
 File = Annotated[Folder, AfterValidator(_existing)]
 HeaderName = Annotated[str, _matching(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", "is not a header name")]
+# `none` removes a default. Where there is none to remove, it must not become a header's name.
+OptionalHeaderName = Annotated[
+    HeaderName | None, BeforeValidator(lambda given: None if is_word_none(given) else given)
+]
 HeaderValue = Annotated[str, _matching(r"[^\x00-\x08\x0a-\x1f\x7f]*", "must be a single line")]
 RedisUrl = Annotated[str, AfterValidator(_redis_url)]
 Secret = Annotated[SecretStr, AfterValidator(_secret)]

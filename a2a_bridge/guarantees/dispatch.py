@@ -84,14 +84,14 @@ class Guarantees:
         check_capabilities(call, agent, self._route)
         return (self.aliases.stream if _needs_alias(call, agent) else self._stream)(call, agent)
 
-    def indexes(self, agent: AgentClient) -> bool:
+    def keeps_index_for(self, agent: AgentClient) -> bool:
         return self._lists_from_index or self._route.mend or not agent.traits.lists_tasks
 
     async def index(
         self, call: Call, agent: AgentClient, task: Task, *, created: bool = False
     ) -> None:
         """A new task is in the index before its caller hears of it."""
-        if not self.indexes(agent):
+        if not self.keeps_index_for(agent):
             return
         if created or self.route_index.is_new(call, task["id"]):
             await self.route_index.add(call, task, agent.upstream)

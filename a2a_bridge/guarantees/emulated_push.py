@@ -68,7 +68,10 @@ class EmulatedPush:
         with suppress(A2AError):  # The send will say what is wrong.
             known = await _read(call, agent, task_id) if task_id else None
         if known:
-            offer.is_stored, offer.is_new = True, await self._add(offer.registration, *known)
+            offer.is_stored, offer.must_remove_if_refused = (
+                True,
+                await self._add(offer.registration, *known),
+            )
         else:  # A store that is down must refuse the message before the agent has acted on it.
             await self._records.read((call.tenant, task_id))
         return offer
@@ -171,7 +174,7 @@ class PendingWebhook:
     def __init__(self, push: EmulatedPush, call: Call, registration: Registration) -> None:
         self.registration = registration
         self.is_stored = False
-        self.is_new = False
+        self.must_remove_if_refused = False
         self._push = push
         self._call = call
 
@@ -193,7 +196,7 @@ class PendingWebhook:
             await self._push.add_after_reply(self.registration, self._call, reply)
 
     async def withdraw(self, error: A2AError) -> None:
-        if self.is_new and error.had_no_effect:
+        if self.must_remove_if_refused and error.had_no_effect:
             await self._push.withdraw(self.registration)
 
 

@@ -24,7 +24,7 @@ _NEED_NO_ESCAPE = punctuation.replace("%", " ")
 async def authenticate(exchange: Exchange) -> None:
     route = exchange.route
     if route.authenticator:
-        exchange.verified = await route.authenticator.verify(exchange.edge.headers)
+        exchange.verified_caller = await route.authenticator.verify(exchange.edge.headers)
     build_call(exchange)
     if route.requires_named_caller and not exchange.call.caller_name:
         raise errors.FORBIDDEN("This agent takes only calls whose caller a trusted proxy names")
@@ -33,7 +33,7 @@ async def authenticate(exchange: Exchange) -> None:
 def build_call(exchange: Exchange) -> None:
     """Makes the call anew, with its identity and the headers that the agent is to get."""
     route, edge, request = exchange.route, exchange.edge, exchange.request
-    verified, is_proxy = exchange.verified, route.proxies.trusts(edge.peer)
+    verified, is_proxy = exchange.verified_caller, route.proxies.trusts(edge.peer)
     headers = _with_origin(edge.headers_for_agent(), route, edge.peer, is_proxy)
     call = exchange.call = Call(None, {}, request.binding.dialect.traits, headers, request.query)
     call.observers = exchange.observers

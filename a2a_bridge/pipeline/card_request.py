@@ -17,7 +17,7 @@ async def handle_card(route: Route, edge: Edge, tenant: str, path: str) -> Serve
     refuse_loop(exchange)
     if route.authenticator:  # The card is public, but an agent may show its own to callers only.
         with suppress(A2AError):
-            exchange.verified = await route.authenticator.verify(edge.headers)
+            exchange.verified_caller = await route.authenticator.verify(edge.headers)
     build_call(exchange)
     card = await route.cards.served(edge, exchange.call, edge.request.version, tenant)
     note_card_fetch(exchange, card.own, path)

@@ -1,4 +1,4 @@
-"""Place: chooses the instance that has the call's task or context, or else one for new work."""
+"""Choose instance: finds the one that has the call's task or context, or else one for new work."""
 
 from contextlib import suppress
 

@@ -70,11 +70,13 @@ class Exchange:
     route: "Route"
     edge: Edge
     request: CallerRequest
-    task: asyncio.Task[Any] | None
+    handler_task: asyncio.Task[Any] | None
     started_at: float
     call: Call = field(init=False)  # `authenticate` makes it, and the next steps fill it in.
-    verified: Caller | None = None  # This is whose credentials the route's `auth` has accepted.
-    body: bytes | None = None  # A large one is let go once it is sent, and so is never retried.
+    verified_caller: Caller | None = (
+        None  # This is whose credentials the route's `auth` has accepted.
+    )
+    body: bytes | None = None  # Once `release_body` has let it go, the call is not retried.
     references: References | None = None  # They are read only for ownership and instances.
     # A 0.1 caller chose this task id, and owns no task of the agent's by it. `send` settles it.
     unclaimed_task_id: str = ""
@@ -129,8 +131,8 @@ class Exchange:
         self.is_aborted = True
         if self.agent_client and self.call.answer_now:
             self.call.answer_now()
-        elif self.task:
-            self.task.cancel()
+        elif self.handler_task:
+            self.handler_task.cancel()
 
     def concealed(self, body: bytes) -> bytes:
         return conceal(body, keeps_length=self.request.binding.is_protobuf)

@@ -105,7 +105,7 @@ class Passthrough:
         except Malformed as fault:
             if operation and not isinstance(fault, Untranslatable):
                 raise fault.blame_agent() from None
-            if operation in SENDS and self._guarantees.indexes(self._agent):
+            if operation in SENDS and self._guarantees.keeps_index_for(self._agent):
                 await self._index_outline(self._result_in(fault))
             changed = None
         if changed is None or operation is None:
@@ -131,7 +131,7 @@ class Passthrough:
         self._exchange.note_ids(result)
         is_native = self._is_native(result, wrapped=operation is Operation.SEND)
         if is_native:
-            if operation is not Operation.LIST and self._guarantees.indexes(self._agent):
+            if operation is not Operation.LIST and self._guarantees.keeps_index_for(self._agent):
                 await self._index_outline(result)
             return None
         hub = self._dialect.read_result(operation, result, self._known)
@@ -171,7 +171,7 @@ class Passthrough:
                 raise fault.blame_agent() from None
             result, event = self._result_in(fault), None
         if event is None:
-            if self._guarantees.indexes(self._agent):
+            if self._guarantees.keeps_index_for(self._agent):
                 await self._index_outline(result)
             return [unchanged]
         await self._index(event)

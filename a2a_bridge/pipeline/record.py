@@ -44,9 +44,8 @@ def record(exchange: Exchange) -> None:
         context_id=exchange.context_id,
         need=need_of(exchange),
     )
-    if (
-        caller := exchange.caller_name
-    ):  # A proxy's header can hold bytes that no reader could write.
+    # A proxy's header can hold bytes that no reader could write.
+    if caller := exchange.caller_name:
         written.caller = caller[:_MAX_NAME_LENGTH].encode(errors="replace").decode()
     if error := exchange.error:
         written.outcome = error.kind.name

@@ -81,8 +81,8 @@ def has_caller_left(exchange: Exchange, failure: BaseException) -> bool:
 async def send_failure(exchange: Exchange, failure: BaseException) -> None:
     if isinstance(failure, A2AError):
         error = _as_not_retryable(failure) if _invites_a_repeat(exchange, failure) else failure
-    elif isinstance(failure, asyncio.CancelledError) and exchange.task:
-        exchange.task.uncancel()
+    elif isinstance(failure, asyncio.CancelledError) and exchange.handler_task:
+        exchange.handler_task.uncancel()
         error = errors.SHUTTING_DOWN("The bridge is stopping, and timeouts.drain has passed")
     else:
         # The trace goes as text, since a host application's renderer may show local variables.

@@ -132,7 +132,7 @@ NEED_REDISCOVERY = (METHOD_NOT_FOUND, VERSION_NOT_SUPPORTED)
 
 
 class Malformed(Exception):
-    """A value that cannot be read. Each edge turns it into the error that blames the right side."""
+    """A value that cannot be read. Whoever knows which side sent it calls a `blame_` method."""
 
     def __init__(self, field: str, problem: str) -> None:
         self.field = field
@@ -157,7 +157,7 @@ class Malformed(Exception):
 
 
 class Untranslatable(Malformed):
-    """A body that may pass unchanged, but not be translated. Its `outline` says what it is."""
+    """A body that may pass unchanged, but not be translated. `approximate_value` has its ids."""
 
     def __init__(self, field: str, problem: str, approximate_value: Any) -> None:
         super().__init__(field, problem)

@@ -2,7 +2,7 @@
 
 MAX_VALUES = 500_000
 
-_ESCAPES_A_VALUE = 32
+_ESCAPES_PER_VALUE = 32
 _STEP_BYTES = 2**16
 # Outside strings: a comma for each mark that a value or a key follows, and a zero for each digit.
 _MARKS = bytes.maketrans(b"[{:123456789", b",,,000000000")
@@ -38,7 +38,7 @@ def has_too_many_values(text: bytes, most: int = MAX_VALUES) -> bool:
         outline = outline[-20:] + found
         has_long_integer = has_long_integer or any(run in outline for run in _PAST_64_BITS)
         # Escapes take time too, but no text is refused for them alone.
-        left = most - min(escapes // _ESCAPES_A_VALUE, most * 4 // 5)
+        left = most - min(escapes // _ESCAPES_PER_VALUE, most * 4 // 5)
         if max(strings, marks if has_long_integer else values) > left:
             return True
     return False

@@ -7,7 +7,7 @@ A record can be changed in three ways, from the plainest up:
     await encrypted.commit(stored.replace(value), others.write(name, value))   # all or none
 
 A record that is written with `due_in` joins its kind's due queue, and `lease_due` gives it to one
-replica at a time. `Stored.replace` then fails if another has taken over and written first.
+replica at a time. `StoredRecord.replace` then fails if another has taken over and written first.
 """
 
 import asyncio
@@ -31,7 +31,7 @@ class EncryptedStore:
     def __init__(self, store: Store, keys: Keys) -> None:
         self._store = store
         self._keys = keys
-        self._watch = DuePoller(store)
+        self._due_poller = DuePoller(store)
 
     def records(self, kind: str, route: str, lifetime: float | None = None) -> "Records":
         """They last `lifetime` seconds from their last write, or `retention` from any use."""
@@ -52,7 +52,7 @@ class EncryptedStore:
 
     def notify_when_due(self, records: "Records", is_due: asyncio.Event) -> Callable[[], None]:
         """Sets the event soon after one of them is due, until the returned function is called."""
-        return self._watch.add(records.bucket, is_due)
+        return self._due_poller.add(records.bucket, is_due)
 
 
 @dataclass

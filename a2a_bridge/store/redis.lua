@@ -194,10 +194,10 @@ function operations.forget(scope, id)
   if owner then unlist(owner, id) end
 end
 
-function operations.read(places)
+function operations.read(record_keys)
   local values = {}
-  for n, place in ipairs(cjson.decode(places)) do
-    local bucket, key, is_renewed = unpack(place)
+  for n, record_key in ipairs(cjson.decode(record_keys)) do
+    local bucket, key, is_renewed = unpack(record_key)
     values[n] = redis.call("GET", record_key(bucket, key)) or ""
     if is_renewed and values[n] ~= "" then
       redis.call("PEXPIRE", record_key(bucket, key), retention)

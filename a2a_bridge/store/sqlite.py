@@ -35,7 +35,7 @@ from a2a_bridge.store.base import (
 )
 from a2a_bridge.store.secret_check import SecretCheck
 from a2a_bridge.store.sqlite_connection import Connection, Work, is_damage, statement
-from a2a_bridge.store.sqlite_tasks import HOUR, UPSERT, matching
+from a2a_bridge.store.sqlite_tasks import HOUR_LENGTH, UPSERT, matching
 
 log = structlog.get_logger()
 
@@ -116,7 +116,7 @@ class SqliteStore(Store):
         if not query.context_id:  # Then only the first hour has to be counted.
             sql = f"""SELECT ({sql} AND time < :hour || '~') + total(tasks) FROM totals
                       WHERE owner = :owner AND hour > :hour AND :state IN ('', state)"""
-        hour = query.since[:HOUR] or "0000-00"
+        hour = query.since[:HOUR_LENGTH] or "0000-00"
         return int((await self._read(sql, hour=hour, **query._asdict()))[0][0])
 
     async def last_known(self, scope: str, task_id: str) -> IndexedTask | None:

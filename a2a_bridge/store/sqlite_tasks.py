@@ -3,9 +3,10 @@
 from a2a_bridge.store.base import TaskQuery
 
 # `totals` holds a count for each hour, which saves counting an owner's tasks for every page.
-HOUR = len("2026-01-01T00")
-_OLD_TOTAL = f"(owner, hour, state) = (old.owner, substr(old.time, 1, {HOUR}), old.state)"
-_COUNT_IN = f"""INSERT INTO totals VALUES (new.owner, substr(new.time, 1, {HOUR}), new.state, 1)
+HOUR_LENGTH = len("2026-01-01T00")
+_OLD_TOTAL = f"(owner, hour, state) = (old.owner, substr(old.time, 1, {HOUR_LENGTH}), old.state)"
+_COUNT_IN = f"""INSERT INTO totals
+                VALUES (new.owner, substr(new.time, 1, {HOUR_LENGTH}), new.state, 1)
                 ON CONFLICT DO UPDATE SET tasks = tasks + 1;"""
 _COUNT_OUT = f"""UPDATE totals SET tasks = tasks - 1 WHERE {_OLD_TOTAL};
                  DELETE FROM totals WHERE {_OLD_TOTAL} AND tasks = 0;"""

@@ -40,7 +40,8 @@ class Post:
 
     notification: Notification
     digest: str  # Equal posts have the same one.
-    clear_repeat_mark: Write | None = None  # This records that the agent was told of its success.
+    # Until this write is made, an equal post is taken for the agent's retry of this one.
+    delete_unanswered: Write | None = None
 
     @classmethod
     def of(cls, notification: Notification) -> Self:
@@ -78,7 +79,7 @@ class Outbox:
                 if not self._has_room(queue.head, new):
                     raise QueueFull
                 if await self._append(
-                    queue, registration.fields, new, *registration.guard_writes(*own), *also
+                    queue, registration.fields, new, *registration.unless_revoked(*own), *also
                 ):
                     return True
         return False
@@ -92,8 +93,8 @@ class Outbox:
 
     def note_answered(self, post: Post) -> None:
         """Call it as the answer leaves. From then on, an equal post is a new notification."""
-        if post.clear_repeat_mark:
-            task = asyncio.create_task(self._note(post.clear_repeat_mark), context=Context())
+        if post.delete_unanswered:
+            task = asyncio.create_task(self._note(post.delete_unanswered), context=Context())
             self._noting.add(task)
             task.add_done_callback(self._noting.discard)
 
@@ -111,12 +112,12 @@ class Outbox:
             async with queue.lock:
                 for _ in attempts():
                     last, *own = await queue.read((self._unanswered, name), *wanted)
-                    conditions = registration.guard_writes(*own[:2]) if registration else []
+                    conditions = registration.unless_revoked(*own[:2]) if registration else []
                     if last.value == post.digest or not self._has_room(queue.head, new):
                         break
                     mark = self._unanswered.write(name, post.digest)
                     if await self._append(queue, recipient, new, mark, *conditions):
-                        post.clear_repeat_mark = self._unanswered.as_written_by(mark).replace(None)
+                        post.delete_unanswered = self._unanswered.as_written_by(mark).replace(None)
                         return
             if last.value != post.digest:
                 # A webhook that is only slow holds the agent back, as it would with no bridge.
@@ -125,7 +126,7 @@ class Outbox:
             elif last.sealed != equal:  # The answer to an equal post may be just leaving.
                 equal, equal_since = last.sealed, monotonic()
             elif monotonic() - equal_since > _ANSWER_SECONDS:  # It never left, so this is a repeat.
-                post.clear_repeat_mark = last.replace(None)
+                post.delete_unanswered = last.replace(None)
                 return
             await asyncio.sleep(_POLL_SECONDS)
 

@@ -207,9 +207,8 @@ def readdressed(stored: StoredRecord, recipient: Json | None) -> list[Write]:
     The new recipient is tried at once, but not while a try at the old one is under way.
     """
     if (head := stored.value) is None:
-        return [
-            stored.require_unchanged()
-        ]  # A post that starts the queue meanwhile must not be missed.
+        # A post that starts the queue meanwhile must not be missed.
+        return [stored.require_unchanged()]
     holder = head["holder"] if recipient else ""
     changed = head | {"recipient": recipient, "holder": holder, "tries": 0}
     return [stored.replace(changed, due_in=None if holder else 0)]

@@ -58,7 +58,7 @@ class Registration:
     def fields(self) -> Json:
         return vars(self).copy()
 
-    def guard_writes(self, own: StoredRecord, named: StoredRecord) -> list[Write]:
+    def unless_revoked(self, own: StoredRecord, named: StoredRecord) -> list[Write]:
         """The writes that make a commit fail if it is revoked meanwhile.
 
         An agent that uses it has accepted it, so a delete must find it even if no reply said so.

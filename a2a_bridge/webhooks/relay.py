@@ -91,7 +91,7 @@ class Relay:
         if own and url_token not in (own.url_token, own.token):
             own = None
         if not own and (token or not await self.registrations.knows(url_token)):
-            raise unknown_webhook(self._route, self._record_delivery)
+            raise record_unknown_webhook(self._route, self._record_delivery)
         event = read_notification(body, own.task_id if own else "")
         traceparent = traceparent if _TRACEPARENT.fullmatch(traceparent) else ""
         post = Post.of(notification_of(event, traceparent))
@@ -105,7 +105,7 @@ class Relay:
             else:
                 raise Revoked
         except Revoked:
-            raise unknown_webhook(self._route, self._record_delivery) from None
+            raise record_unknown_webhook(self._route, self._record_delivery) from None
         except QueueFull:
             record = DeliveryRecord(self._route, "full", time.time(), traceparent=traceparent)
             record.task_id = own.task_id if own else ""
@@ -157,12 +157,12 @@ class Relay:
         except QueueFull:
             return retry_delay(lease.head["tries"])
         except Revoked:
-            unknown_webhook(self._route, self._record_delivery)
+            record_unknown_webhook(self._route, self._record_delivery)
         await lease.remove_first(notification)
         return None
 
 
-def unknown_webhook(route: str, record_delivery: DeliveryReader) -> A2AError:
-    """An unknown URL and another task's notification get the same answer."""
+def record_unknown_webhook(route: str, record_delivery: DeliveryReader) -> A2AError:
+    """Returns the error for the post, the same for an unknown URL as for another task's."""
     record_delivery(DeliveryRecord(route, "unknown", time.time()))
     return errors.NO_SUCH_PATH("There is no such webhook for this task")

@@ -148,6 +148,12 @@ timeouts: {{reply: 1, connect: 2}}
         assert (route.agent.oauth, route.agent.headers) == (None, {"X-Site": "b"})
         assert public.auth and not public.verifies_callers
 
+    def test_none_with_no_default_to_remove_names_no_header(self):
+        [route] = load("caller_header: none, agent: {caller_header: None}").routes
+
+        assert (route.caller_header, route.agent.caller_header) == (None, None)
+        assert not route.verifies_callers
+
     def test_removing_every_credential_does_not_open_a_route(self):
         [fault] = faults("auth: {jwt: none, api_keys: none}", top=self.SHARED)
 

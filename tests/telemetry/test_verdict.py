@@ -111,7 +111,7 @@ def test_an_open_stream_on_any_replica_counts_however_old_it_is(quiet):
 
 
 @pytest.mark.parametrize(
-    "live_dependencies", [{"relays": 1}, {"deliveries": 2}, {"duties": ["mends"]}]
+    "live_dependencies", [{"registrations": 1}, {"deliveries": 2}, {"duties": ["mends"]}]
 )
 def test_what_would_go_with_the_bridge_counts(quiet, live_dependencies):
     assert quiet.report(**live_dependencies).verdict == "needed"

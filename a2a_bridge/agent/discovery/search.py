@@ -68,7 +68,7 @@ class Discovery:
         self.is_pinned = route.agent.version != "auto" and route.agent.endpoint is not None
 
     async def card(self, caller_call: Call | None = None) -> tuple[URL, Card]:
-        """With the credentials of `caller`, if there is one."""
+        """With the credentials of `caller_call`, if there is one."""
         upstream, reasons = exact_url(self._route.url), list[NoCard]()
         for url in card_urls(self._route):
             try:
@@ -122,7 +122,7 @@ class Discovery:
     async def find_main(self, card: Card | None, caller_call: Call | None) -> AgentClient | None:
         """The best of the candidates, or None where nothing shows that there is an agent.
 
-        Probes carry the credentials of `caller` only if they prove nothing without.
+        Probes carry the credentials of `caller_call` only if they prove nothing without.
         """
         found = candidates(self._route, card)
         clients = [self.client_to(one, card) for one in (*found, *_with_other_slash(found))]

@@ -28,13 +28,13 @@ class HttpEventSource:
         self._partial = 0  # the bytes of an event that is not whole yet
         self._lines = 0
         self._is_compressed = "Content-Encoding" in response.headers
-        self._reservation = BUFFERS.holding()
+        self._allocation = BUFFERS.holding()
         self._waiting = False
         self._timer = IdleTimer(idle, self._give_up)
 
     def close(self) -> None:
         self._timer.stop()
-        self._reservation.resize(0)
+        self._allocation.resize(0)
         if not self._content.is_eof():
             asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._response.release)
 
@@ -68,7 +68,7 @@ class HttpEventSource:
         lines = max(chunk.count(end) if end in chunk else 0 for end in b"\r\n")
         if ends_event or (lines and any(blank in chunk for blank in _BLANK_LINES)):
             self._partial = self._lines = 0
-            self._reservation.resize(0)
+            self._allocation.resize(0)
             return
         self._partial += len(chunk)
         self._lines += lines
@@ -79,7 +79,7 @@ class HttpEventSource:
     async def _reserve(self) -> None:
         try:
             async with asyncio.timeout(self._idle):
-                await self._reservation.grow_reply(self._partial)
+                await self._allocation.grow_reply(self._partial)
         except TimeoutError:
             raise buffers_full(f"timeouts.stream_idle ({self._idle:g} s)") from None
 

@@ -55,7 +55,7 @@ class GrpcEdge:
         self._body: bytes | None = None
         self._call: Call | None = None
         self._passes_through = False
-        self._sent: Metadata | None = None
+        self._initial_metadata: Metadata | None = None
         if (seconds := context.time_remaining()) is not None:
             request.deadline = monotonic() + seconds
 
@@ -123,9 +123,9 @@ class GrpcEdge:
         self._call, self._passes_through = call, passes_through
 
     async def send_events(self, events: list[bytes]) -> None:
-        if self._sent is None and self._call:
-            self._sent = self._metadata(self._call.reply_headers, _METADATA_BYTES)
-            await self._write(self._context.send_initial_metadata(self._sent))
+        if self._initial_metadata is None and self._call:
+            self._initial_metadata = self._metadata(self._call.reply_headers, _METADATA_BYTES)
+            await self._write(self._context.send_initial_metadata(self._initial_metadata))
         for event in events:
             with BUFFERS.holding(len(event) if len(event) > SMALL_BYTES else 0):
                 await self._write(self._context.write(event))

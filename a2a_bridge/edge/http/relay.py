@@ -8,7 +8,7 @@ from a2a_bridge.edge.http.call import read_body
 from a2a_bridge.pipeline.route import Route
 from a2a_bridge.protocol import errors
 from a2a_bridge.telemetry.stats import Stats
-from a2a_bridge.webhooks.relay import Relay, unknown_webhook
+from a2a_bridge.webhooks.relay import Relay, record_unknown_webhook
 
 _HEADERS = ("X-A2A-Notification-Token", "traceparent")
 _ROUTE_NAME = re.compile(r"[\w.-]{1,100}")
@@ -35,4 +35,4 @@ async def handle_relay_post(
 def no_such_route(name: str, stats: Stats) -> errors.A2AError:
     """Refuses a relay URL whose route is not in the config. Anyone can make up such a name."""
     shown = name if _ROUTE_NAME.fullmatch(name) else ""
-    return unknown_webhook(shown, stats.record_delivery)
+    return record_unknown_webhook(shown, stats.record_delivery)

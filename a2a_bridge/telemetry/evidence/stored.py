@@ -46,9 +46,8 @@ class EvidenceWriter:
 
     async def write(self, open_calls: int, now: float) -> Evidence:
         """Stores what is pending, and returns the whole. If the store fails, nothing is lost."""
-        if (
-            self._unconfirmed
-        ):  # A write that timed out may have landed, so it is repeated as it was.
+        # A write that timed out may have landed, so it is repeated as it was.
+        if self._unconfirmed:
             await self._add_batch(now)
         self._batches += 1
         batch, self.pending = self.pending, Evidence()

@@ -37,7 +37,7 @@ class LiveDependencies:
 
     duties: Sequence[str] = ()  # Each completes "the bridge ...".
     lends_credentials: bool = False
-    relays: int = 0
+    registrations: int = 0
     deliveries: int = 0
     oldest_delivery_seconds: float = 0
     store_problem: str = ""  # It says why the store could not be asked, if it could not.
@@ -104,7 +104,7 @@ def _live_needs(
 ) -> Iterator[str]:
     counts = (
         (open_calls(evidence, now), "translated stream or call", "translated streams or calls"),
-        (live_dependencies.relays, "webhook relay", ""),
+        (live_dependencies.registrations, "webhook relay", ""),
         (live_dependencies.deliveries, "undelivered notification", ""),
     )
     if live := [counted(*one) for one in counts if one[0]]:
