@@ -24,11 +24,11 @@ def record(exchange: Exchange) -> None:
     route.exchanges.discard(exchange)
     route.stats.under_way -= 1
     route.stats.open_streams -= exchange.is_stream
-    trace = _TRACE.match(edge.headers.get(_TRACE_HEADER, ""))
+    trace = _TRACE.match(edge.headers[_TRACE_HEADER]) if _TRACE_HEADER in edge.headers else None
     user_agent, address = exchange.user_agent_and_address()
     written = CallRecord(
         route=route.name,
-        operation=request.operation.value if request.operation else "other",
+        operation=str(request.operation or "other"),
         caller_version=request.binding.version,
         agent_version=agent.binding.version if agent else "unknown",
         outcome="ok" if exchange.is_answered else "caller_left",

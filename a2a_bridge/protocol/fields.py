@@ -49,6 +49,7 @@ class Fields:
     def __init__(self, label: str, /, **types: type) -> None:
         self.label = label
         self.types = types
+        self._names = frozenset(types)
         self._usual = {name: _USUAL_TYPES.get(kind, kind) for name, kind in types.items()}
         self._camel = {to_snake(name): name for name in types if not name.islower()}
 
@@ -72,9 +73,10 @@ class Fields:
 
     def drop_unknown(self, value: Json) -> Json:
         """Drops the unknown fields of `value`, for a peer that refuses them."""
-        for name in value.keys() - self.types.keys():
-            del value[name]
-            count_loss(f"{self.label}.(unknown)")
+        if not self._names.issuperset(value):
+            for name in value.keys() - self._names:
+                del value[name]
+                count_loss(f"{self.label}.(unknown)")
         return value
 
     def _repair(self, value: Json) -> None:
@@ -153,7 +155,7 @@ def drop(value: Json, label: str, *names: str) -> None:
     """Drops fields that cannot cross, in either casing, and counts them."""
     for name in names:
         for spelling in _spellings(name):
-            if value.pop(spelling, None) not in (None, ""):
+            if spelling in value and value.pop(spelling) not in (None, ""):
                 count_loss(f"{label}.{name}")
 
 

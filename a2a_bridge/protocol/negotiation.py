@@ -185,7 +185,8 @@ class Negotiator:
             request.params, request.untranslatable = fault.approximate_value, fault.blame_caller()
         except Malformed as fault:
             raise errors.INVALID_REQUEST(f"Invalid request: {fault}") from None
-        if request.tenant_is_route_name:
+        if request.route_names and request.params.get("tenant") in request.route_names:
+            request.tenant_is_route_name = True
             del request.params["tenant"]
         if self._detects_base64_depth and version == DEFAULT_VERSION:
             _choose_base64_depth(request, headers)

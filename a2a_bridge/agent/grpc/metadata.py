@@ -1,7 +1,7 @@
 """gRPC's metadata as headers, and back. A binary value is base64 text, as it is on the wire."""
 
-import re
 from collections.abc import Iterable, Mapping
+from string import ascii_lowercase, digits
 from typing import Any
 
 import pybase64
@@ -11,7 +11,7 @@ from a2a_bridge.protocol.losses import count_loss
 
 Metadata = list[tuple[str, str | bytes]]
 
-_KEY = re.compile(r"[0-9a-z_.-]+")
+_KEY_CHARACTERS = ascii_lowercase + digits + "_.-"
 # These describe a body of JSON or a hop of HTTP/1.1, or grpcio writes its own.
 _NOT_METADATA = frozenset(
     {"accept", "accept-language", "connection", "content-length", "content-type", "host", "te"}
@@ -20,13 +20,11 @@ _NOT_METADATA = frozenset(
 
 
 def as_headers(metadata: Iterable[Any] | None) -> CIMultiDict[str]:
-    return CIMultiDict(
-        [
-            (key, value if type(value) is str else pybase64.b64encode_as_string(value))
-            for key, value in metadata or ()
-            if not key.startswith("grpc-")
-        ]
-    )
+    headers: CIMultiDict[str] = CIMultiDict()
+    for key, value in metadata or ():
+        if not key.startswith("grpc-"):
+            headers.add(key, value if type(value) is str else pybase64.b64encode_as_string(value))
+    return headers
 
 
 def as_metadata(headers: Mapping[str, str]) -> Metadata:
@@ -36,7 +34,7 @@ def as_metadata(headers: Mapping[str, str]) -> Metadata:
         key = name.lower()
         if key in _NOT_METADATA or key.startswith("grpc-"):
             continue
-        if not (_KEY.fullmatch(key) and text.isascii() and text.isprintable()):
+        if key.strip(_KEY_CHARACTERS) or not (text.isascii() and text.isprintable()):
             count_loss("header")
         elif not key.endswith("-bin"):
             metadata.append((key, text))

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 from time import monotonic
 from typing import Any
 
@@ -51,19 +52,21 @@ class GrpcTransport:
             with suppress(TimeoutError):
                 await asyncio.wait_for(channel.wait_for_state_change(_DOWN), 2 * RECONNECT_SECONDS)
         metadata = as_metadata(call.headers)
-        metadata += [] if "Via" in call.headers else [("via", self._via)]
+        if "Via" not in call.headers:
+            metadata.append(("via", self._via))
         name, seconds = self._timeout_of[operation]
         left = call.deadline - monotonic()
-        timeout = left if operation in STREAMS else min(left, seconds)
-        rpc = method(request.body, metadata=metadata, timeout=timeout if timeout < 10**9 else None)
+        limit = left if operation in STREAMS else min(left, seconds)
+        timeout = limit if limit < 10**9 else None
+        rpc = method(request.body, metadata=grpc.aio.Metadata(*metadata), timeout=timeout)
         del request  # Its body may be large, and so may the reply.
         try:
             if operation in STREAMS:
                 answer: Reply | EventSource = await self._open(rpc, operation, path, seconds)
             else:
                 body = await rpc
-                metadata = [*await rpc.initial_metadata(), *await rpc.trailing_metadata()]
-                answer = Reply(200, as_headers(metadata), body)
+                given = chain(await rpc.initial_metadata(), await rpc.trailing_metadata())
+                answer = Reply(200, as_headers(given), body)
         except grpc.aio.AioRpcError as ended:
             is_connected = channel.get_state() is grpc.ChannelConnectivity.READY
             error = _to_a2a_error(ended, operation, path, is_connected=is_connected)

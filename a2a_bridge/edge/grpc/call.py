@@ -3,9 +3,10 @@
 import asyncio
 import socket
 import ssl
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
+from functools import lru_cache
 from time import monotonic
-from typing import Any, cast
+from typing import Any
 from urllib.parse import unquote
 
 import grpc
@@ -24,7 +25,6 @@ from a2a_bridge.pipeline.route import Route
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.bindings import CallerRequest
 from a2a_bridge.protocol.bindings.grpc import trailer
-from a2a_bridge.protocol.bindings.grpc.binding import Grpc
 from a2a_bridge.protocol.bindings.grpc.status import Status, write_status
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import Call
@@ -46,11 +46,8 @@ class GrpcEdge:
     def __init__(self, context: Context, request: CallerRequest, config: Config) -> None:
         self.request = request
         self.headers = as_headers(context.invocation_metadata())
-        # grpcio writes a peer as ipv4:10.0.0.1:5000, or as ipv6:%5B::1%5D:5000.
-        self.peer = unquote(context.peer()).partition(":")[2].rpartition(":")[0].strip("[]")
+        self.peer = _host_of(context.peer())
         self.reply: bytes | None = None
-        self.route_names: Container[str] = ()
-        self.tenant = ""
         self._context, self._config = context, config
         self._body: bytes | None = None
         self._call: Call | None = None
@@ -82,7 +79,7 @@ class GrpcEdge:
             host = host_and_port(public)[0] if public else _address_towards(self.peer)
         return str(URL.build(scheme="https" if config.tls else "http", host=host, port=port))
 
-    async def receive(self, seconds: float) -> None:
+    async def receive(self, seconds: float) -> bytes:
         try:
             with Deadline(seconds):
                 body: object = await self._context.read()
@@ -91,11 +88,7 @@ class GrpcEdge:
         if type(body) is not bytes:  # grpcio has refused it for its size, or there was none.
             raise errors.INVALID_REQUEST("The call holds no message within limits.body_bytes")
         self._body = body
-        if self.route_names:
-            assert self.request.operation
-            binding = cast(Grpc, self.request.binding)
-            self.tenant = binding.tenant_in(body, self.request.operation)
-            self.request.tenant_is_route_name = self.tenant in self.route_names
+        return body
 
     async def read_body(self, limit: int) -> bytes:
         if self._body is None:
@@ -109,7 +102,7 @@ class GrpcEdge:
 
     async def send_reply(self, body: bytes, agent_headers: Mapping[str, str] | None) -> None:
         # Some SDKs look for the activated extensions before the message, and others after it.
-        if metadata := self._metadata(agent_headers, _METADATA_BYTES):
+        if agent_headers and (metadata := self._metadata(agent_headers, _METADATA_BYTES)):
             await self._write(self._context.send_initial_metadata(metadata))
             self._context.set_trailing_metadata(metadata)
         self.reply = body
@@ -177,6 +170,12 @@ class GrpcEdge:
         timer = asyncio.get_running_loop().call_later(seconds, task.cancel)
         task.add_done_callback(lambda _: timer.cancel())
         task.add_done_callback(lambda _: allocation.resize(0))
+
+
+@lru_cache(maxsize=1024)
+def _host_of(peer: str) -> str:
+    """grpcio writes a peer as ipv4:10.0.0.1:5000, or as ipv6:%5B::1%5D:5000."""
+    return unquote(peer).partition(":")[2].rpartition(":")[0].strip("[]")
 
 
 def _address_towards(peer: str) -> str:

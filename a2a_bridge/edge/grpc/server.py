@@ -74,10 +74,10 @@ async def _route_of(
     """Only the tenant can name a route, and it is in the body. With one route, that can wait."""
     route, has_tenants = served.default, binding.dialect.traits.has_tenants
     if has_tenants and served.by_tenant:
-        edge.route_names = served.by_tenant.keys()
+        edge.request.route_names = served.by_tenant.keys()
         if len(served.by_tenant) > 1:
-            await edge.receive(served.config.timeouts.request)
-            route = served.by_tenant.get(edge.tenant, route)
+            body = await edge.receive(served.config.timeouts.request)
+            route = served.by_tenant.get(binding.tenant_in(body, operation), route)
     if route is None:
         problem = "The tenant must name a route, as the route's card does"
         older = f"A2A {binding.version} cannot name a route. Use the address in the route's card"

@@ -1,6 +1,6 @@
 """What every binding does, towards agents and towards callers."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from math import inf
 from typing import Any, NamedTuple
@@ -106,7 +106,8 @@ class CallerRequest:
     is_fasta2a_shaped: bool = False
     # Why it cannot be translated, though it could pass unchanged.
     untranslatable: A2AError | None = None
-    # Its tenant is the route's name, which is not for the agent.
+    # A tenant among these names the route, and is not for the agent.
+    route_names: Container[str] = ()
     tenant_is_route_name: bool = False
     parsed_body: Any = None  # On a route with ownership, it is kept until the call is planned.
     deadline: float = inf  # The caller gives up at this time, on the monotonic clock.

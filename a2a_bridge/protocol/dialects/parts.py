@@ -73,7 +73,7 @@ def read_tagged(part: Any, strict: bool) -> None:
         raise Malformed("", "must be an object")
     tag = part.pop("kind", None)
     if len(part) == 1 and (  # It holds its content alone, as most parts do.
-        type(part.get("text")) is str if tag == "text" else tag == "data" and "data" in part
+        tag in (None, "text") if type(part.get("text")) is str else tag == "data" and "data" in part
     ):
         return
     if tag is None and (strict or part.get("type") in _TAGS):

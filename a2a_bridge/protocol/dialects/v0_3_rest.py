@@ -87,7 +87,8 @@ class _Reader(Reader):
                 # Parts in another dialect's shape are not nested, so they must not be unnested.
                 return v0_3.V03.request_reader.message(message)
             rename(message, "content", "parts")
-            unpark(message, referenceTaskIds=Strings)
+            if "metadata" in message:
+                unpark(message, referenceTaskIds=Strings)
         return super().message(message)
 
 
@@ -117,7 +118,8 @@ class V03Rest(v0_3.OlderDialect):
         return super().read_params(operation, params)
 
     def write_params(self, operation: Operation, params: Json, known: KnownIds) -> Json:
-        drop(params, "params", "tenant")
+        if "tenant" in params:
+            drop(params, "params", "tenant")
         if operation in SENDS:
             self.write_message(params["message"])
             _write_configuration(params.setdefault("configuration", {}))
@@ -142,6 +144,8 @@ class V03Rest(v0_3.OlderDialect):
         return {} if written is None else written
 
     def write_part(self, part: Json) -> None:
+        if len(part) == 1 and "text" in part:  # Plain text has the hub's shape.
+            return
         write_tagged(part)
         if (kind := part.pop("kind")) == "data":
             part["data"] = {"data": part["data"]}
@@ -156,9 +160,10 @@ class V03Rest(v0_3.OlderDialect):
 
     def write_message(self, message: Json) -> None:
         super().write_message(message)
-        if not message.get("referenceTaskIds", True):
-            del message["referenceTaskIds"]
-        park(message, "referenceTaskIds")
+        if message.get("referenceTaskIds"):
+            park(message, "referenceTaskIds")
+        else:
+            message.pop("referenceTaskIds", None)
         rename(reading.MESSAGE_FIELDS.drop_unknown(message), "parts", "content")
 
     def write_artifact(self, artifact: Json) -> None:

@@ -111,6 +111,11 @@ class _Plan:
 _plan = cache(_Plan)
 
 
+class _EnumNames(dict[int, str]):
+    def __missing__(self, number: int) -> int:
+        return number
+
+
 def _type(field: Any) -> Any:
     return field.message_type.full_name if field.message_type else field.type
 
@@ -131,7 +136,7 @@ def _item_converters(field: Any) -> tuple[Read | None, Write]:
     if field.enum_type:
         numbers = {one.name: one.number for one in field.enum_type.values}
         names = {number: name for name, number in numbers.items()}
-        return lambda number: names.get(number, number), partial(scalars.write_enum, numbers)
+        return _EnumNames(names).__getitem__, partial(scalars.write_enum, numbers)
     if field.message_type and _type(field) not in _CONVERTERS:
         plan = _plan(field.message_type)
         return plan.read, plan.write
@@ -141,7 +146,7 @@ def _item_converters(field: Any) -> tuple[Read | None, Write]:
 def _read_list(read: Read, items: Any) -> list[Any]:
     done = []
     try:
-        for item in items:
+        for item in items[:]:  # Protobuf ends a loop over the field itself with an exception.
             done.append(read(item))
     except Malformed as fault:
         raise fault.within(f"[{len(done)}]") from None

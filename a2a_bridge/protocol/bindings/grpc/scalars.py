@@ -1,6 +1,7 @@
 """The fields that ProtoJSON spells as one string, number or boolean."""
 
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 import pybase64
@@ -11,6 +12,7 @@ from a2a_bridge.protocol.fields import in_utc
 
 _EPOCH = datetime(1970, 1, 1)
 _SECOND = timedelta(seconds=1)
+_SECONDS = range((datetime.min - _EPOCH) // _SECOND, (datetime.max - _EPOCH) // _SECOND + 1)
 
 
 def write_bool(given: Any, depth: int) -> bool:
@@ -40,16 +42,28 @@ def write_bytes(given: Any, depth: int) -> bytes:
         raise Malformed("", "is not base64") from None
 
 
-def write_time(given: Any, depth: int) -> Timestamp:
+def write_time(given: Any, depth: int) -> dict[str, int]:
     text = in_utc(given) if type(given) is str else None
     if text is None:
         raise Malformed("", "must be an ISO 8601 time")
-    seconds = (datetime.fromisoformat(text[:19]) - _EPOCH) // _SECOND
-    return Timestamp(seconds=seconds, nanos=int(text[20:-1].ljust(9, "0")))
+    return {"seconds": _seconds_of(text[:19]), "nanos": int(text[20:-1].ljust(9, "0"))}
 
 
 def read_time(time: Timestamp) -> str:
-    try:
-        return time.ToJsonString()
-    except ValueError:
-        raise Malformed("", "is not a time in the years 1 to 9999") from None
+    """Gives the text that `ToJsonString` does, with 0, 3, 6 or 9 digits of a fraction."""
+    seconds, nanos = time.seconds, time.nanos
+    if seconds not in _SECONDS or not 0 <= nanos < 10**9:
+        raise Malformed("", "is not a time in the years 1 to 9999")
+    fraction = f".{nanos:09}".removesuffix("000").removesuffix("000") if nanos else ""
+    return f"{_text_of(seconds)}{fraction}Z"
+
+
+# Most times are the present one, so on a busy route the calendar is seldom consulted.
+@lru_cache(maxsize=64)
+def _seconds_of(text: str) -> int:
+    return (datetime.fromisoformat(text) - _EPOCH) // _SECOND
+
+
+@lru_cache(maxsize=64)
+def _text_of(seconds: int) -> str:
+    return (_EPOCH + seconds * _SECOND).isoformat()
