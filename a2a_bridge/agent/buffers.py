@@ -78,6 +78,8 @@ class MemoryBudget:
 class Allocation:
     """The room that one body takes."""
 
+    __slots__ = ("_buffers", "_refuse_at", "is_waiting", "size")
+
     def __init__(self, buffers: MemoryBudget) -> None:
         self.size = 0
         # This stays set after a timeout, so that the error can name the wait as its cause.

@@ -19,6 +19,8 @@ class IdleTimer:
     So one timer checks all those of the same length.
     """
 
+    __slots__ = ("_alarm", "_group", "_since", "is_idle")  # Each stream has four.
+
     def __init__(self, seconds: float, alarm: Callable[[], object]) -> None:
         self.is_idle, self._since = False, 0.0
         self._alarm: Callable[[], object] | None = alarm

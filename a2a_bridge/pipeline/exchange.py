@@ -73,9 +73,7 @@ class Exchange:
     handler_task: asyncio.Task[Any] | None
     started_at: float
     call: Call = field(init=False)  # `authenticate` makes it, and the next steps fill it in.
-    verified_caller: Caller | None = (
-        None  # This is whose credentials the route's `auth` has accepted.
-    )
+    verified_caller: Caller | None = None  # The route's `auth` has accepted its credentials.
     body: bytes | None = None  # Once `release_body` has let it go, the call is not retried.
     references: References | None = None  # They are read only for ownership and instances.
     # A 0.1 caller chose this task id, and owns no task of the agent's by it. `send` settles it.
@@ -115,9 +113,7 @@ class Exchange:
 
     def release_body(self) -> None:
         """New work keeps even a large one, in case it has to go to another instance."""
-        if len(self.body or b"") > RETRIED_BYTES and (
-            self.call.is_accepted or not self.can_use_any_instance
-        ):
+        if len(self.body or b"") > RETRIED_BYTES and not self.can_use_any_instance:
             self.body = None
 
     def note_ids(self, value: Any) -> None:
@@ -144,8 +140,8 @@ class Exchange:
 
     def send_events(self, events: list[bytes]) -> Awaitable[None]:
         self.route.stats.events += len(events)
-        if self.can_use_any_instance:
-            self.release_body()
+        if self.call.is_accepted:  # It will not be sent again, and a stream may be long.
+            self.body = None
         if TILDE in b"".join(events):
             events = list(map(self.concealed, events))
         return self.edge.send_events(events)

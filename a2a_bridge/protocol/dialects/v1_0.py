@@ -1,7 +1,6 @@
 """A2A 1.0, the hub: what each operation takes and returns. Other dialects override what differs."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any
 
 from a2a_bridge.protocol.dialects import details
@@ -186,7 +185,10 @@ class Dialect:
 
     def event_writer(self) -> EventWriter:
         """A writer for the events of one stream."""
-        return partial(map, self.write_event)
+        return self._write_events
+
+    def _write_events(self, events: list[Event]) -> Iterable[Json]:
+        return map(self.write_event, events)
 
     def write_error(self, error: A2AError) -> Json:
         """The `error` member of a JSON-RPC response."""
