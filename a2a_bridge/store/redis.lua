@@ -196,8 +196,8 @@ end
 
 function operations.read(record_keys)
   local values = {}
-  for n, record_key in ipairs(cjson.decode(record_keys)) do
-    local bucket, key, is_renewed = unpack(record_key)
+  for n, wanted in ipairs(cjson.decode(record_keys)) do
+    local bucket, key, is_renewed = unpack(wanted)
     values[n] = redis.call("GET", record_key(bucket, key)) or ""
     if is_renewed and values[n] ~= "" then
       redis.call("PEXPIRE", record_key(bucket, key), retention)
