@@ -22,11 +22,11 @@ from a2a_bridge.protocol.losses import count_loss
 from a2a_bridge.store import StoredRecord, Write
 from a2a_bridge.telemetry.deliveries import DeliveryReader, DeliveryRecord, Outcome
 from a2a_bridge.webhooks import folding, progress
-from a2a_bridge.webhooks.queues import MAX_AGE_SECONDS, Lease, Notification, depth
+from a2a_bridge.webhooks.queues import MAX_AGE_SECONDS, Lease, Notification, Pause, depth
 from a2a_bridge.webhooks.registrations import Registration, Registrations
 from a2a_bridge.webhooks.sender import WebhookSender
 from a2a_bridge.webhooks.urls import conceal
-from a2a_bridge.webhooks.workers import retry_delay
+from a2a_bridge.webhooks.workers import deferral, retry_delay
 
 # One URL that hangs, with many tasks behind it, must not take every worker and socket.
 MAX_TRIES_AT_ONE_URL = 200
@@ -52,22 +52,21 @@ class Deliveries:
         self._record_delivery = record_delivery
         self._under_way: Counter[str] = Counter()  # The keys are the webhooks' URLs.
 
-    async def step(self, lease: Lease) -> float | None:
+    async def step(self, lease: Lease) -> Pause | None:
         """Returns the pause before the next try, or None if the notification is done with."""
         webhook = Registration(**lease.head["recipient"] or {})
         url = webhook.config["url"]
         if self._under_way[url] >= MAX_TRIES_AT_ONE_URL:
-            return retry_delay(lease.head["tries"])
+            return deferral(lease)
         self._under_way[url] += 1
         try:
-            is_done = await self._try(lease, webhook)
+            return await self._try(lease, webhook)
         finally:
             self._under_way[url] -= 1
             if not self._under_way[url]:
                 del self._under_way[url]
-        return None if is_done else retry_delay(lease.head["tries"])
 
-    async def _try(self, lease: Lease, webhook: Registration) -> bool:
+    async def _try(self, lease: Lease, webhook: Registration) -> Pause | None:
         name, records, started = webhook.queue_name, self._registrations, time.time()
         notification, (folded_record, fetched_record) = await lease.first(
             (records.folded, name), (records.fetched, name)
@@ -79,7 +78,7 @@ class Deliveries:
             size = size if size > SMALL_BYTES else 0
             # It can wait in the store, where it takes none of `limits.buffered_bytes`.
             if size and BUFFERS.used and 0 < BUFFERS.limit < BUFFERS.used + size:
-                return False
+                return deferral(lease)
             with BUFFERS.holding(size):
                 event, writes = await self._event_for(
                     lease, webhook, notification, folded_record, fetched_record
@@ -92,9 +91,10 @@ class Deliveries:
         record.ended_at = time.time()
         record.seconds = record.ended_at - started
         self._record_delivery(record)
-        if record.outcome != "failed":
-            await lease.remove_first(notification, *writes)
-        return record.outcome != "failed"
+        if record.outcome == "failed":
+            return Pause(retry_delay(lease.head["tries"]), follows_failure=True)
+        await lease.remove_first(notification, *writes)
+        return None
 
     async def _event_for(
         self,

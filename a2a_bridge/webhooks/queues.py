@@ -45,8 +45,16 @@ class Head(TypedDict):
     first: int
     end: int
     size: int
-    tries: int  # These are the tries at the first notification.
+    tries: int  # These are the failed tries at the first notification.
+    deferrals: int  # This is how often that notification was put off untried.
     holder: str  # This names the lease, and is blank between tries.
+
+
+class Pause(NamedTuple):
+    """The wait before a queue's first notification is taken up again."""
+
+    seconds: float
+    follows_failure: bool  # Otherwise the bridge has put it off, and the webhook is not to blame.
 
 
 class Backlog(NamedTuple):
@@ -157,11 +165,15 @@ class Lease:
         """`after` is the time until the next renewal."""
         await self._change(lambda head: head, after + LEASE_SECONDS, *others)
 
-    async def release(self, pause: float, tries: int = 0) -> None:
-        """Gives the lease up, and adds to the count of tries."""
-        await self._change(
-            lambda head: head | {"holder": "", "tries": head["tries"] + tries}, pause
-        )
+    async def release(self, pause: Pause) -> None:
+        """Gives the lease up, and counts the try or the deferral."""
+
+        def released(head: Head) -> Head:
+            if pause.follows_failure:
+                return head | {"holder": "", "tries": head["tries"] + 1}
+            return head | {"holder": "", "deferrals": head["deferrals"] + 1}
+
+        await self._change(released, pause.seconds)
 
     async def remove_first(self, notification: Notification | None, *others: Write) -> None:
         await self._remove(1, len(notification.text) if notification else 0, *others)
@@ -172,8 +184,8 @@ class Lease:
 
     async def _remove(self, count: int, size: int, *others: Write) -> None:
         def shortened(head: Head) -> Head | None:
-            rest = head | {"first": head["first"] + count, "size": head["size"] - size, "tries": 0}
-            return rest if depth(rest) else None
+            rest = head | {"first": head["first"] + count, "size": head["size"] - size}
+            return rest | {"tries": 0, "deferrals": 0} if depth(rest) else None
 
         head, entries = self.head, self.queue.queues.entries
         removals = [entries.write(_entry(head, head["first"] + n), None) for n in range(count)]
@@ -223,6 +235,7 @@ def _new_head(name: Name, holder: str) -> Head:
         end=0,
         size=0,
         tries=0,
+        deferrals=0,
         holder=holder,
     )
 

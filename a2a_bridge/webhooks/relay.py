@@ -19,7 +19,7 @@ from a2a_bridge.webhooks import matching
 from a2a_bridge.webhooks.delivery import Deliveries
 from a2a_bridge.webhooks.guard import Guard
 from a2a_bridge.webhooks.outbox import Outbox, Post, QueueFull, Revoked
-from a2a_bridge.webhooks.queues import MAX_AGE_SECONDS, Lease, notification_of
+from a2a_bridge.webhooks.queues import MAX_AGE_SECONDS, Lease, Pause, notification_of
 from a2a_bridge.webhooks.registrations import Registration, Registrations
 from a2a_bridge.webhooks.sender import WebhookSender
 from a2a_bridge.webhooks.urls import is_token
@@ -139,23 +139,23 @@ class Relay:
             await self.registrations.next_copy_index(url_token, event.task_id, digest, len(found))
         ]
 
-    async def _step(self, lease: Lease) -> float | None:
+    async def _step(self, lease: Lease) -> Pause | None:
         if lease.queue.name[0] == _HELD:
             return await self._pass_on_held(lease)
         return await self._deliveries.step(lease)
 
-    async def _pass_on_held(self, lease: Lease) -> float | None:
+    async def _pass_on_held(self, lease: Lease) -> Pause | None:
         notification, _ = await lease.first()
         try:
             if not notification or (age := notification.age) > MAX_AGE_SECONDS:
                 raise Revoked
             digest, url_token = Post.of(notification).digest, lease.queue.name[1]
             if (webhook := await self._match(url_token, notification.event, digest, age)) is None:
-                return min(30, max(0.1, age / 20))
+                return Pause(min(30, max(0.1, age / 20)), follows_failure=False)
             # Its id serves as the digest, so a second hand-over after a crash is a repeat.
             await self.outbox.accept(webhook, Post(notification, notification.id))
         except QueueFull:
-            return retry_delay(lease.head["tries"])
+            return Pause(retry_delay(lease.head["tries"]), follows_failure=True)
         except Revoked:
             record_unknown_webhook(self._route, self._record_delivery)
         await lease.remove_first(notification)

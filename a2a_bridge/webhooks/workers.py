@@ -12,7 +12,7 @@ import structlog
 from a2a_bridge.protocol import ids
 from a2a_bridge.protocol.errors import STORE_UNAVAILABLE, A2AError
 from a2a_bridge.store import StoredRecord
-from a2a_bridge.webhooks.queues import LEASE_SECONDS, Lease, LeaseLost, Queue, Queues
+from a2a_bridge.webhooks.queues import LEASE_SECONDS, Lease, LeaseLost, Pause, Queue, Queues
 
 log = structlog.get_logger()
 
@@ -23,13 +23,18 @@ _LEASED_AT_ONCE = 100
 _MAX_FAULTS = 3
 
 # It deals with a queue's first notification, or returns the pause before the next try.
-Step = Callable[[Lease], Awaitable[float | None]]
+Step = Callable[[Lease], Awaitable[Pause | None]]
 
 
 def retry_delay(tries: int) -> float:
     """The spread keeps queues that failed together from being tried together for ever."""
     pause = min(_LONGEST_PAUSE_SECONDS, FIRST_PAUSE_SECONDS * _GROWTH ** min(tries, 100))
     return pause * random.uniform(0.9, 1.1)
+
+
+def deferral(lease: Lease) -> Pause:
+    """These grow too, so that many queues that wait cost the store little."""
+    return Pause(retry_delay(lease.head["deferrals"]), follows_failure=False)
 
 
 class Workers:
@@ -94,13 +99,13 @@ class Workers:
                 await lease.take_over(due, holder)
             while (pause := await self._try(lease)) is None:
                 if self._is_stopped:
-                    return await lease.release(0)
-            await lease.release(pause, tries=1)
+                    return await lease.release(Pause(0, follows_failure=False))
+            await lease.release(pause)
             # The margin is for the store's clock, which Redis keeps in whole milliseconds.
-            asyncio.get_running_loop().call_later(pause + 0.005, self._is_due.set)
+            asyncio.get_running_loop().call_later(pause.seconds + 0.005, self._is_due.set)
         return None
 
-    async def _try(self, lease: Lease) -> float | None:
+    async def _try(self, lease: Lease) -> Pause | None:
         # Tries at a webhook that is down do not count towards giving a notification up.
         notification = lease.head["id"], lease.head["first"]
         faults = self._faults.pop(notification, 0)
@@ -113,7 +118,7 @@ class Workers:
             log.error("a delivery failed unexpectedly", route=self._route, exception=trace)
         if faults < _MAX_FAULTS:
             self._faults[notification] = faults + 1
-            return retry_delay(faults)
+            return Pause(retry_delay(faults), follows_failure=True)
         # A notification that the bridge cannot handle must not hold up the task's last one.
         await lease.remove_first(None)
         return None

@@ -186,7 +186,7 @@ async def test_what_waits_goes_to_a_configs_replacement(quick, site, world, webh
 
 
 async def test_a_url_that_hangs_delays_no_other_and_takes_few_sockets(
-    site, world, webhook, monkeypatch
+    records, site, world, webhook, monkeypatch
 ):
     monkeypatch.setattr(delivery, "MAX_TRIES_AT_ONE_URL", 5)
     dead = await world.webhook()
@@ -200,6 +200,8 @@ async def test_a_url_that_hangs_delays_no_other_and_takes_few_sockets(
     assert dead.received.qsize() == 5
     dead.open.set()
     assert len({(await dead.next())[0]["id"] for _ in range(20)}) == 20
+    await eventually(lambda: sum(one.outcome == "delivered" for one in records) == 21)
+    assert {one.attempt for one in records if one.outcome == "delivered"} == {1}
 
 
 async def test_a_full_queue_holds_the_agent_back_and_refuses_it_if_the_webhook_fails(
