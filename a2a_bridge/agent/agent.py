@@ -61,9 +61,9 @@ class Agent:
             interfaces = await asyncio.shield(self._searching())
         elif now > self._stale_at:
             self._searching()
-        if caller_call and not interfaces.main.is_confirmed:
+        if caller_call and not interfaces.main.is_settled:
             interfaces = await self._confirm_with(caller_call, interfaces)
-        if binding is None or not interfaces.main.is_confirmed:
+        if binding is None or not interfaces.main.is_settled:
             return interfaces.main
         if (choice := interfaces.chosen.get(binding)) and now < choice.expires:
             return choice.client
@@ -76,12 +76,12 @@ class Agent:
         # A tenant of the caller's own choice may be all that the agent refused.
         has_own_tenant = caller_call.tenant not in ("", refused.tenant)
         is_unknown_send = caller_call.operation in SENDS and error.kind is errors.METHOD_NOT_FOUND
-        if binding_lacking_send := is_unknown_send and not has_own_tenant:
+        if lacks_send := is_unknown_send and not has_own_tenant:
             self._discovery.binding_lacking_send = refused.binding
         assert self._interfaces
         interfaces = await self._search_again(caller_call, self._interfaces)
         found = await interfaces.find_for(binding, caller_call)
-        if binding_lacking_send and _interface_key(found) == _interface_key(refused):
+        if lacks_send and _interface_key(found) == _interface_key(refused):
             interfaces.give_up(found)
             found = interfaces.main
         would_lose_tenant = has_own_tenant and not found.traits.has_tenants
@@ -110,7 +110,7 @@ class Agent:
         if self._transport.failure:
             raise self._transport.failure
         # A proxy may answer with no agent behind it, and gRPC is apart from the card's server.
-        if self._card_problem or interfaces.main.binding.is_protobuf:
+        if self._card_problem or interfaces.main.binding.is_grpc:
             error = await probe_missing_task(interfaces.main, None)
             if error and error.kind in errors.GATEWAY_ERRORS and not error.from_agent:
                 raise error
@@ -180,13 +180,13 @@ class Agent:
         elif known and caller_call is None:
             return known
         main = await self._find_main(caller_call)
-        if known and known.main.is_confirmed and not main.is_confirmed and self._card == before:
+        if known and known.main.is_settled and not main.is_settled and self._card == before:
             return known  # A probe that proves nothing does not undo one that did.
         if known is None or _interface_key(main) != _interface_key(known.main):
             found = {"version": main.binding.version, "binding": main.binding.name}
-            log.info("agent found", route=self._route.name, confirmed=main.is_confirmed, **found)
+            log.info("agent found", route=self._route.name, confirmed=main.is_settled, **found)
         interfaces = Interfaces(self._discovery, self._route, main)
-        for binding in JSONRPC.values() if main.is_confirmed else ():
+        for binding in JSONRPC.values() if main.is_settled else ():
             await interfaces.find_for(binding, caller_call)
         self.main, self._interfaces = main, interfaces
         return interfaces

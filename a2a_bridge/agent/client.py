@@ -50,13 +50,13 @@ class AgentClient:
         self.card = card
         self.tenant = tenant
         self.advertised_version = advertised_version
-        self.is_confirmed = False  # A probe has shown that the agent speaks this.
+        self.is_settled = False  # A probe or the config has fixed it, so no search need follow.
         self.traits = binding.dialect.traits
         if route.mend:  # The agent is not taken to keep the promises of its version.
             self.learn(
                 blocks_by_default=False, rejects_finished_tasks=False, checks_capabilities=False
             )
-            self.learn(trims_history=False, stream_opens_with_task=False)
+            self.learn(has_1_0_history_length=False, stream_opens_with_task=False)
         self._transport = transport
         self._route = route
         self._own_headers = dict(route.agent.headers)
@@ -72,7 +72,7 @@ class AgentClient:
         if call.operation is Operation.EXTENDED_CARD:
             return self._extended_card(call)
         if call.operation is Operation.GET and "historyLength" not in call.params:
-            is_owed = call.traits.trims_history and not self.traits.trims_history
+            is_owed = call.traits.has_1_0_history_length and not self.traits.has_1_0_history_length
             if is_owed and self.traits.needs_history_length is not False:
                 return self._task_with_history(call)
         return self._ask(call)
@@ -138,7 +138,7 @@ class AgentClient:
         return result
 
     def is_filler(self, data: bytes, sse_fields: bytes) -> bool:
-        return not data if self.binding.is_protobuf else sse.is_filler(data, sse_fields)
+        return sse.is_filler(data, sse_fields) if self.binding.streams_as_sse else not data
 
     def open_event(self, data: bytes, sse_fields: bytes = b"") -> Any:
         """The result inside one event. Raises the error inside it, if it holds one."""
@@ -214,11 +214,7 @@ class AgentClient:
                 return read_card(await self._ask(call))
             except A2AError as error:
                 unknown = error.kind in (errors.METHOD_NOT_FOUND, errors.INVALID_REQUEST)
-                if (
-                    not unknown
-                    or self.binding.version != DEFAULT_VERSION
-                    or self.binding.is_protobuf
-                ):
+                if not unknown or self.binding.version != DEFAULT_VERSION or self.binding.is_grpc:
                     raise
             request = AgentRequest("GET", EXTENDED_CARD_0_2.template, "", None)
             reply = await self._transport.send(exact_url(self.upstream), request, call)

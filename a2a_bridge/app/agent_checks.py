@@ -77,4 +77,4 @@ class AgentChecker:
         if main is None:
             return check
         name = printable(main.card.fields["name"], 80) if main.card else ""
-        return replace(check, name=name, speaks=self.agent.speaks(), is_confirmed=main.is_confirmed)
+        return replace(check, name=name, speaks=self.agent.speaks(), is_confirmed=main.is_settled)

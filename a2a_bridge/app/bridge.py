@@ -48,7 +48,7 @@ def create_app(config: Config) -> web.Application:
 
     async def handle(request: web.Request) -> web.StreamResponse:
         if bridge.address is None and isinstance(own := request.get_extra_info("sockname"), tuple):
-            bridge.listen_at(own[:2])
+            bridge.note_listener_address(own[:2])
         return await bridge.http.handle(request)
 
     app.router.add_route("*", "/{path:(?s:.*)}", handle, expect_handler=leave_to_bridge)
@@ -91,7 +91,7 @@ class Bridge:
             self.reload(self.config)
             yield
 
-    def listen_at(self, address: tuple[str, int] | None) -> None:
+    def note_listener_address(self, address: tuple[str, int] | None) -> None:
         self.address = address
         for running in self.routes.values():
             running.relay_urls.listener = address
@@ -110,7 +110,7 @@ class Bridge:
             route.observers = self.observers
         relays = {name: running.relay for name, running in self.routes.items()}
         self.http.configure(config, routes, relays, signer.jwks if signer else None)
-        self.listen_at(self.address)
+        self.note_listener_address(self.address)
         self._storage.check_routes(list(self.routes))
         for running in set(old.values()) - set(self.routes.values()):
             self._retiring[running] = asyncio.create_task(self._retire(running))

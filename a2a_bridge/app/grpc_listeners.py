@@ -14,7 +14,7 @@ log = structlog.get_logger()
 
 _UNTIL_CALLS_END = 10**7  # A listener that a reload removes lets its calls finish, as a route does.
 _LAST_ANSWER_SECONDS = 0.5
-_TRIES_TO_REBIND = 40
+_TRIES_TO_REBIND = 1000
 
 
 class GrpcListeners:

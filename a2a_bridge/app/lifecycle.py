@@ -41,11 +41,11 @@ async def serve(config: Config, path: Path | None) -> None:
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(bridge.running())
         stack.push_async_callback(grpc.close)
-        bridge.listen_at(host_and_port(config.listen))
+        bridge.note_listener_address(host_and_port(config.listen))
         await grpc.open(config)  # This comes first, since /readyz answers for gRPC too.
         main = listening(bridge.http.handle, config.listen, timeout, certificates.context)
         listener = await stack.enter_async_context(main)
-        bridge.listen_at(listener.address)
+        bridge.note_listener_address(listener.address)
         if config.admin.listen:
             admin = listening(bridge.taps.wrap(bridge.admin), config.admin.listen, timeout)
             log.info("admin", url=(await stack.enter_async_context(admin)).url + "/")

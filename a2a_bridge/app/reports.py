@@ -53,7 +53,7 @@ async def _read_live(
     live_dependencies = replace(
         _configured(config, route),
         registrations=count,
-        deliveries=backlog.depth,
+        waiting_notifications=backlog.depth,
         oldest_delivery_seconds=backlog.oldest_seconds,
     )
     if counts_tasks and route.instances:

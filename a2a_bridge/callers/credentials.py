@@ -2,7 +2,7 @@
 
 from multidict import MultiMapping, istr
 
-from a2a_bridge.callers.tokens import BadToken, Caller, TokenVerifier
+from a2a_bridge.callers.tokens import BadToken, TokenVerifier, VerifiedCaller
 from a2a_bridge.config.auth import Auth
 from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
@@ -21,13 +21,13 @@ class Authenticator:
         self._key_header = istr(auth.api_key_header)
         self._key_is_bearer = auth.key_is_bearer
         # Keys are compared by their keyed hashes, so the time taken tells nothing about any key.
-        self._by_key: dict[str, Caller] = {}
+        self._by_key: dict[str, VerifiedCaller] = {}
         for name, own_keys in auth.api_keys.items():
-            holder = Caller(name, keys.digest("key holder", name))
+            holder = VerifiedCaller(name, keys.digest("key holder", name))
             for key in own_keys:
                 self._by_key[keys.digest("api key", key.get_secret_value())] = holder
 
-    async def verify(self, headers: MultiMapping[str]) -> Caller:
+    async def verify(self, headers: MultiMapping[str]) -> VerifiedCaller:
         """One good credential is enough. Of two, the token names the caller."""
         token = bearer_token(headers.get(_AUTHORIZATION, ""))
         key = headers.get(self._key_header, "").strip() if self._by_key else ""

@@ -32,7 +32,7 @@ _CLAIM_FAULTS = {
 _UNREADABLE = (JoseError, ValueError, TypeError, RecursionError)
 
 
-class Caller(NamedTuple):
+class VerifiedCaller(NamedTuple):
     name: str
     identity: str  # This is a keyed hash of the name and of who vouches for it.
     token: str = ""  # It is here only if the agent is to get it.
@@ -43,7 +43,7 @@ class BadToken(Exception):
 
 
 class _Verified(NamedTuple):
-    caller: Caller
+    caller: VerifiedCaller
     expires: float
     keys: list[jwk.Key]
 
@@ -69,7 +69,7 @@ class TokenVerifier:
             exp={"essential": True},
         )
 
-    async def verify(self, token: str) -> Caller:
+    async def verify(self, token: str) -> VerifiedCaller:
         """Raises `BadToken`, or `A2AError` if only the issuer could tell and it is down."""
         encoded = token.encode(errors="replace")
         digest = sha256(encoded).digest()
@@ -96,7 +96,7 @@ class TokenVerifier:
             raise outage
         raise BadToken("is not signed by any of the issuer's keys")
 
-    def _caller_in(self, claims: Json) -> Caller:
+    def _caller_in(self, claims: Json) -> VerifiedCaller:
         try:
             self._claims.validate({name: claims[name] for name in _CLAIM_FAULTS if name in claims})
         except ClaimError as error:
@@ -107,7 +107,7 @@ class TokenVerifier:
         name = str(name) if type(name) is int else name
         if type(name) is not str or not is_caller_name(name):
             raise BadToken("has no name for its caller in the claim that auth.jwt.claim names")
-        return Caller(name, self._keys.digest("jwt", self._settings.issuer, name))
+        return VerifiedCaller(name, self._keys.digest("jwt", self._settings.issuer, name))
 
 
 def _key_id_of(token: bytes) -> Any:

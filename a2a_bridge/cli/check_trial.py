@@ -118,7 +118,7 @@ class _Caller:
             error = refusal
         if error and error.status in (errors.UNAUTHENTICATED.status, errors.FORBIDDEN.status):
             self._note("read", True, "gets the agent's refusal; give --header to go further")
-        elif self._trial.agent and self._trial.agent.is_confirmed:
+        elif self._trial.agent and self._trial.agent.is_settled:
             self._note("read", True, "reaches the agent")
         else:
             self._note("read", False, error.message if error else "does not reach the agent")

@@ -140,7 +140,7 @@ def _json(route: RouteReport) -> Json:
         "replicas": [one.name for one in route.replicas],
         "open_calls": route.open_calls,
         "relays": route.live_dependencies.registrations,
-        "waiting_notifications": route.live_dependencies.deliveries,
+        "waiting_notifications": route.live_dependencies.waiting_notifications,
         "traffic": _traffic_json(route.week),
         "periods": {
             utc(at): _traffic_json(traffic_of([route.periods[at]])) for at in sorted(route.periods)

@@ -1,4 +1,4 @@
-"""The operator's YAML: its models, and the loader that reports every fault at once."""
+"""The operator's YAML: its models, and the loader that reports its faults together."""
 
 from a2a_bridge.config.loading import ConfigError, load_config
 from a2a_bridge.config.models import (

@@ -18,7 +18,7 @@ def _in_any_case(*names: str) -> CIMultiDict[None]:
 
 
 _CONNECTION, _CONTENT_ENCODING = istr("Connection"), istr("Content-Encoding")
-_ALLOWED = ("origin", "credentials", "methods", "headers")
+_CORS_ALLOW_SUFFIXES = ("origin", "credentials", "methods", "headers")
 _HOP_BY_HOP = {
     *("connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"),
     *("te", "trailer", "transfer-encoding", "upgrade"),
@@ -33,7 +33,7 @@ _NOT_TO_AGENT = _in_any_case(
 )
 _CORS = {
     f"access-control-{name}"
-    for name in ("max-age", "expose-headers", *(f"allow-{what}" for what in _ALLOWED))
+    for name in ("max-age", "expose-headers", *(f"allow-{what}" for what in _CORS_ALLOW_SUFFIXES))
 }
 # The addresses are the agent's internal ones, and CORS is the bridge's to decide.
 _NOT_TO_CALLER = _in_any_case(

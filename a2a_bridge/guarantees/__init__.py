@@ -13,6 +13,7 @@ state, never on the wording of an agent's error.
 - `emulated_streams`: streams, on an agent that has none
 - `emulated_push` and `watches`: webhooks, on an agent that has none
 - `listing`: ListTasks, from an index of who created which task
+- `misses`: when a task that the agent does not find leaves that index
 - `push`: push configs by id, with the relay in the webhook's place
 - `aliases`: the task ids that 0.1 callers choose
 - `reads`: the bridge's own reads of a task

@@ -1,6 +1,6 @@
 """The task ids that 0.1 callers choose, on agents that choose their own.
 
-A name is reserved before its first message is sent, and each later message while it is under way.
+A name is claimed before its first message is sent, and each later message while it is under way.
 The outcome is stored even if the caller has left by then. So a request is safe to send again.
 """
 
@@ -36,7 +36,7 @@ Stream = Callable[[Call, AgentClient], Batches]
 
 
 class _Record(TypedDict):
-    attempt: str  # tells the request that made the reservation from one that found it
+    attempt: str  # tells the request that made the claim from one that found it
     message: str  # a digest of a message that the agent has had
     is_first: bool  # no other has followed it
     deadline: float  # by when the first message will have had its outcome

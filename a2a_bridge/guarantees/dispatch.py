@@ -45,7 +45,7 @@ class _SendState:
     """What has to be remembered of a message, since sending it uses up its params."""
 
     task_id: str = ""
-    creates: bool = False
+    may_create_task: bool = False
     history: int | None = None
     before: Task | None = None  # This is its task, if that was read first.
     relayed_webhook: Registration | None = None
@@ -169,7 +169,7 @@ class Guarantees:
         if sent.relayed_webhook:
             await self.push.confirm(sent.relayed_webhook, reply.task_id)
         if reply.kind == TASK:
-            await self.index(call, agent, reply.value, created=sent.creates)
+            await self.index(call, agent, reply.value, created=sent.may_create_task)
             if sent.emulated_webhook:
                 await sent.emulated_webhook.confirm(reply.task_id, reply.value)
             stale = sent.before["status"] if sent.before else None
@@ -238,7 +238,7 @@ class Guarantees:
             await self.push.confirm(sent.relayed_webhook, task["id"] if task else events[0].task_id)
             sent.relayed_webhook = None
         if task and not (sent.status and sent.status["state"] == task["status"]["state"]):
-            await self.index(call, agent, task, created=sent.creates and not sent.status)
+            await self.index(call, agent, task, created=sent.may_create_task and not sent.status)
         if task and sent.emulated_webhook:
             await sent.emulated_webhook.confirm(task["id"])
         sent.status = task["status"] if task else None
@@ -255,8 +255,8 @@ class Guarantees:
         """Checks a message against its task, and puts the relay in the place of its webhook."""
         configuration = call.params.get("configuration", {})
         task_id = call.params["message"].get("taskId", "")
-        creates = not task_id or call.traits.callers_name_tasks
-        sent = _SendState(task_id, creates, configuration.get("historyLength"))
+        may_create_task = not task_id or call.traits.callers_name_tasks
+        sent = _SendState(task_id, may_create_task, configuration.get("historyLength"))
         if task_id:
             sent.before = await sending.check_task(call, agent, sent.history)
             await self.expect_change(call, task_id)

@@ -40,7 +40,7 @@ class TaskSnapshot:
         self.task = task
         self.state = task["status"]["state"]
         self.status_digest = _digest(task["status"])
-        self.metadata = _digest_each(task.get("metadata", {}))
+        self.metadata_digests = _digest_each(task.get("metadata", {}))
         self.messages = [
             (_message_digest(one), one) for one in task.get("history", ()) if one["role"] == AGENT
         ]
@@ -54,7 +54,13 @@ class TaskSnapshot:
         ends = [digests[-1] for digests in self.prefixes.values()]
         # It leaves out times and ids, which some agents make anew for each read.
         self.content_digest = _digest(
-            [self.state, said and said["parts"], self.metadata, len(task.get("history", ())), ends]
+            [
+                self.state,
+                said and said["parts"],
+                self.metadata_digests,
+                len(task.get("history", ())),
+                ends,
+            ]
         )
 
 
@@ -65,7 +71,7 @@ class Follower:
     state: str = ""  # It is blank until the receiver has had a snapshot.
     timestamp: str = ""
     status_digest: str = ""
-    metadata: dict[str, str] = field(default_factory=dict)
+    metadata_digests: dict[str, str] = field(default_factory=dict)
     artifacts: dict[str, tuple[int, str]] = field(default_factory=dict)
     messages: dict[str, int] = field(default_factory=dict)  # How often each was told.
 
@@ -102,7 +108,7 @@ class Follower:
         elif event.kind == STATUS_UPDATE:
             self._note_status(event.value["status"])
             self._note_message(event.value["status"].get("message"))
-            self.metadata |= _digest_each(event.value.get("metadata", {}))
+            self.metadata_digests |= _digest_each(event.value.get("metadata", {}))
         elif event.kind == MESSAGE:
             self._note_message(event.value)
         else:
@@ -110,7 +116,7 @@ class Follower:
 
     def note_snapshot(self, read: TaskSnapshot) -> None:
         self._note_status(status := read.task["status"])
-        self.metadata = dict(read.metadata)
+        self.metadata_digests = dict(read.metadata_digests)
         self.artifacts = {name: (len(one) - 1, one[-1]) for name, one in read.prefixes.items()}
         told = Counter(digest for digest, _ in read.messages)
         if "message" in status:
@@ -142,16 +148,21 @@ class Follower:
         """No update removes or moves an artifact, or removes a key of the metadata."""
         names = list(self.artifacts)
         in_place = list(read.artifacts)[: len(names)] == names
-        return in_place and self.metadata.keys() <= read.metadata.keys()
+        return in_place and self.metadata_digests.keys() <= read.metadata_digests.keys()
 
     def _updates(self, read: TaskSnapshot, with_status: bool) -> list[Event]:
         is_new = with_status and self.status_digest != read.status_digest
         passed, chunks = self._missed_statuses(read, is_new), self.missing_chunks(read)
-        if not (with_status and (is_new or passed or self.metadata != read.metadata)):
+        if not (
+            with_status and (is_new or passed or self.metadata_digests != read.metadata_digests)
+        ):
             return passed + chunks
         status = tasks.status_update(read.task, read.task["status"])
-        if self.metadata != read.metadata:
-            status.value["metadata"], self.metadata = read.task["metadata"], dict(read.metadata)
+        if self.metadata_digests != read.metadata_digests:
+            status.value["metadata"], self.metadata_digests = (
+                read.task["metadata"],
+                dict(read.metadata_digests),
+            )
         self._note_status(read.task["status"])
         # Clients stop reading at a pause or an end, so its chunks go first.
         return [*passed, status, *chunks] if read.state in ACTIVE else [*passed, *chunks, status]

@@ -59,8 +59,8 @@ class PushConfigs:
             call.identity, call.tenant, webhook
         )
         url = await self._urls.url(registration.url_token)
-        message_id = "" if task_id else ids.derived(call.params["message"]["messageId"])
-        await self._registrations.add(registration, message_id)
+        message_id_digest = "" if task_id else ids.derived(call.params["message"]["messageId"])
+        await self._registrations.add(registration, message_id_digest)
         # A replacement goes on with the folded task. A new read could hold chunks that still wait.
         if task_id and call.traits.notifies_whole_tasks and not earlier:
             await self._keep_task(call, agent, registration)

@@ -63,7 +63,7 @@ class TaskReader:
 def with_history(call: Call) -> Call:
     """A call whose reads show all of a task's history, whatever its caller's version expects."""
     copy = call.subcall(Operation.GET, {})
-    copy.traits = replace(call.traits, trims_history=True)
+    copy.traits = replace(call.traits, has_1_0_history_length=True)
     return copy
 
 
@@ -86,6 +86,6 @@ def _get(
 ) -> Call:
     params: Json = {"id": task_id} | ({"contextId": context_id} if context_id else {})
     # An old agent may refuse a length, as LangGraph's does past ten. Its dialect drops a 0.
-    if history == 0 or (history and agent.traits.trims_history):
+    if history == 0 or (history and agent.traits.has_1_0_history_length):
         params["historyLength"] = history
     return call.subcall(Operation.GET, params)

@@ -40,7 +40,7 @@ log = structlog.get_logger()
 _LEASE_SECONDS = 5
 _MAX_AT_ONCE = 100
 _REFUSALS = (errors.TASK_NOT_FOUND, *DENIED, *errors.NOT_OFFERED)
-_WATCH_TRAITS = Traits(webhook_dialect="", trims_history=True)
+_WATCH_TRAITS = Traits(webhook_dialect="", has_1_0_history_length=True)
 
 
 class WatchedWebhook(TypedDict):

@@ -13,7 +13,7 @@ async def authorize(exchange: Exchange) -> None:
     route, ownership = exchange.route, exchange.route.ownership
     assert ownership
     named = exchange.references = _references(exchange)
-    if not (route.agent.main and route.agent.main.is_confirmed):
+    if not (route.agent.main and route.agent.main.is_settled):
         # The card names the usual tenant and where API keys are, and may need those to be shown.
         await route.agent.client_for(None, exchange.call)
         build_call(exchange)

@@ -11,7 +11,7 @@ from a2a_bridge.agent.agent import Agent
 from a2a_bridge.agent.buffers import RETRIED_BYTES
 from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.agent.transport import Reply
-from a2a_bridge.callers.tokens import Caller
+from a2a_bridge.callers.tokens import VerifiedCaller
 from a2a_bridge.protocol.bindings import CallerRequest
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import Call
@@ -73,7 +73,9 @@ class Exchange:
     handler_task: asyncio.Task[Any] | None
     started_at: float
     call: Call = field(init=False)  # `authenticate` makes it, and the next steps fill it in.
-    verified_caller: Caller | None = None  # The route's `auth` has accepted its credentials.
+    verified_caller: VerifiedCaller | None = (
+        None  # The route's `auth` has accepted its credentials.
+    )
     body: bytes | None = None  # Once `release_body` has let it go, the call is not retried.
     references: References | None = None  # They are read only for ownership and instances.
     # A 0.1 caller chose this task id, and owns no task of the agent's by it. `send` settles it.
@@ -84,7 +86,7 @@ class Exchange:
     passes_through: bool = False
     is_repaired: bool = False  # It was to pass through, but the answer could not pass as it was.
     is_stream: bool = False
-    is_answered: bool = False
+    has_succeeded: bool = False
     is_aborted: bool = False
     error: A2AError | None = None
     task_id: str = ""
@@ -130,7 +132,7 @@ class Exchange:
         elif self.handler_task:
             self.handler_task.cancel()
 
-    def concealed(self, body: bytes) -> bytes:
+    def without_relay_urls(self, body: bytes) -> bytes:
         return conceal(body, keeps_length=self.request.binding.is_protobuf)
 
     def expect_stream(self) -> None:
@@ -143,5 +145,5 @@ class Exchange:
         if self.call.is_accepted:  # It will not be sent again, and a stream may be long.
             self.body = None
         if TILDE in b"".join(events):
-            events = list(map(self.concealed, events))
+            events = list(map(self.without_relay_urls, events))
         return self.edge.send_events(events)

@@ -37,7 +37,7 @@ async def handle(route: Route, edge: Edge) -> None:
         except A2AError as refusal:
             await retry(exchange, refusal)  # Is there a better way? If not, it raises.
             await send(exchange)
-        exchange.is_answered = True
+        exchange.has_succeeded = True
     except (Exception, asyncio.CancelledError) as failure:
         if has_caller_left(exchange, failure):
             raise

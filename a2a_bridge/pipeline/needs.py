@@ -18,11 +18,11 @@ def need_of(exchange: Exchange) -> Need | None:
     """None also while the call has no plan."""
     request, agent = exchange.request, exchange.agent_client
     if exchange.passes_through or not (agent and request.operation):
-        return Need.MENDING if exchange.is_repaired else None
+        return Need.SAME_VERSION_HELP if exchange.is_repaired else None
     if request.binding is not agent.binding:
         return Need.TRANSLATION
     # This card is written anew only so that it names the bridge.
-    return None if request.operation is Operation.EXTENDED_CARD else Need.MENDING
+    return None if request.operation is Operation.EXTENDED_CARD else Need.SAME_VERSION_HELP
 
 
 def note_open_call(exchange: Exchange) -> None:

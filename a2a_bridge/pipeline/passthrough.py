@@ -98,7 +98,7 @@ class Passthrough:
             # A web server's error page may name its host and port.
             is_page = reply.headers.get("Content-Type", "").lower().startswith("text/html")
             passes = error.from_agent or (400 <= reply.status < 500 and not is_page)
-            verbatim = self._concealed(reply) if passes else None
+            verbatim = self._without_relay_urls(reply) if passes else None
             raise error.mark(
                 verbatim=verbatim, needs_rediscovery=error.needs_rediscovery and bool(operation)
             ) from None
@@ -109,12 +109,12 @@ class Passthrough:
                 await self._index_outline(self._result_in(fault))
             changed = None
         if changed is None or operation is None:
-            await self._edge.pass_reply(self._concealed(reply))
+            await self._edge.pass_reply(self._without_relay_urls(reply))
         else:
             self._exchange.is_repaired = True
             written = self._dialect.write_result(operation, changed)
             body = self._binding.reply(self._request.id, written, operation)
-            await self._edge.send_reply(self._exchange.concealed(body), reply.headers)
+            await self._edge.send_reply(self._exchange.without_relay_urls(body), reply.headers)
 
     async def _index_and_repair(self, operation: Operation, result: Any, body: bytes) -> Any:
         """The hub result to write in place of the reply, or None if that can pass as it is."""
@@ -209,9 +209,9 @@ class Passthrough:
         elif self._call.operation in SENDS:
             await self._guarantees.index_ids(self._call, self._agent, [event])
 
-    def _concealed(self, reply: Reply) -> Reply:
+    def _without_relay_urls(self, reply: Reply) -> Reply:
         """A reply with no relay URL in it. If it had one, its digests no longer hold."""
-        if (body := self._exchange.concealed(reply.body)) is reply.body:
+        if (body := self._exchange.without_relay_urls(reply.body)) is reply.body:
             return reply
         headers = CIMultiDict(reply.headers)
         for name in DIGEST_HEADERS:

@@ -45,7 +45,7 @@ def plan_with(exchange: Exchange, client: AgentClient) -> None:
 
 
 def task_named(request: CallerRequest) -> str:
-    return str(request.params.get("id")) if type(request.params) is dict else ""
+    return str(request.params.get("id") or "") if type(request.params) is dict else ""
 
 
 def _is_fit(client: AgentClient, main: AgentClient, request: CallerRequest) -> bool:

@@ -31,7 +31,7 @@ def record(exchange: Exchange) -> None:
         operation=str(request.operation or "other"),
         caller_version=request.binding.version,
         agent_version=agent.binding.version if agent else "unknown",
-        outcome="ok" if exchange.is_answered else "caller_left",
+        outcome="ok" if exchange.has_succeeded else "caller_left",
         is_translated=bool(request.operation and agent and request.binding is not agent.binding),
         ended_at=time.time(),
         seconds=time.perf_counter() - exchange.started_at,

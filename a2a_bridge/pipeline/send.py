@@ -53,7 +53,7 @@ async def send(exchange: Exchange) -> None:
         call.reply_headers = {"Cache-Control": "no-store"}
     result = binding.dialect.write_result(operation, result)
     result = binding.reply(exchange.request.id, result, operation)
-    await edge.send_reply(exchange.concealed(result), call.reply_headers)
+    await edge.send_reply(exchange.without_relay_urls(result), call.reply_headers)
 
 
 def _read_params(exchange: Exchange) -> None:

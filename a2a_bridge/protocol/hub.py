@@ -115,7 +115,8 @@ class Traits:
     blocks_by_default: bool = False  # A send does wait, unless it is told not to.
     rejects_finished_tasks: bool = False  # A message to a finished task gets 1.0's error.
     checks_capabilities: bool = False  # A call that the card does not allow gets 1.0's error.
-    trims_history: bool = False  # `historyLength` means what 1.0 says.
+    # With no `historyLength` a task shows all its history, and with 0 none.
+    has_1_0_history_length: bool = False
     lists_tasks: bool = False
     stream_opens_with_task: bool = False  # A stream opens with a Task.
     has_tenants: bool = False
@@ -150,8 +151,8 @@ class Call:
     is_accepted: bool = False  # the agent has accepted it, so it must not be made again
     # Calling this ends the wait, and answers with the task as it stands.
     answer_now: Callable[[], None] | None = None
-    # For a 0.1 agent, this maps each artifact's index to the id that the bridge gave it.
-    artifact_id_by_index: Json = field(default_factory=dict)
+    # For a 0.1 agent, this maps the id made from an artifact's index to the latest artifact there.
+    artifact_id_by_index: dict[Any, Any] = field(default_factory=dict)
     identity_rotates: bool = False  # it comes from an unverified token, and ends with that token
     # The verified caller's name, for people to read; `identity` tells them apart.
     caller_name: str = ""

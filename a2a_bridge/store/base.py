@@ -50,7 +50,7 @@ class IndexedTask(NamedTuple):
 
 
 class ListPosition(NamedTuple):
-    """A task's place in a list. Entries compare by time, then by id."""
+    """A task's place in a list. Positions compare by time, then by id."""
 
     time: str
     task_id: str

@@ -143,7 +143,7 @@ function operations.sample(cursor, wanted)
   return {next_cursor, records, scopes}
 end
 
-function operations.record(batch)
+function operations.upsert_tasks(batch)
   for _, update in ipairs(cjson.decode(batch)) do
     local scope, id, owner, context, state, time, is_estimate = unpack(update)
     local task = PREFIX .. "task:" .. scope .. ":" .. id

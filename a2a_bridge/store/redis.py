@@ -86,7 +86,7 @@ class RedisStore(Store):
 
     async def upsert_tasks(self, updates: list[TaskUpdate]) -> None:
         batch = orjson.dumps(updates, default=tuple)
-        await self._run("record", batch)
+        await self._run("upsert_tasks", batch)
 
     async def page(
         self, query: TaskQuery, before: ListPosition | None, limit: int

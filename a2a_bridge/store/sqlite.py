@@ -1,4 +1,4 @@
-"""The default store: one SQLite file. Reads never write, and never queue behind a write."""
+"""The default store: one SQLite file. A read never waits for a write, not even its own renewals."""
 
 import asyncio
 import sqlite3

@@ -29,7 +29,7 @@ class DeliveryRecord:
     task_id: str = ""
     version: str = ""  # This is the webhook's.
     host: str = ""  # This is the webhook's too.
-    webhook_id: str = ""
+    webhook_id: str = ""  # It names one notification, as the `webhook-id` header does.
     attempt: int = 0  # The first try is 1.
     traceparent: str = ""  # This is the header of the agent's post, if it had a valid one.
     cause: str = ""

@@ -50,7 +50,7 @@ class _ReportCollector(Collector):
         store = _gauge("store_up", "1 if the store answered this scrape")
         read = [route for route in self._reports if not route.live_dependencies.store_problem]
         for route in read:
-            depth.add_metric([route.name], route.live_dependencies.deliveries)
+            depth.add_metric([route.name], route.live_dependencies.waiting_notifications)
             age.add_metric([route.name], route.live_dependencies.oldest_delivery_seconds)
             for verdict in Verdict:
                 verdicts.add_metric([route.name, verdict], verdict is route.verdict)

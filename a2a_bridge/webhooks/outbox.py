@@ -41,7 +41,7 @@ class Post:
     notification: Notification
     digest: str  # Equal posts have the same one.
     # Until this write is made, an equal post is taken for the agent's retry of this one.
-    delete_unanswered: Write | None = None
+    unanswered_mark_removal: Write | None = None
 
     @classmethod
     def of(cls, notification: Notification) -> Self:
@@ -93,8 +93,8 @@ class Outbox:
 
     def note_answered(self, post: Post) -> None:
         """Call it as the answer leaves. From then on, an equal post is a new notification."""
-        if post.delete_unanswered:
-            task = asyncio.create_task(self._note(post.delete_unanswered), context=Context())
+        if post.unanswered_mark_removal:
+            task = asyncio.create_task(self._note(post.unanswered_mark_removal), context=Context())
             self._noting.add(task)
             task.add_done_callback(self._noting.discard)
 
@@ -117,7 +117,9 @@ class Outbox:
                         break
                     mark = self._unanswered.write(name, post.digest)
                     if await self._append(queue, recipient, new, mark, *conditions):
-                        post.delete_unanswered = self._unanswered.as_written_by(mark).replace(None)
+                        post.unanswered_mark_removal = self._unanswered.as_written_by(mark).replace(
+                            None
+                        )
                         return
             if last.value != post.digest:
                 # A webhook that is only slow holds the agent back, as it would with no bridge.
@@ -126,7 +128,7 @@ class Outbox:
             elif last.sealed != equal:  # The answer to an equal post may be just leaving.
                 equal, equal_since = last.sealed, monotonic()
             elif monotonic() - equal_since > _ANSWER_SECONDS:  # It never left, so this is a repeat.
-                post.delete_unanswered = last.replace(None)
+                post.unanswered_mark_removal = last.replace(None)
                 return
             await asyncio.sleep(_POLL_SECONDS)
 

@@ -116,7 +116,7 @@ class Registrations:
             (self._tokens_by_task, (registration.url_token, registration.task_id)),
         ]
 
-    async def add(self, registration: Registration, message_id: str) -> None:
+    async def add(self, registration: Registration, message_id_digest: str) -> None:
         """Stores one that is about to be offered to the agent."""
         token, own = registration.token, self.write(registration)
         async with self._lock(registration):
@@ -129,7 +129,7 @@ class Registrations:
                         *([] if sends.sealed else [sends.replace([])]),
                     ]
                 else:
-                    new = [*_live_sends(sends), FirstSend(token, message_id, time.time())]
+                    new = [*_live_sends(sends), FirstSend(token, message_id_digest, time.time())]
                     writes = [sends.replace([list(one) for one in new[-_MAX_LISTED:]])]
                 if await self._encrypted.commit(own, *writes):
                     return

@@ -27,7 +27,7 @@ async def running(world, agent, tmp_path):
 
     bridge = Bridge(config())
     async with bridge.running(), listening(bridge.http.handle, "127.0.0.1:0") as listener:
-        bridge.listen_at(listener.address)
+        bridge.note_listener_address(listener.address)
         yield bridge, config, world.caller(f"{listener.url}/r")
 
 

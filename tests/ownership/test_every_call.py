@@ -36,7 +36,7 @@ async def serve(world, name, **route):
     world.push_async_callback(listeners.close)
     await listeners.open(config)
     http = await world.enter_async_context(listening(bridge.http.handle, "127.0.0.1:0", 30))
-    bridge.listen_at(http.address)
+    bridge.note_listener_address(http.address)
     options = [("grpc.enable_http_proxy", 0)]
     channel = await world.enter_async_context(grpc.aio.insecure_channel(address, options))
     nobody = world.caller(f"{http.url}/{name}")

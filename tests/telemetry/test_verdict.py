@@ -51,7 +51,7 @@ def test_native_calls_prove_nothing_before_seven_days(fleet):
         ({"version": "0.3", "outcome": "caller_left"}, "needed translating"),
         ({"version": "0.3", "agent": "", "outcome": "overloaded"}, "needed translating"),
         ({"version": "0.3", "agent": "", "outcome": "version_not_supported"}, "was refused"),
-        ({"need": Need.MENDING}, "more than the agent's own answer"),
+        ({"need": Need.SAME_VERSION_HELP}, "more than the agent's own answer"),
     ],
 )
 def test_one_call_makes_it_needed_for_seven_days(quiet, call, words):
@@ -111,7 +111,7 @@ def test_an_open_stream_on_any_replica_counts_however_old_it_is(quiet):
 
 
 @pytest.mark.parametrize(
-    "live_dependencies", [{"registrations": 1}, {"deliveries": 2}, {"duties": ["mends"]}]
+    "live_dependencies", [{"registrations": 1}, {"waiting_notifications": 2}, {"duties": ["mends"]}]
 )
 def test_what_would_go_with_the_bridge_counts(quiet, live_dependencies):
     assert quiet.report(**live_dependencies).verdict == "needed"

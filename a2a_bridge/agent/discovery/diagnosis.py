@@ -91,7 +91,7 @@ async def _find_interfaces(discovery: Discovery, route: RouteConfig, found: Diag
     best = await discovery.find_main(found.card, None)
     if best is None:
         raise no_agent()
-    if best.is_confirmed:
+    if best.is_settled:
         found.speaks.append(best)
     seen = set()
     for candidate in dict.fromkeys(
@@ -102,7 +102,7 @@ async def _find_interfaces(discovery: Discovery, route: RouteConfig, found: Diag
         taken = {(one.binding.name, one.binding.version == NEWEST) for one in found.speaks}
         if (client.binding.name, client.binding.version == NEWEST) not in taken:
             seen.add(result := await discovery.probe(client, None))
-            if result is ProbeResult.CONFIRMED:
+            if result is ProbeResult.TASK_NOT_FOUND:
                 found.speaks.append(client)
             elif result is ProbeResult.BUSY:
                 break

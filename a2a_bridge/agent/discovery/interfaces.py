@@ -58,7 +58,9 @@ class Interfaces:
                 result = await self._discovery.probe(client, credentials := caller_call)
             if result in (ProbeResult.DENIED, ProbeResult.BUSY):
                 return _temporary(client if is_claimed else main)
-            if result < (ProbeResult.ANSWERED if is_claimed else ProbeResult.CONFIRMED):
+            if result < (
+                ProbeResult.PLAUSIBLE_ANSWER if is_claimed else ProbeResult.TASK_NOT_FOUND
+            ):
                 continue
             client.learn(
                 speaks_version_fully=is_claimed
@@ -77,7 +79,7 @@ class Interfaces:
         is_ambiguous = version == OLDEST or SHARES_METHOD_NAMES.get(version) == main.binding.version
         if is_ambiguous or self._discovery.is_pinned:
             return []
-        with_grpc = binding.is_protobuf or main.binding.is_protobuf
+        with_grpc = binding.is_grpc or main.binding.is_grpc
         claimed = [
             one
             for one in claimed_candidates(self._route, main.card, with_grpc=with_grpc)
@@ -94,7 +96,7 @@ class Interfaces:
 
     def _client_to(self, candidate: Candidate) -> AgentClient:
         client = self._discovery.client_to(candidate, self.main.card)
-        client.is_confirmed = True
+        client.is_settled = True
         # The Python SDK posts 1.0 notifications even to webhooks that were registered in 0.3.
         if self.main.binding.version > client.binding.version:
             client.learn(webhook_dialect=self.main.traits.webhook_dialect)

@@ -23,8 +23,8 @@ class ProbeResult(IntEnum):
     OTHER_VERSION = auto()
     BUSY = auto()
     DENIED = auto()
-    ANSWERED = auto()
-    CONFIRMED = auto()
+    PLAUSIBLE_ANSWER = auto()  # It is a result, or an A2A error that refuses no version.
+    TASK_NOT_FOUND = auto()  # This is the right answer, since the task is made up.
 
 
 async def probe_missing_task(
@@ -44,16 +44,18 @@ async def probe_missing_task(
 
 def probe_result(error: A2AError | None) -> ProbeResult:
     if error is None:
-        return ProbeResult.ANSWERED
+        return ProbeResult.PLAUSIBLE_ANSWER
     if error.kind is errors.TASK_NOT_FOUND:
-        return ProbeResult.CONFIRMED
+        return ProbeResult.TASK_NOT_FOUND
     if error.kind in (errors.RATE_LIMITED, errors.AGENT_TIMEOUT):
         return ProbeResult.BUSY
     if error.status in _DENIAL_STATUSES or error.kind in _LACKS_CREDENTIALS:
         return ProbeResult.DENIED
     if not error.from_agent:
         return ProbeResult.NOTHING
-    return ProbeResult.OTHER_VERSION if error.kind in _WRONG_VERSION else ProbeResult.ANSWERED
+    return (
+        ProbeResult.OTHER_VERSION if error.kind in _WRONG_VERSION else ProbeResult.PLAUSIBLE_ANSWER
+    )
 
 
 async def refuses_unknown_methods(client: AgentClient, caller_call: Call | None) -> bool:
@@ -69,7 +71,7 @@ async def refuses_unknown_methods(client: AgentClient, caller_call: Call | None)
 
 async def encodes_files_twice(client: AgentClient, caller_call: Call | None) -> bool:
     """For 0.3. On HTTP+JSON the servers that do, Python's and Java's, put no code in an error."""
-    if client.binding.is_protobuf:  # Here all do but JavaScript's, which is known by its wording.
+    if client.binding.is_grpc:  # Here all do but JavaScript's, which is known by its wording.
         refusal = await probe_missing_task(client, caller_call)
         return not (refusal and refusal.message.startswith("Task not found: "))
     request = client.binding.request(Operation.GET, {"id": str(uuid.uuid4())})

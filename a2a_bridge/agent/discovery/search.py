@@ -127,11 +127,11 @@ class Discovery:
         found = candidates(self._route, card)
         clients = [self.client_to(one, card) for one in (*found, *_with_other_slash(found))]
         if self.is_pinned:
-            clients[0].is_confirmed = True
+            clients[0].is_settled = True
             await self.settle_file_encoding(clients[0], caller_call)
             return clients[0]
         best, result = await self._best_of(clients, None)
-        if result < ProbeResult.ANSWERED and caller_call:
+        if result < ProbeResult.PLAUSIBLE_ANSWER and caller_call:
             best, result = await self._best_of(clients, caller_call)
         if result <= ProbeResult.OTHER_VERSION and not needs_grpc(self._route, card):
             others = [self.client_to(one, card) for one in grpc_candidates(self._route, card)]
@@ -139,9 +139,9 @@ class Discovery:
                 best, result = over_grpc
         if result is ProbeResult.NOTHING and card is None:
             return None
-        if result >= ProbeResult.ANSWERED:
+        if result >= ProbeResult.PLAUSIBLE_ANSWER:
             best = await self._distinguish_from_0_1(best, caller_call)
-            best.is_confirmed = True
+            best.is_settled = True
         await self.settle_file_encoding(best, caller_call)
         return best
 
@@ -153,14 +153,14 @@ class Discovery:
             found[client] = await self.probe(client, caller_call)
             if found[client] is ProbeResult.NOTHING and client.binding is self.binding_lacking_send:
                 found[client] = ProbeResult.OTHER_VERSION
-            if found[client] in (ProbeResult.CONFIRMED, ProbeResult.DENIED, ProbeResult.BUSY):
+            if found[client] in (ProbeResult.TASK_NOT_FOUND, ProbeResult.DENIED, ProbeResult.BUSY):
                 break  # More probes will not help.
         best = max(found, key=found.__getitem__)
         if found[best] is ProbeResult.OTHER_VERSION:
             # An endpoint that refuses one version speaks the other, however badly it reads a task.
             for client in (one for one in found if found[one] is ProbeResult.NOTHING):
                 if (client.endpoint, client.binding.name) == (best.endpoint, best.binding.name):
-                    return client, ProbeResult.ANSWERED
+                    return client, ProbeResult.PLAUSIBLE_ANSWER
         return best, found[best]
 
     async def settle_file_encoding(self, client: AgentClient, caller_call: Call | None) -> None:
@@ -181,7 +181,7 @@ class Discovery:
             answer=error.kind.name if error else "ok",
             result=result.name.lower(),
         )
-        if error and result >= ProbeResult.ANSWERED and self._is_guessed_rest(client):
+        if error and result >= ProbeResult.PLAUSIBLE_ANSWER and self._is_guessed_rest(client):
             # Many a server that is no agent answers every path with the same error in JSON.
             path = f"{client.endpoint.raw_path.rstrip('/')}/{uuid.uuid4()}/{uuid.uuid4()}"
             nowhere = client.endpoint.with_path(path, encoded=True, keep_query=True)
@@ -210,12 +210,12 @@ class Discovery:
         other = SHARES_METHOD_NAMES.get(client.binding.dialect.name)
         if not other or self._route.agent.version != "auto":
             return client
-        if client.card and client.card.stated_version == DEFAULT_VERSION:
+        if client.card and client.card.served_as_version == DEFAULT_VERSION:
             return client
         rival = self.client_to(Candidate(client.endpoint, JSONRPC[other], ""), client.card)
         for one in (client, rival):
             error = await probe_missing_task(one, caller_call, Operation.GET_PUSH)
-            if probe_result(error) >= ProbeResult.ANSWERED:
+            if probe_result(error) >= ProbeResult.PLAUSIBLE_ANSWER:
                 return one
         return rival if self.binding_lacking_send is client.binding else client
 

@@ -25,10 +25,12 @@ class Binding:
 
     name: str  # This is how cards spell it.
     is_protobuf = False
+    streams_as_sse = True
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self.version = dialect.version
+        self.is_grpc = self.name == GRPC
 
     def request(self, operation: Operation, params: Json) -> AgentRequest:
         raise NotImplementedError

@@ -79,7 +79,7 @@ class Card:
     interfaces: list[Interface]
     schemes: dict[str, Json]
     requirements: list[security.Requirement]
-    stated_version: str  # `protocolVersion`, or blank
+    served_as_version: str  # It is 0.3 for a `protocolVersion` of 0.2.5, and blank for none.
     has_0_1_marks: bool
     compatibility: CardCompatibility
     path: str = ""  # where the agent serves it, if it was fetched

@@ -102,7 +102,7 @@ class Dialect:
         blocks_by_default=True,
         rejects_finished_tasks=True,
         checks_capabilities=True,
-        trims_history=True,
+        has_1_0_history_length=True,
         lists_tasks=True,
         stream_opens_with_task=True,
         has_tenants=True,

@@ -12,7 +12,7 @@ from a2a_bridge.telemetry.evidence.traffic import Periods, add_counts
 
 MINUTE, HOUR, DAY = 60, 3600, 24 * 3600
 WINDOW = 7 * DAY
-PERIOD = 3 * HOUR  # Traffic before the last hour is counted in such steps.
+PERIOD = 3 * HOUR  # The window's traffic is counted in such steps.
 MAX_GAP = 5 * MINUTE  # A restart or a deployment fits into this, and does not void the evidence.
 MAX_CLIENTS = 1000
 MAX_CAUSES = 8  # This holds for each outcome, so that no kind of failure pushes out another.
@@ -24,7 +24,7 @@ class Need(StrEnum):
     """Why a caller would have broken without the bridge."""
 
     TRANSLATION = auto()
-    MENDING = auto()  # It spoke the agent's own version, but the bytes could not pass as they were.
+    SAME_VERSION_HELP = auto()  # It spoke as the agent does, but the bytes could not just pass.
     VERSION = auto()  # It was refused for its version.
     CARD = auto()
     # It named no version, and the agent's own card would do if it turns out to call in the newest.

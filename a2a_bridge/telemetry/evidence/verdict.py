@@ -12,7 +12,7 @@ from a2a_bridge.telemetry.evidence.wording import ago, counted, duration, listed
 _CARD = "fetched a card that the agent alone would not have given"
 NEEDS = {
     Need.TRANSLATION: "needed translating",
-    Need.MENDING: "needed more than the agent's own answer",
+    Need.SAME_VERSION_HELP: "needed more than the agent's own answer",
     Need.VERSION: "was refused for its version",
     Need.CARD: _CARD,
     Need.UNSTATED_CARD: _CARD,
@@ -38,7 +38,7 @@ class LiveDependencies:
     duties: Sequence[str] = ()  # Each completes "the bridge ...".
     lends_credentials: bool = False
     registrations: int = 0
-    deliveries: int = 0
+    waiting_notifications: int = 0
     oldest_delivery_seconds: float = 0
     store_problem: str = ""  # It says why the store could not be asked, if it could not.
 
@@ -105,7 +105,7 @@ def _live_needs(
     counts = (
         (open_calls(evidence, now), "translated stream or call", "translated streams or calls"),
         (live_dependencies.registrations, "webhook relay", ""),
-        (live_dependencies.deliveries, "undelivered notification", ""),
+        (live_dependencies.waiting_notifications, "undelivered notification", ""),
     )
     if live := [counted(*one) for one in counts if one[0]]:
         yield f"Live now: {listed(live)}."

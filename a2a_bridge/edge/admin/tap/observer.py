@@ -110,7 +110,7 @@ class TappedCall(CallObserver):
         edge, request = self.exchange.edge, self.exchange.request
         body, self.request_body, self._has_begun = self.request_body, None, True
         sent = request.binding.forwarded(request, b"")
-        prefix = "" if request.binding.is_protobuf else self.exchange.route.prefix
+        prefix = "" if request.binding.is_grpc else self.exchange.route.prefix
         facts = {
             "step": "caller_request",
             "route": self.exchange.route.name,
@@ -205,7 +205,7 @@ class _TappedEdge:
 
     async def send_error(self, error: A2AError) -> None:
         request, verbatim = self._edge.request, error.verbatim
-        if isinstance(verbatim, bytes) and not request.binding.is_protobuf:
+        if isinstance(verbatim, bytes) and request.binding.streams_as_sse:
             self._add_events([verbatim])
         elif isinstance(verbatim, Reply) and verbatim.body:
             self._add({"step": "caller_error"}, verbatim.body)
@@ -215,7 +215,7 @@ class _TappedEdge:
         await self._edge.send_error(error)
 
     def _add_events(self, events: list[bytes]) -> None:
-        is_framed = not self._edge.request.binding.is_protobuf
+        is_framed = self._edge.request.binding.streams_as_sse
         for event in events if self._tapped.is_listening() else ():
             frames = sse.EventReader(len(event)).feed(event) if is_framed else [(event, b"")]
             for data, sse_fields in frames:

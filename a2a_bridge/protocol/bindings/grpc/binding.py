@@ -21,6 +21,7 @@ from a2a_bridge.protocol.hub import Event, Json, Operation
 class Grpc(Binding):
     name = GRPC
     is_protobuf = True
+    streams_as_sse = False
 
     def __init__(self, dialect: Dialect) -> None:
         super().__init__(dialect)
