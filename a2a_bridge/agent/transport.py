@@ -1,4 +1,4 @@
-"""What carries bytes to an agent and back. Of a call it reads only headers, operation and time."""
+"""What carries bytes to an agent and back. It reads no dialect and no hub value."""
 
 from collections.abc import Awaitable, Mapping
 from typing import NamedTuple, Protocol

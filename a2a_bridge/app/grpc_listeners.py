@@ -86,7 +86,11 @@ class GrpcListeners:
                     self._served[route.settings.grpc.listen] = ListenerRoutes(config, {}, route)
             if config.grpc:
                 default = routes[config.default_route.name] if config.default_route else None
-                self._served[config.grpc.listen] = ListenerRoutes(config, routes, default)
+                first, *others = routes.values()
+                is_common = all(one.settings.auth == first.settings.auth for one in others)
+                self._served[config.grpc.listen] = ListenerRoutes(
+                    config, routes, default, first.authenticator if is_common else None
+                )
         return self._served.get(address) or ListenerRoutes(config, {}, None)
 
 

@@ -96,6 +96,31 @@ class GuardedAgent(a2a_pb2_grpc.A2AServiceServicer):
             await context.abort(UNAUTHENTICATED, f"{token} is no good")
 
 
+@pytest.mark.parametrize("other_key", ["key-of-crm", "another-key"])
+async def test_a_shared_listener_verifies_callers_as_early_as_it_can(start, agent, other_key):
+    address, is_common = f"127.0.0.1:{free_port()}", other_key == "key-of-crm"
+    routes = [
+        {"name": name, "upstream": agent.url, "auth": {"api_keys": {"crm": key}}}
+        for name, key in (("other", other_key), ("r", "key-of-crm"))
+    ]
+    settings = {"routes": routes, "grpc": {"listen": address}, "timeouts": {"request": 0.5}}
+    bridge, _ = await start(agent, settings)
+    await eventually(lambda: bridge.logged("serving"))
+    async with grpc.aio.insecure_channel(address) as channel:
+        send_message = a2a_pb2_grpc.A2AServiceStub(channel).SendMessage
+        request = a2a_pb2.SendMessageRequest(tenant="r", message=SEND.message)
+
+        with_no_message_yet = channel.stream_unary("/lf.a2a.v1.A2AService/SendMessage")(timeout=10)
+        assert (await with_no_message_yet.code() == UNAUTHENTICATED) is is_common
+        refusal = await failure_of(send_message(request, metadata=[("x-api-key", "another-key")]))
+        assert refusal.code() == UNAUTHENTICATED
+        assert agent.requests == []
+
+        assert (await send_message(request, metadata=[("x-api-key", "key-of-crm")])).task.id
+    if is_common:
+        await eventually(lambda: bridge.logged("refused a gRPC call unread"))
+
+
 async def test_an_agent_on_grpc_gets_the_bridges_token_and_one_renewal(world, start, issuer):
     server, guarded = grpc.aio.server(), GuardedAgent()
     a2a_pb2_grpc.add_A2AServiceServicer_to_server(guarded, server)

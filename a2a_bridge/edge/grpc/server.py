@@ -5,7 +5,9 @@ from functools import partial
 from typing import Any, NamedTuple, cast
 
 import grpc
+import structlog
 
+from a2a_bridge.callers.credentials import Authenticator
 from a2a_bridge.config import Config
 from a2a_bridge.edge.grpc.call import Context, GrpcEdge
 from a2a_bridge.pipeline.handle import handle
@@ -18,6 +20,8 @@ from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import Operation
 from a2a_bridge.protocol.registry import bindings_named
 
+log = structlog.get_logger()
+
 
 class ListenerRoutes(NamedTuple):
     """What one listener serves under the latest config."""
@@ -25,6 +29,8 @@ class ListenerRoutes(NamedTuple):
     config: Config
     by_tenant: dict[str, Route]  # It is empty on a route's own listener.
     default: Route | None
+    # Where all its routes have the same `auth`, a caller is verified before its route is known.
+    common_authenticator: Authenticator | None = None
 
 
 def handlers_for(served: Callable[[], ListenerRoutes]) -> list[grpc.GenericRpcHandler]:
@@ -76,6 +82,8 @@ async def _route_of(
     if has_tenants and served.by_tenant:
         edge.request.route_names = served.by_tenant.keys()
         if len(served.by_tenant) > 1:
+            if served.common_authenticator:
+                await _refuse_bad_credentials(edge, served.common_authenticator)
             body = await edge.receive(served.config.timeouts.request)
             route = served.by_tenant.get(binding.tenant_in(body, operation), route)
     if route is None:
@@ -83,3 +91,13 @@ async def _route_of(
         older = f"A2A {binding.version} cannot name a route. Use the address in the route's card"
         raise errors.NO_SUCH_PATH(problem if has_tenants else older)
     return route
+
+
+async def _refuse_bad_credentials(edge: GrpcEdge, authenticator: Authenticator) -> None:
+    """An issuer's outage is left for the route to meet again, so that its health shows it."""
+    try:
+        await authenticator.verify(edge.headers)
+    except A2AError as error:
+        if error.kind is errors.UNAUTHENTICATED:
+            log.info("refused a gRPC call unread", error=error.message, peer=edge.peer)
+            raise
