@@ -32,7 +32,8 @@ class Reloader:
         """Compares contents, which also sees the swapped symlink of a Kubernetes ConfigMap."""
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.requested.wait(), _POLL_SECONDS)
+                async with asyncio.timeout(_POLL_SECONDS):
+                    await self.requested.wait()
             is_requested = self.requested.is_set()
             self.requested.clear()  # A later signal may be for a newer file than is read here.
             content = await asyncio.to_thread(self._read)

@@ -55,7 +55,8 @@ class RedisStore(Store):
             pool = BlockingConnectionPool.from_url(
                 url,
                 timeout=TIMEOUT_SECONDS,
-                socket_timeout=TIMEOUT_SECONDS,
+                # With one, redis-py uses `wait_for`, which in Python 3.11 can swallow a cancel.
+                socket_timeout=None,
                 socket_connect_timeout=TIMEOUT_SECONDS,
                 # A command is tried once more on a new connection, since the server may have
                 # closed the pooled one, or a failover may have made it a replica.
@@ -173,7 +174,7 @@ class RedisStore(Store):
         while self._probe:
             with suppress(StoreUnusable):
                 try:
-                    await self._call("fingerprint")
+                    await self._call_in_time("fingerprint")
                 except (RedisError, OSError):
                     await asyncio.sleep(_PROBE_PAUSE_SECONDS)
                     continue
@@ -188,10 +189,13 @@ class RedisStore(Store):
 
     async def _check_server(self) -> Exception | None:
         try:
-            await self._check_eviction()
-            fingerprint = await self._call("fingerprint")
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                await self._check_eviction()
+            fingerprint = await self._call_in_time("fingerprint")
             if self._secret and not fingerprint and self._secret.recognises(*await self._sample()):
-                await self._call("fingerprint", self._secret.fingerprint)
+                await self._call_in_time("fingerprint", self._secret.fingerprint)
+        except TimeoutError:
+            return RedisTimeoutError(_SILENT)
         except (RedisError, OSError, StoreUnusable) as fault:
             return fault
         self._is_checked = True
@@ -216,10 +220,14 @@ class RedisStore(Store):
         scopes, cursor = set(), None
         while cursor != b"0":
             wanted = SAMPLED_RECORDS - len(records)
-            cursor, pairs, found = await self._call("sample", cursor or 0, wanted)
+            cursor, pairs, found = await self._call_in_time("sample", cursor or 0, wanted)
             records |= {key.decode(): sealed for key, sealed in pairs}
             scopes |= {scope.decode() for scope in found}
         return records, scopes
+
+    async def _call_in_time(self, operation: str, *arguments: str | bytes | int) -> Any:
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            return await self._call(operation, *arguments)
 
     async def _call(self, operation: str, *arguments: str | bytes | int) -> Any:
         fingerprint = self._secret.fingerprint if self._secret else ""

@@ -259,3 +259,16 @@ async def test_a_rebuilt_file_keeps_what_is_due(tmp_path):
     assert await store.lease_due("hooks", 9, 60) == {"a": b"1"}
     await store.close()
     assert (tmp_path / "db.damaged").exists()
+
+
+async def test_a_cancel_ends_a_write_at_whatever_moment_it_comes(store):
+    """A stop cancels the store's users, and one that went on would write beside the last flush."""
+    await store.upsert_tasks([seen("a", 1)])
+    for turns in range(20):
+        writing = asyncio.create_task(store.upsert_tasks([seen("a", 1)]))
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        if writing.cancel():
+            await asyncio.wait([writing])
+            assert writing.cancelled(), f"after {turns} turns of the loop"
+        assert await ids(store) == "a"

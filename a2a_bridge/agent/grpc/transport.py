@@ -50,7 +50,8 @@ class GrpcTransport:
         method, channel = self._method(endpoint, path, operation in STREAMS)
         if channel.get_state() is _DOWN:  # The agent may be back since the channel last tried.
             with suppress(TimeoutError):
-                await asyncio.wait_for(channel.wait_for_state_change(_DOWN), 2 * RECONNECT_SECONDS)
+                async with asyncio.timeout(2 * RECONNECT_SECONDS):
+                    await channel.wait_for_state_change(_DOWN)
         metadata = as_metadata(call.headers)
         if "Via" not in call.headers:
             metadata.append(("via", self._via))
