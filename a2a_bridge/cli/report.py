@@ -156,7 +156,15 @@ def _instance_json(instance: Instance) -> Json:
 
 
 def _traffic_json(traffic: Traffic) -> Json:
-    return {"calls": traffic.calls} | {name: getattr(traffic, name) for name in Traffic.__slots__}
+    return {
+        "calls": traffic.calls,
+        "native": traffic.native,
+        "needed": traffic.needed,
+        "errors": traffic.errors,
+        "faults": traffic.server_errors,
+        "junk": traffic.junk,
+        "webhooks": traffic.webhooks,
+    }
 
 
 def _timed(row: Json, key: str) -> Json:

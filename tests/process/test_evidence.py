@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
@@ -292,3 +293,26 @@ def test_a_probe_that_names_a_route_follows_its_agent(stage):
     route.agent.close()
     wait_until(lambda: stage.admin(path)[0] == 503, "unready")
     assert stage.admin("/healthz")[0] == 200
+
+
+def test_the_report_has_the_documented_fields_and_no_others(quiet, stage):
+    route = quiet(V1_0, V0_3)
+    route.agent.on_call = lambda request: request.respond(429, b"")
+    assert route.call().status == 429
+    route.looked_at()
+    docs = (Path(__file__).parents[2] / "docs/monitoring.md").read_text()
+    table = docs.partition("| Field | Holds |\n|---|---|\n")[2].partition("\n\n")[0]
+    documented = {
+        name: set(re.findall(r"`(\w+)`", holds))
+        for names, holds in re.findall(r"\| (.*) \| (.*) \|", table)
+        for name in re.findall(r"`(\w+)`", names)
+    }
+
+    listed = reported(stage.bridge)[route.name]
+
+    assert set(listed) == set(documented)
+    listed["periods"] = list(listed["periods"].values())
+    for name, fields in documented.items():
+        if fields:
+            row = listed[name][0] if isinstance(listed[name], list) else listed[name]
+            assert set(row) == fields, name
