@@ -1,6 +1,7 @@
 """A task or context belongs to the caller whose send made it, and does not exist for anyone else.
 
-This reads the owners. `store.RouteIndex` writes them, before a caller hears of an id.
+This checks owners, and reserves the ids that a caller chooses. `store.RouteIndex` writes the owner
+of an id that the agent makes, before a caller hears of it.
 """
 
 from contextlib import suppress
@@ -20,7 +21,7 @@ def not_found() -> A2AError:
 
 
 class Ownership:
-    """Every method raises if the store is down."""
+    """A method raises if it needs the store and that is down. It never guesses an owner."""
 
     def __init__(self, index: RouteIndex) -> None:
         self._index = index

@@ -248,7 +248,7 @@ class RouteConfig(Section):
 
     @property
     def lends_credentials(self) -> bool:
-        """Whether the agent sees the bridge's credentials, and so takes all callers for one."""
+        """Whether the agent may take all callers for one. Any fixed header could be a secret."""
         agent, tls = self.agent, self.agent.tls
         return bool(agent.headers or agent.lends_authorization or (tls and tls.cert_file))
 

@@ -245,7 +245,7 @@ class Guarantees:
 
     def _events(self, call: Call, agent: AgentClient) -> Batches:
         is_emulated = emulates(self._route, agent, "streaming")
-        if call.operation is Operation.SUBSCRIBE and (is_emulated or _needs_follower(agent)):
+        if call.operation is Operation.SUBSCRIBE and (is_emulated or _lacks_snapshot(agent)):
             return Subscription(call, agent, self._polls, is_emulated=is_emulated).events()
         if is_emulated:
             return EmulatedStream(call, agent, self._polls).events()
@@ -276,7 +276,7 @@ class Guarantees:
         await sending.explain_refusal(call, agent, sent.task_id, error)
 
 
-def _needs_follower(agent: AgentClient) -> bool:
+def _lacks_snapshot(agent: AgentClient) -> bool:
     """An agent that does not stream is polled only if the route says `emulate`."""
     return not agent.traits.stream_opens_with_task and (
         not agent.card or agent.card.can("streaming")

@@ -1,4 +1,4 @@
-"""Authenticate: who is calling, and what the agent may be told of that. No body is read yet.
+"""Authenticate: who is calling, and what the agent may be told of that. It needs no body.
 
 An identity is a keyed hash of a verified caller's name, or else of the credentials as they came.
 """

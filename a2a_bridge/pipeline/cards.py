@@ -14,7 +14,7 @@ from a2a_bridge.protocol import errors, jsontext
 from a2a_bridge.protocol.bindings import JsonRpc, Rest
 from a2a_bridge.protocol.cards import Card, Interface, combined_card, v1_card, with_bare_scopes
 from a2a_bridge.protocol.cards.signing import CardSigner
-from a2a_bridge.protocol.clients import recognise_client
+from a2a_bridge.protocol.clients import quirks_of_client
 from a2a_bridge.protocol.hub import Call, Json
 from a2a_bridge.protocol.registry import NEWEST, bindings_named
 
@@ -49,7 +49,7 @@ class Cards:
         if tenant and not any(one.tenant == tenant for one in card.interfaces):
             raise errors.NO_SUCH_PATH("The agent's card names no such tenant")
         # A public one is kept, because signing it twice would give two ETags.
-        form = self._serves_v1_card(version), recognise_client(edge.headers).needs_bare_scopes
+        form = self._serves_v1_card(version), quirks_of_client(edge.headers).needs_bare_scopes
         latest = self._latest.get(form)
         if latest is None or latest[0] is not card or latest[1] != origin:
             latest = card, origin, jsontext.dumps(self.written(card, edge, version))
@@ -63,7 +63,7 @@ class Cards:
         interfaces = self._interfaces(edge, card)
         is_pure, card = self._serves_v1_card(version), with_emulated(card, self._route)
         written = (v1_card if is_pure else combined_card)(card, interfaces)
-        if recognise_client(edge.headers).needs_bare_scopes:
+        if quirks_of_client(edge.headers).needs_bare_scopes:
             written = with_bare_scopes(written)
         return self._signer.signed(written) if self._signer and is_pure else written
 

@@ -5,7 +5,7 @@ import time
 
 from a2a_bridge.pipeline.exchange import Exchange
 from a2a_bridge.protocol.cards import Card
-from a2a_bridge.protocol.clients import recognise_client
+from a2a_bridge.protocol.clients import quirks_of_client
 from a2a_bridge.protocol.hub import Operation
 from a2a_bridge.protocol.registry import DEFAULT_VERSION, NEWEST
 from a2a_bridge.telemetry.evidence.model import ClientUsage, Need
@@ -39,7 +39,7 @@ def note_card_fetch(exchange: Exchange, own: Card, path: str) -> None:
     stated, now = exchange.request.version, time.time()
     if stated not in ("", exchange.request.binding.version):
         return  # No card could serve a version that nobody has heard of.
-    program = recognise_client(exchange.edge.headers)
+    program = quirks_of_client(exchange.edge.headers)
     need: Need | None = Need.CARD
     if own.path.endswith(path):
         if own.compatibility.suits(stated or DEFAULT_VERSION, program):

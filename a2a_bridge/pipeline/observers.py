@@ -1,6 +1,6 @@
 """Those who see a call while it is under way: traces, `tap` and the debug log.
 
-A route has none unless one of these is in use, and then a call pays nothing for them.
+A route has them only while one of these is in use, so at other times they cost a call nothing.
 """
 
 from collections.abc import Callable

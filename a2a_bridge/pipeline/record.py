@@ -32,7 +32,7 @@ def record(exchange: Exchange) -> None:
         caller_version=request.binding.version,
         agent_version=agent.binding.version if agent else "unknown",
         outcome="ok" if exchange.has_succeeded else "caller_left",
-        is_translated=bool(request.operation and agent and request.binding is not agent.binding),
+        crosses_bindings=bool(request.operation and agent and request.binding is not agent.binding),
         ended_at=time.time(),
         seconds=time.perf_counter() - exchange.started_at,
         user_agent=user_agent,

@@ -19,7 +19,7 @@ _JAVASCRIPT = SdkQuirks(base64="once")
 _PYTHON_OR_JAVA = SdkQuirks(base64="twice")
 
 
-def recognise_client(headers: Mapping[str, str]) -> SdkQuirks:
+def quirks_of_client(headers: Mapping[str, str]) -> SdkQuirks:
     """No SDK names itself, so this goes by the HTTP library that each is built on."""
     program = headers.get("User-Agent", "")
     if program.startswith("Go-http-client/"):

@@ -136,7 +136,10 @@ class Traits:
 
 @dataclass(slots=True)
 class Call:
-    """One operation on its way to the agent. `operation` is None for an extension's method."""
+    """One operation on its way to the agent.
+
+    `operation` is None until the call is planned, and for an extension's method.
+    """
 
     operation: Operation | None
     params: Json
@@ -156,7 +159,7 @@ class Call:
     identity_rotates: bool = False  # it comes from an unverified token, and ends with that token
     # The verified caller's name, for people to read; `identity` tells them apart.
     caller_name: str = ""
-    # These are the ids whose owner and instance this call has already stored.
+    # This call need not store the owner and instance of these task ids, or (task, context) pairs.
     stored_ids: tuple[str, ...] = ()
     observers: tuple[Any, ...] = ()  # They see its requests, while it is traced or tapped.
     deadline: float = inf  # Its caller gives up at this time, on the monotonic clock.

@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_snake
 
 from a2a_bridge.protocol import errors, jsontext
 from a2a_bridge.protocol.bindings import GRPC, Binding, CallerRequest, Rest
-from a2a_bridge.protocol.clients import recognise_client
+from a2a_bridge.protocol.clients import quirks_of_client
 from a2a_bridge.protocol.dialects.v0_3_rest import has_file_encoded_once
 from a2a_bridge.protocol.dialects.v1_0 import PARAMS
 from a2a_bridge.protocol.errors import Malformed, Untranslatable
@@ -102,7 +102,7 @@ def _has_untagged_parts(params: Any) -> bool:
 
 def _choose_base64_depth(request: CallerRequest, headers: Mapping[str, str]) -> None:
     """Chooses single or double base64, by a file's content if that shows it, else by the SDK."""
-    depth = recognise_client(headers).base64
+    depth = quirks_of_client(headers).base64
     if depth != "once" and not has_file_encoded_once(request.params):
         twice = bindings_named(request.binding.name, "twice")[DEFAULT_VERSION]
         if depth:

@@ -24,7 +24,7 @@ class TaskUpdate(NamedTuple):
 
     scope: str  # This stands for the route and the tenant.
     task_id: str
-    owner: str
+    owner: str  # This is a keyed hash of the caller or, in the scopes of `Places`, of the instance.
     context_id: str
     state: str
     time: str  # It sorts as text.

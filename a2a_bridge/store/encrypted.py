@@ -61,20 +61,20 @@ class StoredRecord:
 
     records: "Records"
     record_key: RecordKey
-    sealed: bytes
+    ciphertext: bytes  # It is empty if there was none.
 
     @cached_property
     def value(self) -> Any:
-        plain = self.sealed and self.records.keys.unseal(self.sealed, self.record_key.key)
+        plain = self.ciphertext and self.records.keys.unseal(self.ciphertext, self.record_key.key)
         return jsontext.loads_unlimited(plain) if plain else None
 
     def require_unchanged(self) -> Write:
         """A write that only makes its commit depend on this record, and renews it."""
-        return Write(self.record_key, self.sealed, self.sealed, self.records.lifetime)
+        return Write(self.record_key, self.ciphertext, self.ciphertext, self.records.lifetime)
 
     def replace(self, value: Any, *, due_in: float | None = None) -> Write:
         """A write that holds only if the record is still as it was read. None deletes it."""
-        return self.records.write_at(self.record_key, value, self.sealed, due_in)
+        return self.records.write_at(self.record_key, value, self.ciphertext, due_in)
 
 
 class Records:

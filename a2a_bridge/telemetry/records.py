@@ -17,7 +17,7 @@ class CallRecord:
     caller_version: str
     agent_version: str
     outcome: str
-    is_translated: bool
+    crosses_bindings: bool  # The caller and the agent differ in version or binding.
     ended_at: float
     seconds: float
     user_agent: str

@@ -33,7 +33,7 @@ class RouteStats:
     def count(self, record: CallRecord) -> None:
         operation, seconds = record.operation, record.seconds
         self.calls[operation, record.caller_version, record.agent_version, record.outcome] += 1
-        self.translated += record.is_translated
+        self.translated += record.crosses_bindings
         latency = self.latency[operation]
         latency.counts[bisect_left(LATENCY_BUCKETS, seconds)] += 1
         latency.seconds += seconds

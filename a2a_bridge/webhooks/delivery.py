@@ -74,7 +74,8 @@ class Deliveries:
         record = self._new_record(lease, webhook, notification)
         writes: list[Write] = []
         if notification:
-            size = len(notification.text) + len(folded_record.sealed) + len(fetched_record.sealed)
+            stored_size = len(folded_record.ciphertext) + len(fetched_record.ciphertext)
+            size = len(notification.text) + stored_size
             size = size if size > SMALL_BYTES else 0
             # It can wait in the store, where it takes none of `limits.buffered_bytes`.
             if size and BUFFERS.used and 0 < BUFFERS.limit < BUFFERS.used + size:

@@ -19,16 +19,16 @@ def folded(kept: Task | None, event: Event, task_id: str) -> Task:
     return task
 
 
-def merge_fetched_and_folded(fetched: Task, folded: Task, event: Event) -> Task:
+def merge_fetched_and_folded(fetched: Task, notified: Task, event: Event) -> Task:
     """An agent may notify before it has saved, and may save nothing once the task has ended."""
     has_ended = fetched["status"]["state"] in TERMINAL
-    is_ahead = has_ended or progress.is_behind(folded["status"], fetched["status"])
+    is_ahead = has_ended or progress.is_behind(notified["status"], fetched["status"])
     if "status" in event.value and not is_ahead:
-        fetched["status"] = folded["status"]
-    is_after_end = event.kind == ARTIFACT_UPDATE and folded["status"]["state"] in TERMINAL
+        fetched["status"] = notified["status"]
+    is_after_end = event.kind == ARTIFACT_UPDATE and notified["status"]["state"] in TERMINAL
     if is_after_end and not event.value.get("append"):
         tasks.apply(fetched, event)
-    return progress.caught_up(fetched, folded)
+    return progress.caught_up(fetched, notified)
 
 
 def within_limits(task: Task, max_bytes: int) -> Task:

@@ -73,7 +73,7 @@ class Outbox:
         async with queue.lock:
             for _ in attempts():
                 own = (await queue.read(*self._registrations.records_of(registration)))[:2]
-                before, seen = seen, [one.sealed for one in (queue.stored, *own)]
+                before, seen = seen, [one.ciphertext for one in (queue.stored, *own)]
                 if seen == before:  # These have not changed, so the conflict lies in another write.
                     break
                 if not self._has_room(queue.head, new):
@@ -125,8 +125,8 @@ class Outbox:
                 # A webhook that is only slow holds the agent back, as it would with no bridge.
                 if monotonic() - started > _ROOM_SECONDS or (queue.head and queue.head["tries"]):
                     raise QueueFull
-            elif last.sealed != equal:  # The answer to an equal post may be just leaving.
-                equal, equal_since = last.sealed, monotonic()
+            elif last.ciphertext != equal:  # The answer to an equal post may be just leaving.
+                equal, equal_since = last.ciphertext, monotonic()
             elif monotonic() - equal_since > _ANSWER_SECONDS:  # It never left, so this is a repeat.
                 post.unanswered_mark_removal = last.replace(None)
                 return

@@ -58,15 +58,17 @@ class Registration:
     def fields(self) -> Json:
         return vars(self).copy()
 
-    def unless_revoked(self, own: StoredRecord, named: StoredRecord) -> list[Write]:
+    def unless_revoked(self, own: StoredRecord, by_config: StoredRecord) -> list[Write]:
         """The writes that make a commit fail if it is revoked meanwhile.
 
         An agent that uses it has accepted it, so a delete must find it even if no reply said so.
         """
-        if not own.sealed:
+        if not own.ciphertext:
             raise Revoked
-        is_nameless = self.task_id and not named.sealed
-        return [own.require_unchanged(), *([named.replace(self.token)] if is_nameless else [])]
+        writes = [own.require_unchanged()]
+        if self.task_id and not by_config.ciphertext:
+            writes.append(by_config.replace(self.token))
+        return writes
 
     def as_seen_by(self, identity: str) -> Json:
         """A copy of the config. Only its own caller sees its secrets."""
@@ -126,7 +128,7 @@ class Registrations:
                     # A list of first sends, even if empty, says that the relay URL exists.
                     writes = [
                         _with_token(listed, token),
-                        *([] if sends.sealed else [sends.replace([])]),
+                        *([] if sends.ciphertext else [sends.replace([])]),
                     ]
                 else:
                     new = [*_live_sends(sends), FirstSend(token, message_id_digest, time.time())]
@@ -140,18 +142,18 @@ class Registrations:
         registration.task_id = registration.task_id or task_id
         async with self._lock(registration):
             for _ in attempts():
-                own, named, sends, listed = await self._encrypted.read(
+                own, by_config, sends, listed = await self._encrypted.read(
                     *self.records_of(registration)
                 )
-                if not own.sealed:
+                if not own.ciphertext:
                     return  # A post named its task early, and it has been revoked since.
-                writes = [own.replace(registration.fields), named.replace(registration.token)]
+                writes = [own.replace(registration.fields), by_config.replace(registration.token)]
                 if is_first_send and registration.url_token:
                     writes.append(_without_send(sends, registration.token))
                 if registration.url_token:
-                    writes.append(_with_token(listed, registration.token, without=named.value))
-                if named.value not in (None, registration.token):
-                    writes += await self.revocation(named.value, successor=registration)
+                    writes.append(_with_token(listed, registration.token, without=by_config.value))
+                if by_config.value not in (None, registration.token):
+                    writes += await self.revocation(by_config.value, successor=registration)
                 if await self._encrypted.commit(*writes):
                     return
 
@@ -169,17 +171,17 @@ class Registrations:
     async def revoke(self, tenant: str, task_id: str, config_id: str) -> None:
         """Removes a deleted config, and in the same commit stops its deliveries."""
         for _ in attempts():
-            named = await self._token_by_config.read((tenant, task_id, config_id))
-            if not named.value:
+            by_config = await self._token_by_config.read((tenant, task_id, config_id))
+            if not by_config.value:
                 return
             if await self._encrypted.commit(
-                named.replace(None), *await self.revocation(named.value)
+                by_config.replace(None), *await self.revocation(by_config.value)
             ):
                 return
 
     async def knows(self, url_token: str) -> bool:
         wanted = (self._first_sends, (url_token,)), (self._registrations, (url_token,))
-        return any(stored.sealed for stored in await self._encrypted.read(*wanted))
+        return any(stored.ciphertext for stored in await self._encrypted.read(*wanted))
 
     async def by_token(self, token: str) -> Registration | None:
         if not (fields := await self._registrations.get((token,))):

@@ -43,7 +43,7 @@ async def test_a_translated_call(call, agent):
     assert json.loads(agent.sent[0])["params"]["message"] == V03.message()
     assert edge.results == [{"task": V10.task()}]
     assert edge.steps == ["headers", "body"]  # The caller is known before its body is read.
-    assert (record.operation, record.outcome, record.is_translated) == ("send", "ok", True)
+    assert (record.operation, record.outcome, record.crosses_bindings) == ("send", "ok", True)
 
 
 async def test_a_call_that_passes_through(call, agent):
@@ -52,7 +52,7 @@ async def test_a_call_that_passes_through(call, agent):
     edge, record = await call("message/send", message=V03.message())
 
     assert (agent.sent, edge.received) == ([edge.body], [envelope({"id": 7}, result=V03.task())])
-    assert (record.operation, record.outcome, record.is_translated) == ("send", "ok", False)
+    assert (record.operation, record.outcome, record.crosses_bindings) == ("send", "ok", False)
 
 
 async def test_a_stream(call, agent):

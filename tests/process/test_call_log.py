@@ -143,7 +143,7 @@ async def test_the_debug_level_explains_discovery_and_each_plan(world, logs):
         ("card", None, "none: it answers HTTP 404"),
         ("card", None, "found"),
         ("probe", "1.0", "other_version"),
-        ("probe", "0.3", "task_not_found"),
+        ("probe", "0.3", "expected_answer"),
     ]
     (plan,) = [line for line in logs if line["event"] == "plan"]
     assert plan.items() >= {"plan": "translate", "agent_version": "0.3", "task_id": "t"}.items()

@@ -17,7 +17,7 @@ def record(at, version="1.0", agent="1.0", client="app/1", **fields):
         "caller_version": version,
         "agent_version": agent or "unknown",
         "outcome": "ok",
-        "is_translated": bool(agent) and version != agent,
+        "crosses_bindings": bool(agent) and version != agent,
         "ended_at": at,
         "seconds": 0.01,
         "user_agent": client,

@@ -102,7 +102,7 @@ async def _find_interfaces(discovery: Discovery, route: RouteConfig, found: Diag
         taken = {(one.binding.name, one.binding.version == NEWEST) for one in found.speaks}
         if (client.binding.name, client.binding.version == NEWEST) not in taken:
             seen.add(result := await discovery.probe(client, None))
-            if result is ProbeResult.TASK_NOT_FOUND:
+            if result is ProbeResult.EXPECTED_ANSWER:
                 found.speaks.append(client)
             elif result is ProbeResult.BUSY:
                 break

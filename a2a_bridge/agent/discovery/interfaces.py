@@ -59,7 +59,7 @@ class Interfaces:
             if result in (ProbeResult.DENIED, ProbeResult.BUSY):
                 return _temporary(client if is_claimed else main)
             if result < (
-                ProbeResult.PLAUSIBLE_ANSWER if is_claimed else ProbeResult.TASK_NOT_FOUND
+                ProbeResult.PLAUSIBLE_ANSWER if is_claimed else ProbeResult.EXPECTED_ANSWER
             ):
                 continue
             client.learn(

@@ -24,7 +24,7 @@ class ProbeResult(IntEnum):
     BUSY = auto()
     DENIED = auto()
     PLAUSIBLE_ANSWER = auto()  # It is a result, or an A2A error that refuses no version.
-    TASK_NOT_FOUND = auto()  # This is the right answer, since the task is made up.
+    EXPECTED_ANSWER = auto()  # It is TaskNotFoundError, since the task is made up.
 
 
 async def probe_missing_task(
@@ -46,7 +46,7 @@ def probe_result(error: A2AError | None) -> ProbeResult:
     if error is None:
         return ProbeResult.PLAUSIBLE_ANSWER
     if error.kind is errors.TASK_NOT_FOUND:
-        return ProbeResult.TASK_NOT_FOUND
+        return ProbeResult.EXPECTED_ANSWER
     if error.kind in (errors.RATE_LIMITED, errors.AGENT_TIMEOUT):
         return ProbeResult.BUSY
     if error.status in _DENIAL_STATUSES or error.kind in _LACKS_CREDENTIALS:

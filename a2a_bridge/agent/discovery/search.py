@@ -153,7 +153,7 @@ class Discovery:
             found[client] = await self.probe(client, caller_call)
             if found[client] is ProbeResult.NOTHING and client.binding is self.binding_lacking_send:
                 found[client] = ProbeResult.OTHER_VERSION
-            if found[client] in (ProbeResult.TASK_NOT_FOUND, ProbeResult.DENIED, ProbeResult.BUSY):
+            if found[client] in (ProbeResult.EXPECTED_ANSWER, ProbeResult.DENIED, ProbeResult.BUSY):
                 break  # More probes will not help.
         best = max(found, key=found.__getitem__)
         if found[best] is ProbeResult.OTHER_VERSION:

@@ -17,7 +17,7 @@ from a2a_bridge.edge.http.writing import end_and_flush, hang_up, write_large
 from a2a_bridge.pipeline.route import Route
 from a2a_bridge.protocol import errors, sse
 from a2a_bridge.protocol.bindings import CallerRequest, JsonRpc, Rest
-from a2a_bridge.protocol.clients import recognise_client
+from a2a_bridge.protocol.clients import quirks_of_client
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import STREAMS, Call
 from a2a_bridge.protocol.registry import NEWEST
@@ -130,7 +130,7 @@ class HttpEdge:
 
     def _needs_error_event(self) -> bool:
         reads_plain = self.request.binding.dialect.traits.reads_plain_stream_errors
-        return not reads_plain or recognise_client(self.headers).needs_error_event
+        return not reads_plain or quirks_of_client(self.headers).needs_error_event
 
     async def _end_with(self, event: bytes) -> None:
         if self._stream is None:
