@@ -122,7 +122,7 @@ def _result(result: Any, target: Dialect, *, enveloped: bool) -> Any:
     # In 0.3 a send's reply and a get's look alike. One in an envelope is taken for a send's.
     is_tagged = type(result) is dict and "kind" in result
     is_bare = type(result) is dict and result.keys() & {"status", "role"}
-    event = _event(result, KnownIds())
+    event = _untagged_task(result) or _event(result, KnownIds())
     written = target.write_event(event)
     stays_bare = is_bare and event.kind in (TASK, MESSAGE) and not (enveloped and is_tagged)
     return written.get(event.kind, written) if stays_bare else written
@@ -139,6 +139,15 @@ def _operation_of(result: Any) -> Operation | None:
         return Operation.LIST_PUSH
     is_flat_config = "url" in result and "taskId" in result
     return Operation.GET_PUSH if is_flat_config or "pushNotificationConfig" in result else None
+
+
+def _untagged_task(value: Any) -> Event | None:
+    """A 0.1 status update has an id and a status too, but only a task names its context."""
+    keys = value.keys() if type(value) is dict else set[str]()
+    is_task = {"id", "status"} <= keys and keys & {"sessionId", "contextId"}
+    if not is_task or keys & {"kind", "final", "taskId"}:
+        return None
+    return Event(TASK, registry.recognise(value).read_result(Operation.GET, value, KnownIds()))
 
 
 def _event(value: Any, known: KnownIds) -> Event:

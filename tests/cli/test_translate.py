@@ -64,6 +64,15 @@ def test_a_sends_params_in_a_rarer_shape(params):
     assert translate(params, "1.0") == {"message": V10.message()}
 
 
+@pytest.mark.parametrize("context_field", ["sessionId", "contextId"])
+def test_a_task_with_no_kind_and_no_content_is_not_taken_for_an_update(context_field):
+    task = {"id": "t", context_field: "c", "status": {"state": "working"}}
+    status = {"state": "TASK_STATE_WORKING"}
+
+    assert translate(task, "1.0") == {"id": "t", "contextId": "c", "status": status}
+    assert translate(task | {"final": False}, "1.0")["statusUpdate"]["status"] == status
+
+
 def test_cards_errors_and_0_1():
     assert translate(card("0.3"), "1.0") == card("1.0")
     assert translate(card("1.0"), "0.3").items() >= card("0.3").items()
