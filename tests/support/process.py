@@ -87,7 +87,14 @@ class BridgeProcess:
 
     @property
     def log(self):
-        return self.log_file.read_text()
+        return self.log_from(0)
+
+    def log_from(self, offset):
+        """Whole lines only, since a read may meet the bridge in the middle of a write."""
+        with self.log_file.open("rb") as file:
+            file.seek(offset)
+            written = file.read()
+        return written[: written.rfind(b"\n") + 1].decode()
 
     def logged(self, event):
         lines = (json.loads(line) for line in self.log.splitlines() if line.startswith("{"))

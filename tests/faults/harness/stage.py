@@ -65,9 +65,7 @@ class Stage:
     @property
     def log(self):
         """What the bridge has logged during this test."""
-        with self.bridge.log_file.open("rb") as file:
-            file.seek(self._log_mark)
-            return file.read().decode()
+        return self.bridge.log_from(self._log_mark)
 
     def logged(self, event):
         lines = map(json.loads, self.log.split("\n")[:-1])
