@@ -39,12 +39,12 @@ def note_card_fetch(exchange: Exchange, own: Card, path: str) -> None:
     stated, now = exchange.request.version, time.time()
     if stated not in ("", exchange.request.binding.version):
         return  # No card could serve a version that nobody has heard of.
-    program = quirks_of_client(exchange.edge.headers)
+    quirks = quirks_of_client(exchange.edge.headers)
     need: Need | None = Need.CARD
     if own.path.endswith(path):
-        if own.compatibility.suits(stated or DEFAULT_VERSION, program):
+        if own.compatibility.suits(stated or DEFAULT_VERSION, quirks):
             need = None
-        elif not stated and own.compatibility.suits(NEWEST, program):
+        elif not stated and own.compatibility.suits(NEWEST, quirks):
             need = Need.UNSTATED_CARD
     if need is not Need.CARD and _is_out_of_reach(own, exchange.user_agent_and_address()[1]):
         need = Need.CARD_URL

@@ -142,7 +142,10 @@ def _operation_of(result: Any) -> Operation | None:
 
 
 def _untagged_task(value: Any) -> Event | None:
-    """A 0.1 status update has an id and a status too, but only a task names its context."""
+    """A 0.1 status update has an id and a status too, but only a task names its context.
+
+    A stream's reader cannot go by this, since an update taken for a task would replace its content.
+    """
     keys = value.keys() if type(value) is dict else set[str]()
     is_task = {"id", "status"} <= keys and keys & {"sessionId", "contextId"}
     if not is_task or keys & {"kind", "final", "taskId"}:
