@@ -6,6 +6,7 @@ a time may pass the limit, or replies that are half read would wait for each oth
 """
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
 from typing import Any, Self
@@ -39,6 +40,8 @@ class MemoryBudget:
         if self._requests and (task := asyncio.current_task()) in self._requests:
             allocation = self._requests[task]
             if allocation.size > RETRIED_BYTES:
+                if allocation.on_sent:
+                    allocation.on_sent()
                 allocation.resize(0)
 
     def hand_over(self, successor: asyncio.Task[Any]) -> None:
@@ -78,12 +81,13 @@ class MemoryBudget:
 class Allocation:
     """The room that one body takes."""
 
-    __slots__ = ("_buffers", "_refuse_at", "is_waiting", "size")
+    __slots__ = ("_buffers", "_refuse_at", "is_waiting", "on_sent", "size")
 
     def __init__(self, buffers: MemoryBudget) -> None:
         self.size = 0
         # This stays set after a timeout, so that the error can name the wait as its cause.
         self.is_waiting = False
+        self.on_sent: Callable[[], None] | None = None  # It lets go of a request that was kept.
         self._buffers = buffers
         self._refuse_at: float | None = None
 

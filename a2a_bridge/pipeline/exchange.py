@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from multidict import CIMultiDict, MultiMapping, istr
 
 from a2a_bridge.agent.agent import Agent
-from a2a_bridge.agent.buffers import RETRIED_BYTES
+from a2a_bridge.agent.buffers import BUFFERS, RETRIED_BYTES
 from a2a_bridge.agent.client import AgentClient
 from a2a_bridge.agent.transport import Reply
 from a2a_bridge.callers.tokens import VerifiedCaller
@@ -114,9 +114,16 @@ class Exchange:
             self.instance = self.route.agent
 
     def release_body(self) -> None:
-        """New work keeps even a large one, in case it has to go to another instance."""
-        if len(self.body or b"") > RETRIED_BYTES and not self.can_use_any_instance:
-            self.body = None
+        """New work keeps a large one until an instance has it, in case it must go to another."""
+        if len(self.body or b"") <= RETRIED_BYTES:
+            return
+        if self.can_use_any_instance:
+            BUFFERS.for_request().on_sent = self._drop_body
+        else:
+            self._drop_body()
+
+    def _drop_body(self) -> None:
+        self.body, self.can_use_any_instance = None, False
 
     def note_ids(self, value: Any) -> None:
         """Keeps for the record the first ids that the params, a result or an event name."""

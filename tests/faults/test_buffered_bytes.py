@@ -2,12 +2,14 @@
 
 import gzip
 import select
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.faults.harness.connection import PATIENCE
 from tests.faults.harness.messages import GZIP, encode
+from tests.support.process import wait_until
 
 MIB = 2**20
 LIMIT = 5 * MIB
@@ -93,6 +95,26 @@ def test_room_comes_back_from_a_caller_who_left_and_from_a_stream_that_opened(ro
     assert stream.event() == "working"
 
     route.round_trip(text=TEXT)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads memory from /proc")
+def test_a_send_that_waits_for_its_task_keeps_no_request_for_another_instance(own_stage):
+    route = own_stage.add_route()
+    route.settings["upstream"] = [route.agent.url]
+    route.agent.on_call = lambda request: request.answer(state="working")
+    route.agent.open()
+    own_stage.serve(**TOP_LEVEL)
+    before, calls = own_stage.bridge.memory(), []
+
+    def has_every_send():
+        return sum("message" in one.params for one in route.agent.requests) == len(calls)
+
+    for _ in range(30):
+        calls.append(route.call(text=TEXT))
+        wait_until(has_every_send, "the send at the agent")
+
+    assert all(is_unanswered(call, 0) for call in calls)
+    assert own_stage.bridge.memory() - before < 15 * len(TEXT)
 
 
 def test_half_read_replies_that_fill_the_room_all_arrive(route_with):

@@ -2,8 +2,6 @@
 
 # ruff: noqa: F811
 import asyncio
-import re
-from pathlib import Path
 
 from aiohttp import web
 
@@ -19,19 +17,14 @@ async def make(site, count, state="completed", **fields):
     await asyncio.gather(*map(site.send, names))
 
 
-def peak_megabytes(site):
-    status = Path(f"/proc/{site.bridge.process.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1000
-
-
 async def test_artifacts_that_were_not_asked_for_are_not_held(site):
     await site.start()
     await make(site, 100)
     for task in site.agent.tasks.values():
         task["artifacts"] = [V03.artifact("x" * 1_000_000)]
-    before = peak_megabytes(site)
+    before = site.bridge.memory("VmHWM")
     assert len(await site.listed(pageSize=100)) == 100
-    assert peak_megabytes(site) - before < 60
+    assert site.bridge.memory("VmHWM") - before < 60_000 * 1024
 
 
 async def test_a_small_page_reads_few_tasks_and_lists_in_turn_reach_them_all(site):

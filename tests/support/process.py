@@ -96,6 +96,11 @@ class BridgeProcess:
             written = file.read()
         return written[: written.rfind(b"\n") + 1].decode()
 
+    def memory(self, field="VmRSS"):
+        """In bytes. It works on Linux only."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return 1024 * int(status.partition(f"{field}:")[2].split()[0])
+
     def logged(self, event):
         lines = (json.loads(line) for line in self.log.splitlines() if line.startswith("{"))
         return [line for line in lines if line["event"] == event]
