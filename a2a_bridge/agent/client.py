@@ -25,7 +25,7 @@ from a2a_bridge.protocol.errors import A2AError, Malformed
 from a2a_bridge.protocol.hub import SENDS, STREAMS, TASK, Batches, Call, Event, Operation
 from a2a_bridge.protocol.named_ids import ids_in
 from a2a_bridge.protocol.negotiation import VERSION_HEADER
-from a2a_bridge.protocol.registry import DEFAULT_VERSION, EXTENDED_CARD_0_2
+from a2a_bridge.protocol.registry import EXTENDED_CARD_0_2, VERSION_0_3
 
 _ACCEPT, _CONTENT_TYPE = istr("Accept"), istr("Content-Type")
 _ALL_HISTORY = 2**31 - 1  # This is the largest length that the protos allow.
@@ -214,7 +214,7 @@ class AgentClient:
                 return read_card(await self._ask(call))
             except A2AError as error:
                 unknown = error.kind in (errors.METHOD_NOT_FOUND, errors.INVALID_REQUEST)
-                if not unknown or self.binding.version != DEFAULT_VERSION or self.binding.is_grpc:
+                if not unknown or self.binding.version != VERSION_0_3 or self.binding.is_grpc:
                     raise
             request = AgentRequest("GET", EXTENDED_CARD_0_2.template, "", None)
             reply = await self._transport.send(exact_url(self.upstream), request, call)

@@ -49,7 +49,7 @@ class Transport(Protocol):
 
 
 def timeouts_by_operation(timeouts: Timeouts) -> dict[Operation | None, tuple[str, float]]:
-    """The key and the seconds that bound each answer. Only a message may take the agent long."""
+    """The key and the seconds that bound each answer. Messages and streams get the long one."""
     long, short = ("reply", timeouts.reply), ("request", timeouts.request)
     short = short if timeouts.request <= timeouts.reply else long
     return dict.fromkeys(Operation, short) | dict.fromkeys([None, *SENDS, *STREAMS], long)

@@ -18,7 +18,7 @@ from a2a_bridge.protocol.dialects.reading import KnownIds
 from a2a_bridge.protocol.dialects.shapes import possible_dialects
 from a2a_bridge.protocol.errors import Malformed
 from a2a_bridge.protocol.hub import ACTIVE, MESSAGE, STATUS_UPDATE, TASK, Json, Operation
-from a2a_bridge.protocol.registry import DEFAULT_VERSION, JSONRPC, NEWEST
+from a2a_bridge.protocol.registry import JSONRPC, NEWEST, VERSION_0_3
 
 _ISSUER_METADATA = re.compile(r"/\.well-known/(openid-configuration|oauth-authorization-server)")
 
@@ -128,7 +128,7 @@ def faults_in_card(found: Diagnosis, *, has_card_url_flag: bool) -> list[Fault]:
     ]
     if not offered:
         why = "the card does not offer it"
-    elif own.binding.version == DEFAULT_VERSION and not card.compatibility.suits_pre_1_0:
+    elif own.binding.version == VERSION_0_3 and not card.compatibility.suits_pre_1_0:
         why = "the card lacks a field that their SDKs require"
     elif found.has_old_card_name and not (card.compatibility.predates_0_3 or has_card_url_flag):
         why = "clients since 0.3 do not find the card"
@@ -179,7 +179,7 @@ def faults_in_answers(trial: Trial, version: str) -> list[Fault]:
 
 
 def _faults_in(binding: Binding, operation: Operation, results: list[Any]) -> Iterator[Fault]:
-    dialect, known, needs_final = binding.dialect, KnownIds(), binding is JSONRPC[DEFAULT_VERSION]
+    dialect, known, needs_final = binding.dialect, KnownIds(), binding is JSONRPC[VERSION_0_3]
     if any(dialect.name not in possible_dialects(result, wrapped=True) for result in results):
         yield Fault(f"its answers are not in the form of {dialect.version}", fails_callers=True)
     for position, result in enumerate(results):

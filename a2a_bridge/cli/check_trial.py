@@ -25,7 +25,7 @@ from a2a_bridge.protocol.dialects.reading import KnownIds
 from a2a_bridge.protocol.errors import A2AError, Malformed
 from a2a_bridge.protocol.hub import MESSAGE, SENDS, Call, Event, Json, Operation
 from a2a_bridge.protocol.negotiation import VERSION_HEADER
-from a2a_bridge.protocol.registry import DEFAULT_VERSION, JSONRPC, NEWEST
+from a2a_bridge.protocol.registry import JSONRPC, NEWEST, VERSION_0_3
 from a2a_bridge.protocol.vocabulary import ENUMS
 
 SEND_SECONDS = 60
@@ -57,7 +57,7 @@ class Trial:
 
 async def try_route(route: Json, agent_version: str, text: str | None) -> Trial:
     """Fetches the card and reads a task. Given a text, it also sends that and streams that."""
-    trial = Trial(JSONRPC[DEFAULT_VERSION if agent_version == NEWEST else NEWEST])
+    trial = Trial(JSONRPC[VERSION_0_3 if agent_version == NEWEST else NEWEST])
     async with _bridge_with(route, trial) as session:
         if agent_version == NEWEST:
             trial.lacks_list = await _Caller(session, JSONRPC[NEWEST], trial).finds_no_list()

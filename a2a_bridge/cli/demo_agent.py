@@ -11,9 +11,9 @@ from aiohttp import web
 from a2a_bridge.protocol import errors, jsontext, sse
 from a2a_bridge.protocol.cards import WELL_KNOWN
 from a2a_bridge.protocol.hub import SENDS, Json, Operation
-from a2a_bridge.protocol.registry import DEFAULT_VERSION, JSONRPC
+from a2a_bridge.protocol.registry import JSONRPC, VERSION_0_3
 
-_WIRE = JSONRPC[DEFAULT_VERSION]
+_WIRE = JSONRPC[VERSION_0_3]
 _MAX_TASKS = 1000
 
 

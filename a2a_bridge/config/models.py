@@ -32,9 +32,9 @@ class Timeouts(Section):
     connect: v.Seconds = 5
     """To connect to an agent or a webhook."""
     request: v.Seconds = 30
-    """For a caller to send its request, and for an agent to answer anything but a message."""
+    """For a caller to send its request, and for an agent to answer what `reply` leaves out."""
     reply: v.Seconds = 600
-    """For an agent to answer a message."""
+    """For an agent to answer a message or an extension's method, or to start a stream."""
     stream_idle: v.Seconds = 3600
     """The longest that a stream may stand still, on either side."""
     heartbeat: v.Seconds = 15
@@ -284,7 +284,7 @@ class Config(Section):
     log: Log = Log()
     cors: Cors = Cors()
     retention: v.Seconds = 30 * 24 * 3600
-    """Seconds from last use, for all that is stored."""
+    """Seconds from last use, for all that is stored but undelivered notifications."""
     limits: ProcessLimits = ProcessLimits()
     timeouts: Timeouts = Timeouts()
     push: Push = Push()

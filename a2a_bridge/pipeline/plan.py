@@ -51,7 +51,7 @@ def task_named(request: CallerRequest) -> str:
 def _is_fit(client: AgentClient, main: AgentClient, request: CallerRequest) -> bool:
     if request.operation is Operation.LIST and main.traits.lists_tasks:
         return client.traits.lists_tasks  # 0.3 has a path for a list, but its agents have no list.
-    return client.traits.speaks_version_fully or request.is_fasta2a_shaped
+    return not client.traits.takes_only_method_names or request.is_fasta2a_shaped
 
 
 def _check_tenant(exchange: Exchange, client: AgentClient) -> None:
@@ -77,8 +77,8 @@ def _reason_to_translate(settings: RouteConfig, client: AgentClient, request: Ca
         return "the route lists tasks from its index"
     if settings.emulate and _is_emulated(settings, client, request):
         return "the route has emulate"
-    if not client.traits.speaks_version_fully:
-        return ""
+    if client.traits.takes_only_method_names:
+        return ""  # The caller is fasta2a's own client, and no dialect writes that pair's shapes.
     if settings.instances and client.tenant and not _names_tenant(request):
         return "this instance needs a tenant, which the route's card does not name"
     if settings.mend:

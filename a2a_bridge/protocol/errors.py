@@ -42,7 +42,7 @@ class A2AError(Exception):
     from_agent = False  # the message is the agent's, so it may hold content and is never logged
     needs_rediscovery = False  # the agent may no longer be what discovery found
     is_between_events = False  # a stream broke off, but no event was cut
-    cause = ""  # for the operator's log only: it may name an internal address
+    cause = ""  # for the operator only, never a caller: it may name an internal address
     task_id = ""  # for the log too: the task whose reply cannot be read, if that much is known
     verbatim: object = None  # the agent's own reply or event, for a caller who speaks as it does
     grpc_status: object = None  # A gRPC agent has ended the call with this.

@@ -128,8 +128,8 @@ class Traits:
     callers_name_tasks: bool = False
     numbers_artifacts: bool = False
     # The rest can be known of an agent only from what it does.
-    # It speaks the version, and does not just take its method names.
-    speaks_version_fully: bool = True
+    # It takes the version's method names but not its shapes, as fasta2a 2 does with 0.3's.
+    takes_only_method_names: bool = False
     needs_history_length: bool | None = None  # It shows no history without one.
     subscribes_with_snapshot: bool | None = None  # Its own subscription opens with a Task.
 

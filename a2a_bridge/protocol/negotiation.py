@@ -24,6 +24,7 @@ from a2a_bridge.protocol.registry import (
     REST_0_3,
     REST_0_3_TWICE,
     REST_1_0,
+    VERSION_0_3,
     bindings_named,
     served_as,
 )
@@ -104,7 +105,7 @@ def _choose_base64_depth(request: CallerRequest, headers: Mapping[str, str]) -> 
     """Chooses single or double base64, by a file's content if that shows it, else by the SDK."""
     depth = quirks_of_client(headers).base64
     if depth != "once" and not has_file_encoded_once(request.params):
-        twice = bindings_named(request.binding.name, "twice")[DEFAULT_VERSION]
+        twice = bindings_named(request.binding.name, "twice")[VERSION_0_3]
         if depth:
             request.binding = twice
         else:
@@ -150,8 +151,8 @@ class Negotiator:
 
     def read(self, request: CallerRequest, body: bytes, headers: Mapping[str, str]) -> None:
         """Adds what the body says. After a fault, `request` holds enough to answer it."""
-        if request.binding.is_protobuf:
-            return self._read_protobuf(request, body, headers)
+        if request.binding.is_grpc:
+            return self._read_grpc(request, body, headers)
         is_rest, version = isinstance(request.binding, Rest), request.version
         is_json = "json" in headers.get("Content-Type", "json").lower()
         value = self._parse(request, body, is_json) if body or not is_rest else None
@@ -172,9 +173,7 @@ class Negotiator:
             raise Malformed("the body", "must be an object").blame_caller()
         return self._check_version(request.binding, version)
 
-    def _read_protobuf(
-        self, request: CallerRequest, body: bytes, headers: Mapping[str, str]
-    ) -> None:
+    def _read_grpc(self, request: CallerRequest, body: bytes, headers: Mapping[str, str]) -> None:
         """The method has given the version and the operation."""
         version = request.binding.version
         self._check_version(request.binding, served_as(headers.get(VERSION_HEADER, "")))
@@ -188,7 +187,7 @@ class Negotiator:
         if request.route_names and request.params.get("tenant") in request.route_names:
             request.tenant_is_route_name = True
             del request.params["tenant"]
-        if self._detects_base64_depth and version == DEFAULT_VERSION:
+        if self._detects_base64_depth and version == VERSION_0_3:
             _choose_base64_depth(request, headers)
 
     def _provisional_request(self, version: str, query: str) -> CallerRequest:
@@ -252,7 +251,7 @@ class Negotiator:
             raise errors.INVALID_REQUEST('Invalid request: jsonrpc must be "2.0"')
         params = envelope.get("params")
         request.params = {} if params is None else params
-        if request.operation and request.binding.version == DEFAULT_VERSION:
+        if request.operation and request.binding.version == VERSION_0_3:
             is_send = request.operation in SENDS
             request.is_fasta2a_shaped = _has_untagged_parts(params) if is_send else call_id is None
 

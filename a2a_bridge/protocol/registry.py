@@ -1,4 +1,4 @@
-"""Every version, dialect and binding. No layer above names a version: it asks here, or `Traits`."""
+"""Every version, dialect and binding. Layers above take them from here, and hold no literal."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -13,22 +13,23 @@ from a2a_bridge.protocol.hub import Operation
 
 V1_0 = v1_0.Dialect()
 V0_3 = v0_3.V03()
-V0_3_REST = v0_3_rest.V03Rest(base64_twice=False)
+V0_3_REST = v0_3_rest.V03Proto(base64_twice=False)
 V0_1 = v0_1.V01()
 DIALECTS = {dialect.name: dialect for dialect in (V1_0, V0_3, V0_3_REST, V0_1)}
 
 NEWEST = V1_0.version
+VERSION_0_3 = V0_3.version
 # A request or a card that names no version is in this one (1.0, 3.6.2).
-DEFAULT_VERSION = V0_3.version
+DEFAULT_VERSION = VERSION_0_3
 OLDEST = V0_1.version
 # These read, cancel and subscribe with the same methods, so no such call tells them apart.
-SHARES_METHOD_NAMES = {DEFAULT_VERSION: OLDEST, OLDEST: DEFAULT_VERSION}
+SHARES_METHOD_NAMES = {VERSION_0_3: OLDEST, OLDEST: VERSION_0_3}
 
 # Each table of bindings is by version, newest first.
 JSONRPC = {dialect.version: JsonRpc(dialect) for dialect in (V1_0, V0_3, V0_1)}
 REST_1_0 = Rest(V1_0)
 REST_0_3 = Rest(V0_3_REST)
-REST_0_3_TWICE = Rest(v0_3_rest.V03Rest(base64_twice=True))
+REST_0_3_TWICE = Rest(v0_3_rest.V03Proto(base64_twice=True))
 # Before 0.3 the extended card was a plain document, not a method.
 EXTENDED_CARD_0_2 = routes_of("0.2")[Operation.EXTENDED_CARD]
 
@@ -38,7 +39,7 @@ def bindings_named(name: str, base64: str = "once") -> Mapping[str, Binding]:
     if name == Rest.name:
         return {
             NEWEST: REST_1_0,
-            DEFAULT_VERSION: REST_0_3_TWICE if base64 == "twice" else REST_0_3,
+            VERSION_0_3: REST_0_3_TWICE if base64 == "twice" else REST_0_3,
         }
     if name == GRPC:
         return _grpc_bindings()[base64 != "once"]
@@ -52,7 +53,7 @@ def _grpc_bindings() -> tuple[Mapping[str, Binding], Mapping[str, Binding]]:
 
     newest = Grpc(V1_0)
     once, twice = Grpc(REST_0_3.dialect), Grpc(REST_0_3_TWICE.dialect)
-    return {NEWEST: newest, DEFAULT_VERSION: once}, {NEWEST: newest, DEFAULT_VERSION: twice}
+    return {NEWEST: newest, VERSION_0_3: once}, {NEWEST: newest, VERSION_0_3: twice}
 
 
 def served_as(stated: str) -> str:
@@ -66,11 +67,7 @@ def versions_to_try(claimed: str, *, has_card: bool, looks_oldest: bool) -> list
     """For discovery, likeliest first. 0.1 and 0.3 answer a probe alike, so one is left out."""
     if claimed == OLDEST or (looks_oldest and not claimed):
         return [OLDEST, NEWEST]
-    return (
-        [NEWEST, DEFAULT_VERSION]
-        if claimed == NEWEST or not has_card
-        else [DEFAULT_VERSION, NEWEST]
-    )
+    return [NEWEST, VERSION_0_3] if claimed == NEWEST or not has_card else [VERSION_0_3, NEWEST]
 
 
 def recognise(value: Any) -> Dialect:

@@ -143,7 +143,7 @@ class Store(ABC):
         """Returns those of the buckets in which a record may be due."""
 
     @abstractmethod
-    async def backlog(self, bucket: str) -> BucketStats: ...
+    async def bucket_stats(self, bucket: str) -> BucketStats: ...
 
     @abstractmethod
     async def buckets(self) -> set[str]:

@@ -131,10 +131,10 @@ class Records:
         ]
 
     async def count(self) -> int:
-        return (await self.backlog()).records
+        return (await self.bucket_stats()).records
 
-    async def backlog(self) -> BucketStats:
-        return await self._store.backlog(self.bucket)
+    async def bucket_stats(self) -> BucketStats:
+        return await self._store.bucket_stats(self.bucket)
 
     def write(self, name: Name, value: Any, *, due_in: float | None = None) -> Write:
         """A write for `EncryptedStore.commit`, whatever the record holds now. None deletes it."""

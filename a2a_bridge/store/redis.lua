@@ -251,7 +251,7 @@ function operations.with_due(buckets)
   return found
 end
 
-function operations.backlog(bucket)
+function operations.bucket_stats(bucket)
   local expiries, live = PREFIX .. "records:" .. bucket, "(" .. clock
   local first = redis.call("ZRANGEBYSCORE", expiries, live, "+inf", "WITHSCORES", "LIMIT", 0, 1)
   return {redis.call("ZCOUNT", expiries, live, "+inf"), (first[2] or clock) - clock}
@@ -264,7 +264,7 @@ function operations.buckets(cursor)
   local live = {}
   for _, key in ipairs(keys) do
     local bucket = key:sub(#start + 1)
-    if operations.backlog(bucket)[1] > 0 then table.insert(live, bucket) end
+    if operations.bucket_stats(bucket)[1] > 0 then table.insert(live, bucket) end
   end
   return {next_cursor, live}
 end

@@ -137,8 +137,8 @@ class RedisStore(Store):
     async def with_due(self, buckets: list[str]) -> set[str]:
         return {bucket.decode() for bucket in await self._run("with_due", orjson.dumps(buckets))}
 
-    async def backlog(self, bucket: str) -> BucketStats:
-        records, milliseconds = await self._run("backlog", bucket)
+    async def bucket_stats(self, bucket: str) -> BucketStats:
+        records, milliseconds = await self._run("bucket_stats", bucket)
         return BucketStats(records, milliseconds / 1000)
 
     async def buckets(self) -> set[str]:

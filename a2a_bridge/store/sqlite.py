@@ -173,7 +173,7 @@ class SqliteStore(Store):
         rows = await self._read(sqlite_records.WITH_DUE, buckets=orjson.dumps(buckets).decode())
         return {bucket for (bucket,) in rows}
 
-    async def backlog(self, bucket: str) -> BucketStats:
+    async def bucket_stats(self, bucket: str) -> BucketStats:
         sql = """SELECT count(*), coalesce(min(expires) - :clock, 0) FROM records
                  WHERE bucket = :bucket AND expires > :clock"""
         return BucketStats(*(await self._read(sql, bucket=bucket))[0])

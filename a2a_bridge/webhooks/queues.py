@@ -81,7 +81,7 @@ class Queues:
         return queue
 
     async def backlog(self) -> Backlog:
-        depth, expires_in = await self.entries.backlog()
+        depth, expires_in = await self.entries.bucket_stats()
         return Backlog(depth, max(0.0, _LIFETIME_SECONDS - expires_in) if depth else 0.0)
 
 

@@ -145,10 +145,10 @@ def sealed(store, kind="hooks", lifetime=None):
 async def test_records(store):
     assert await store.commit([Write(A, b"\x00\xff")])
     assert await store.read([B, A, RecordKey("other", "a")]) == [ABSENT, b"\x00\xff", ABSENT]
-    assert ((await store.backlog("hooks")).records, await store.buckets()) == (1, {"hooks"})
+    assert ((await store.bucket_stats("hooks")).records, await store.buckets()) == (1, {"hooks"})
     assert await store.commit([Write(A, ABSENT)])
     assert await store.buckets() == set()
-    assert (await store.read([A]), await store.backlog("hooks")) == ([ABSENT], (0, 0))
+    assert (await store.read([A]), await store.bucket_stats("hooks")) == ([ABSENT], (0, 0))
 
 
 async def test_a_commit_makes_all_its_writes_or_none(store):
@@ -221,7 +221,7 @@ async def test_all_expires_after_its_last_use_or_its_own_lifetime(opened):
     assert await ids(store) == "b"
     assert [await records.count() for records in (hooks, brief, lasting)] == [1, 0, 1]
     assert [len(await records.lease_due(9, 9)) for records in (hooks, brief, lasting)] == [1, 0, 1]
-    assert 30 < (await lasting.backlog()).expires_in < 58.5
+    assert 30 < (await lasting.bucket_stats()).expires_in < 58.5
     assert await hooks.claim(("used",), "new") == "old"
     assert await hooks.claim(("idle",), "new") == "new"
 

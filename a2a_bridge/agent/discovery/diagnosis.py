@@ -14,7 +14,14 @@ from a2a_bridge.config.grpc import NEEDS_GRPC_EXTRA, has_grpc_extra
 from a2a_bridge.protocol.bindings import GRPC, Rest
 from a2a_bridge.protocol.cards import WELL_KNOWN, Card
 from a2a_bridge.protocol.errors import A2AError
-from a2a_bridge.protocol.registry import DEFAULT_VERSION, JSONRPC, NEWEST, OLDEST, bindings_named
+from a2a_bridge.protocol.registry import (
+    DEFAULT_VERSION,
+    JSONRPC,
+    NEWEST,
+    OLDEST,
+    VERSION_0_3,
+    bindings_named,
+)
 
 _WHY_UNCONFIRMED = {
     ProbeResult.DENIED: "The agent wants credentials, so only its card could be read",
@@ -46,7 +53,7 @@ class Diagnosis:
             caller = f"{binding.version} over {binding.name}"
             if (binding.version, binding.name) not in spoken:
                 # Only a message could show that an agent speaks 0.1 beside 0.3.
-                is_hidden = binding.version == OLDEST and (DEFAULT_VERSION, binding.name) in spoken
+                is_hidden = binding.version == OLDEST and (VERSION_0_3, binding.name) in spoken
                 failing[caller] = "no sign of it" if is_hidden else "the agent does not speak it"
             elif binding.version not in claimed | {OLDEST}:
                 failing[caller] = "the card does not offer it" if self.card else "there is no card"

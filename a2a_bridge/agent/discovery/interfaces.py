@@ -24,7 +24,7 @@ class Choice(NamedTuple):
 
 
 class Interfaces:
-    """Where the agent has none, its `main` one serves."""
+    """Finds the agent's interface in a caller's version and binding. Else `main` serves."""
 
     def __init__(self, discovery: Discovery, route: RouteConfig, main: AgentClient) -> None:
         self.main = main
@@ -62,10 +62,8 @@ class Interfaces:
                 ProbeResult.PLAUSIBLE_ANSWER if is_claimed else ProbeResult.EXPECTED_ANSWER
             ):
                 continue
-            client.learn(
-                speaks_version_fully=is_claimed
-                or await refuses_unknown_methods(client, credentials)
-            )
+            speaks_version = is_claimed or await refuses_unknown_methods(client, credentials)
+            client.learn(takes_only_method_names=not speaks_version)
             await self._discovery.settle_file_encoding(client, credentials)
             if client.binding.name in (binding.name, JsonRpc.name):
                 return Choice(client)

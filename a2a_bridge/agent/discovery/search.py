@@ -33,10 +33,10 @@ from a2a_bridge.protocol.hub import Call, Operation
 from a2a_bridge.protocol.jsonsize import has_too_many_values
 from a2a_bridge.protocol.negotiation import VERSION_HEADER
 from a2a_bridge.protocol.registry import (
-    DEFAULT_VERSION,
     JSONRPC,
     SHARES_METHOD_NAMES,
     V1_0,
+    VERSION_0_3,
     bindings_named,
 )
 
@@ -165,10 +165,10 @@ class Discovery:
 
     async def settle_file_encoding(self, client: AgentClient, caller_call: Call | None) -> None:
         binding = client.binding
-        is_open = binding.version == DEFAULT_VERSION and not isinstance(binding, JsonRpc)
+        is_open = binding.version == VERSION_0_3 and not isinstance(binding, JsonRpc)
         if is_open and self._route.agent.rest_base64 == "auto":
             depth = "twice" if await encodes_files_twice(client, caller_call) else "once"
-            client.binding = bindings_named(binding.name, depth)[DEFAULT_VERSION]
+            client.binding = bindings_named(binding.name, depth)[VERSION_0_3]
 
     async def probe(self, client: AgentClient, caller_call: Call | None) -> ProbeResult:
         error = await probe_missing_task(client, caller_call)
@@ -210,7 +210,7 @@ class Discovery:
         other = SHARES_METHOD_NAMES.get(client.binding.dialect.name)
         if not other or self._route.agent.version != "auto":
             return client
-        if client.card and client.card.served_as_version == DEFAULT_VERSION:
+        if client.card and client.card.served_as_version == VERSION_0_3:
             return client
         rival = self.client_to(Candidate(client.endpoint, JSONRPC[other], ""), client.card)
         for one in (client, rival):

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from a2a_bridge.protocol.clients import SdkQuirks
 from a2a_bridge.protocol.hub import Json
-from a2a_bridge.protocol.registry import DEFAULT_VERSION, NEWEST, served_as
+from a2a_bridge.protocol.registry import NEWEST, VERSION_0_3, served_as
 
 # The older SDKs refuse a card that lacks one of these (0.3, 5.5).
 _OLDER_CARD = {"url", "name", "description", "version", "capabilities", "skills"} | {
@@ -42,7 +42,7 @@ def compatibility_of(card: Json) -> CardCompatibility:
             if type(one.get("schemes")) is dict
             for scopes in one["schemes"].values()
         ),
-        predates_0_3=not listed and str(card.get("protocolVersion") or "") < DEFAULT_VERSION,
+        predates_0_3=not listed and str(card.get("protocolVersion") or "") < VERSION_0_3,
     )
 
 

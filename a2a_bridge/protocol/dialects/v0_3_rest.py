@@ -1,4 +1,4 @@
-"""A2A 0.3 over HTTP+JSON: the JSON form of its proto, with `content`, wrappers and 1.0's enums.
+"""A2A 0.3 over HTTP+JSON and gRPC: its proto as JSON, with `content`, wrappers and 1.0's enums.
 
 The Python and JavaScript SDKs differ here. This reads both, and writes what both accept: no
 unknown field, which Python refuses. Python also encodes files in base64 twice, so there are two
@@ -92,7 +92,7 @@ class _Reader(Reader):
         return super().message(message)
 
 
-class V03Rest(v0_3.OlderDialect):
+class V03Proto(v0_3.OlderDialect):
     name = "0.3-rest"
     version = "0.3"
     traits = v0_3.TRAITS
