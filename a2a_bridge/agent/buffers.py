@@ -30,7 +30,7 @@ class MemoryBudget:
         self._requests: dict[asyncio.Task[Any], Allocation] = {}
 
     def for_request(self) -> "Allocation":
-        """It lasts until the current task ends, or until `request_sent`."""
+        """It lasts until the current task ends or, past RETRIED_BYTES, until `request_sent`."""
         task = asyncio.current_task()
         assert task
         return self._requests.get(task) or self._tie(Allocation(self), task)

@@ -64,7 +64,7 @@ class AgentClient:
             self._own_headers[VERSION_HEADER] = advertised_version or binding.version
 
     def learn(self, **traits: Any) -> None:
-        """Corrects the traits by what the agent has been seen to do."""
+        """Corrects the traits by what the agent has been seen to do, or by the route's `mend`."""
         self.traits = replace(self.traits, **traits)
 
     def ask(self, call: Call) -> Awaitable[Any]:

@@ -16,7 +16,7 @@ from a2a_bridge.protocol import errors
 from a2a_bridge.protocol.errors import A2AError
 from a2a_bridge.protocol.hub import Call, Operation
 from a2a_bridge.store import Places, is_shortened
-from a2a_bridge.store.places import GONE, LIVE, UNPLACED
+from a2a_bridge.store.places import LIVE, NOT_LIVE, UNPLACED
 
 _LONGEST_PAUSE_SECONDS = 60
 _ROUNDS_PER_SCAN = 10  # Another replica, or a long call, may still add tasks with no place.
@@ -50,7 +50,7 @@ async def _place_unplaced(instances: Instances) -> None:
         except A2AError:
             return
         if found is None and all(map(_shows_all_tasks, agents)):
-            instances.places.note_state(task_id, GONE)
+            instances.places.note_state(task_id, NOT_LIVE)
         elif found and not await instances.instance_for_task(task_id):
             return  # An instance refuses the bridge's own reads.
 
@@ -63,7 +63,7 @@ async def _refresh(instances: Instances, url: str) -> None:
             if answer["status"]["state"] != state:
                 instances.places.note_state(task_id, answer["status"]["state"])
         elif answer.kind is errors.TASK_NOT_FOUND and _shows_all_tasks(agent):
-            instances.places.note_state(task_id, GONE)
+            instances.places.note_state(task_id, NOT_LIVE)
         elif answer.kind in errors.DENIALS.values() or not instances.is_reachable(agent):
             return
 

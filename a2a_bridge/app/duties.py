@@ -4,7 +4,7 @@ from a2a_bridge.config import Config, RouteConfig
 
 
 def duties_of(config: Config, route: RouteConfig) -> list[str]:
-    """Each completes "the bridge ...", and names the key that asks for it."""
+    """Each completes "the bridge ...", for the page and `report`."""
     tls = config.tls
     duties = {
         "checks callers' credentials (auth)": route.auth and route.auth.is_required,

@@ -214,7 +214,7 @@ class Guarantees:
                     if not call.is_accepted:
                         await self._handle_send_failure(call, agent, sent, error)
                     is_whole = error.is_between_events and rules.is_complete
-                    events = rules.on_end() if is_whole else rules.on_failure()
+                    events = rules.on_end() if is_whole else rules.flush_held()
                     failure = None if is_whole else error
                 if sent.relayed_webhook or (rules.task and rules.task["status"] is not sent.status):
                     await self._note_progress(call, agent, sent, rules, events)

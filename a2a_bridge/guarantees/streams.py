@@ -81,9 +81,9 @@ class StreamRules:
         return out
 
     def on_silence(self) -> list[Event]:
-        return self.on_end() if self.is_complete else self.on_failure()
+        return self.on_end() if self.is_complete else self.flush_held()
 
-    def on_failure(self) -> list[Event]:
+    def flush_held(self) -> list[Event]:
         """What is held. A Message by itself would pass for the whole answer, so it gets a task."""
         out: list[Event] = []
         if self.messages:

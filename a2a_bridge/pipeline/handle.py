@@ -34,8 +34,8 @@ async def handle(route: Route, edge: Edge) -> None:
         await plan(exchange)  # To which interface of the agent, translated or passed through?
         try:
             await send(exchange)  # To the agent, and its answer to the caller.
-        except A2AError as refusal:
-            await retry(exchange, refusal)  # Is there a better way? If not, it raises.
+        except A2AError as failure:
+            await retry(exchange, failure)  # Is there a better way? If not, it raises.
             await send(exchange)
         exchange.has_succeeded = True
     except (Exception, asyncio.CancelledError) as failure:

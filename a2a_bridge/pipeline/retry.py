@@ -12,9 +12,9 @@ from a2a_bridge.protocol.errors import A2AError
 _NOT_ITS_TASK = (errors.TASK_NOT_FOUND, errors.INVALID_PARAMS, errors.INVALID_REQUEST)
 
 
-async def retry(exchange: Exchange, refusal: A2AError) -> None:
-    """Raises the refusal, unless it has made a new plan."""
-    if exchange.route.instances and await choose_again(exchange, refusal):
+async def retry(exchange: Exchange, failure: A2AError) -> None:
+    """Raises the failure, unless it has made a new plan."""
+    if exchange.route.instances and await choose_again(exchange, failure):
         build_call(exchange)
         open_envelope(exchange)
         await plan(exchange)
@@ -24,23 +24,23 @@ async def retry(exchange: Exchange, refusal: A2AError) -> None:
         request.alternative_binding
         and request.alternative_binding.dialect.traits.callers_name_tasks
     )
-    may_be_alias = may_be_alias and refusal.kind in _NOT_ITS_TASK
-    if refused.is_accepted or not client or not (refusal.needs_rediscovery or may_be_alias):
-        raise refusal
+    may_be_alias = may_be_alias and failure.kind in _NOT_ITS_TASK
+    if refused.is_accepted or not client or not (failure.needs_rediscovery or may_be_alias):
+        raise failure
     build_call(exchange)  # The first try has changed the call's headers.
     call = exchange.call
     call.operation, call.tenant = refused.operation, refused.tenant
-    if refusal.needs_rediscovery:
-        client = await exchange.instance.rediscover(client, request.binding, call, refusal)
+    if failure.needs_rediscovery:
+        client = await exchange.instance.rediscover(client, request.binding, call, failure)
     if not client or exchange.body is None:
-        raise refusal
+        raise failure
     open_envelope(exchange)
-    if not refusal.needs_rediscovery:
+    if not failure.needs_rediscovery:
         aliases = exchange.route.guarantees.aliases
         if not (request.alternative_binding and await aliases.knows(call, task_named(request))):
-            raise refusal
+            raise failure
         request.binding, request.alternative_binding = request.alternative_binding, None
     tried = exchange.agent_client
     plan_with(exchange, client)
-    if refusal.needs_rediscovery and exchange.agent_client is tried:
-        raise refusal
+    if failure.needs_rediscovery and exchange.agent_client is tried:
+        raise failure

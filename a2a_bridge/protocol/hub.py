@@ -124,9 +124,10 @@ class Traits:
     # An error before a stream's first event may come as a plain HTTP reply.
     reads_plain_stream_errors: bool = False
     has_default_push_config: bool = False  # A push config needs no id.
+    push_id_names_config: bool = False  # In a JSON-RPC push call, `id` is not the task's.
     notifies_whole_tasks: bool = False
     callers_name_tasks: bool = False
-    numbers_artifacts: bool = False
+    numbers_artifacts: bool = False  # An artifact has an index, and no id.
     # The rest can be known of an agent only from what it does.
     # It takes the version's method names but not its shapes, as fasta2a 2 does with 0.3's.
     takes_only_method_names: bool = False

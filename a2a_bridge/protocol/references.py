@@ -67,7 +67,8 @@ class _Reading:
         if self._is_send:
             self._id_is_task = traits.callers_name_tasks
         elif operation in PUSH_CALLS:  # Only on JSON-RPC before 1.0 is `id` not the config's.
-            self._id_is_task = isinstance(request.binding, JsonRpc) and not traits.has_tenants
+            is_rpc = isinstance(request.binding, JsonRpc)
+            self._id_is_task = is_rpc and not traits.push_id_names_config
         else:
             self._id_is_task = True
 

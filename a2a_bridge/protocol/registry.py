@@ -1,4 +1,4 @@
-"""Every version, dialect and binding. Layers above take them from here, and hold no literal."""
+"""Every version, dialect and binding. Layers above take their versions from here."""
 
 from collections.abc import Mapping
 from functools import cache

@@ -15,7 +15,8 @@ from a2a_bridge.store.index import TaskIndex
 from a2a_bridge.store.keys import Keys
 
 LIVE = STATES - TERMINAL
-GONE = "gone"  # This stands for the state of a task that its instance has forgotten.
+# This is the state of a task that its instance has forgotten, or that only a Message has named.
+NOT_LIVE = "gone"
 UNPLACED = ""  # This stands for the instance of a task that was made behind a single URL.
 # Redis keeps an owner's rows by id alone, and an agent may give a task and its context one id.
 _OF_CONTEXT = "-context"

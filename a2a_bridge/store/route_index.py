@@ -17,7 +17,7 @@ from a2a_bridge.store.base import IndexedTask, TaskQuery, TaskUpdate
 from a2a_bridge.store.ids import shortened
 from a2a_bridge.store.index import TaskIndex
 from a2a_bridge.store.keys import Keys
-from a2a_bridge.store.places import GONE, Places
+from a2a_bridge.store.places import NOT_LIVE, Places
 
 Kind = Literal["task", "context"]
 
@@ -136,7 +136,7 @@ class RouteIndex:
     def note_missing(self, task_id: str) -> None:
         """The task's own instance has told its owner that it has no such task."""
         if self._places:
-            self._places.note_state(task_id, GONE)
+            self._places.note_state(task_id, NOT_LIVE)
 
     async def unlist(self, call: Call, task_id: str) -> None:
         """Takes a task off its owner's lists. It stays theirs, in case the agent does have it."""
@@ -159,7 +159,7 @@ class RouteIndex:
         if (both := ascii(named)) in call.stored_ids:
             return
         task_id, context_id = "" if named[0] in call.stored_ids else named[0], named[1]
-        rows = self._places.rows(upstream, task_id, context_id, GONE) if self._places else []
+        rows = self._places.rows(upstream, task_id, context_id, NOT_LIVE) if self._places else []
         if self._keeps_owners and task_id:
             rows.append(self._reservation("task", call.tenant, call.identity, task_id))
         if self._keeps_owners and context_id:

@@ -106,6 +106,7 @@ class Dialect:
         lists_tasks=True,
         stream_opens_with_task=True,
         has_tenants=True,
+        push_id_names_config=True,
         sends_version_header=True,
         reads_plain_stream_errors=True,
         subscribes_with_snapshot=True,
